@@ -1,0 +1,1 @@
+"""How far off a regression model is, while the data streams past."""

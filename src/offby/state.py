@@ -1,0 +1,168 @@
+"""Saved state: one versioned, checksummed byte format for every stateful class."""
+
+import importlib
+import json
+import struct
+import zlib
+from typing import Any, Protocol, cast
+
+import numpy as np
+
+#  0       6         8              12           20       20+h       end-4     end
+#  | MAGIC | version | header bytes | data bytes | header | data ... | CRC-32 |
+#  |  6s   |  uint16 |    uint32    |   uint64   |  JSON  |  binary  | uint32 |
+MAGIC = b"OFFBY\x00"
+VERSION = 1
+_PREFIX = struct.Struct("<6sHIQ")
+_CHECKSUM = struct.Struct("<I")
+
+MAX_STATE_BYTES = 2**32
+MAX_HEADER_BYTES = 2**28
+
+# The only classes that a state can name, each with the module that exports it.
+_HOMES = {
+    **dict.fromkeys(
+        ["Errors", "Rolling", "TimeRolling", "Decayed", "Grouped", "MultiOutput"], "offby"
+    ),
+    **dict.fromkeys(["Drift", "Intervals", "Comparison"], "offby.inference"),
+    **dict.fromkeys(["Monitor", "LabelJoin"], "offby.monitor"),
+    **dict.fromkeys(["MAE", "MSE", "RMSE", "RMSLE", "MAPE", "SMAPE", "R2"], "offby.river"),
+}
+_DTYPES = ("<f8", "<i8", "<i4", "|u1")
+_NONSENSE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+class Stateful(Protocol):
+    """What `dumps` needs of a class.
+
+    Settings and content are trees of JSON values, `bytes`, flat NumPy arrays and other stateful
+    objects. Dictionary keys are fixed names, never users' text.
+    """
+
+    def _settings(self) -> dict[str, Any]:
+        """The keyword arguments that build an empty object like this one."""
+
+    def _content(self) -> Any:
+        """A copy of all that the object has learned, taken atomically."""
+
+    def _load(self, content: Any) -> None:
+        """Fill an empty object. `content` may be forged: check it, and raise if it is unsound."""
+
+
+def _kind(cls: type) -> str:
+    for base in cls.__mro__:
+        if base.__name__ in _HOMES and base.__module__.startswith("offby."):
+            return base.__name__
+    raise TypeError(f"cannot save a {cls.__name__}: it is not one of offby's stateful classes")
+
+
+def dumps(stateful: Stateful) -> bytes:
+    """Return the whole state of an offby object as bytes.
+
+    >>> import offby
+    >>> errors = offby.Errors()
+    >>> errors.update(3.0, 5.0)
+    >>> offby.loads(offby.dumps(errors)).mae
+    2.0
+    """
+    _kind(type(stateful))
+    parts: list[bytes] = []
+
+    def encode(value: Any) -> dict[str, Any]:
+        if isinstance(value, bytes):
+            parts.append(value)
+            return {"$bytes": len(value)}
+        if isinstance(value, np.ndarray):
+            dtype = value.dtype.newbyteorder("<")
+            return {"$array": value.astype(dtype, copy=False).tobytes(), "dtype": dtype.str}
+        kind = _kind(type(value))
+        return {"$kind": kind, "settings": value._settings(), "content": value._content()}
+
+    header = json.dumps(stateful, default=encode, separators=(",", ":")).encode()
+    data_size = sum(map(len, parts))
+    _check_size(len(header), data_size)
+    parts[:0] = _PREFIX.pack(MAGIC, VERSION, len(header), data_size), header
+    checksum = 0
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    return b"".join([*parts, _CHECKSUM.pack(checksum)])
+
+
+def loads(data: bytes | bytearray | memoryview) -> Any:
+    """Rebuild the object that `dumps` saved. Runs no code from `data`.
+
+    Raises a `ValueError` that says whether the state is truncated, altered or too new.
+    """
+    header, rest = _unwrap(memoryview(data).cast("B"))
+
+    def decode(node: dict[str, Any]) -> Any:
+        nonlocal rest
+        if "$bytes" in node:
+            size = node["$bytes"]
+            if not 0 <= size <= len(rest):
+                raise ValueError("a block of data runs past the end")
+            block, rest = rest[:size], rest[size:]
+            return bytes(block)
+        if "$array" in node:
+            if node["dtype"] not in _DTYPES:
+                raise ValueError("an array has an unknown type")
+            return np.frombuffer(node["$array"], node["dtype"]).copy()
+        if "$kind" in node:
+            kind = node["$kind"]
+            stateful = getattr(importlib.import_module(_HOMES[kind]), kind)(**node["settings"])
+            stateful._load(node["content"])
+            return stateful
+        return node
+
+    try:
+        stateful = json.loads(str(header, "ascii"), object_hook=decode)
+        _kind(type(stateful))
+    except _NONSENSE as error:
+        raise ValueError(f"saved state is corrupt: {error!r:.200}") from error
+    return stateful
+
+
+def reduce(stateful: Stateful) -> tuple[Any, ...]:
+    """The `__reduce__` of every stateful class: pickling and copying use the saved format."""
+    cls, kind = type(stateful), _kind(type(stateful))
+    if cls is getattr(importlib.import_module(_HOMES[kind]), kind):
+        return loads, (dumps(stateful),)
+    return load_subclass, (cls, dumps(stateful)), getattr(stateful, "__dict__", None)
+
+
+def load_subclass(cls: type[Any], data: bytes) -> Stateful:
+    """Unpickle an instance of a user's subclass, whose own `__init__` may take anything."""
+    saved = loads(data)
+    stateful = cls.__new__(cls)  # type: ignore[call-overload]
+    type(saved).__init__(stateful, **saved._settings())
+    stateful._load(saved._content())
+    return cast(Stateful, stateful)
+
+
+def _check_size(header_size: int, data_size: int) -> None:
+    if header_size > MAX_HEADER_BYTES or header_size + data_size > MAX_STATE_BYTES:
+        raise ValueError("saved state is too large: the limit is 4 GiB, 256 MiB of it header")
+
+
+def _unwrap(data: memoryview) -> tuple[memoryview, memoryview]:
+    """The header and the data, once the magic, version, length and checksum have passed."""
+    if not MAGIC.startswith(bytes(data[: len(MAGIC)])):
+        raise ValueError("not saved offby state: it does not start with the format's signature")
+    if len(data) < _PREFIX.size:
+        raise ValueError(f"saved state is truncated: it has only {len(data)} bytes")
+    _, version, header_size, data_size = _PREFIX.unpack_from(data)
+    if version > VERSION:
+        raise ValueError(
+            f"saved state has the newer format version {version}, and this offby reads up to "
+            f"{VERSION}: upgrade offby"
+        )
+    _check_size(header_size, data_size)
+    start = _PREFIX.size + header_size
+    end = start + data_size
+    if len(data) < end + _CHECKSUM.size:
+        raise ValueError(
+            f"saved state is truncated: it has {len(data)} of {end + _CHECKSUM.size} bytes"
+        )
+    if data[end:] != _CHECKSUM.pack(zlib.crc32(data[:end])):
+        raise ValueError("saved state was altered: its checksum does not match")
+    return data[_PREFIX.size : start], data[start:end]
