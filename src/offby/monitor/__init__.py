@@ -1,0 +1,1 @@
+"""The deployed loop: events in; totals, windows, segments, comparison and drift kept."""
