@@ -55,15 +55,25 @@ def add_column_options(parser: argparse.ArgumentParser) -> None:
 def add_spelling_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("for files that leave doubt").add_argument
     add("--format", choices=["csv", "json", "parquet"], help="the kind of file")
-    add("--delimiter", metavar="CHAR", help=r"what separates cells, such as ';' or '\t'")
+    add(
+        "--delimiter",
+        type=_delimiter,
+        metavar="CHAR",
+        help=r"what separates cells, such as ';' or '\t'",
+    )
     add(
         "--decimal",
         choices=[".", ","],
         metavar="MARK",
         help="the decimal mark, '.' or ','; the other one then groups thousands",
     )
-    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
-    add("--skip", type=int, metavar="N", help="the number of lines above the header")
+    add(
+        "--encoding",
+        type=_encoding,
+        metavar="NAME",
+        help="such as cp1252 or utf-16 (default: utf-8)",
+    )
+    add("--skip", type=_count, metavar="N", help="the number of rows above the header")
     add(
         "--missing",
         action="append",
@@ -73,7 +83,7 @@ def add_spelling_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--time-format",
         metavar="FORMAT",
-        help="a pattern such as '%%d/%%m/%%Y %%H:%%M', or the unit of epoch times: s, ms, us, ns",
+        help="a pattern such as '%%d/%%m/%%Y %%H:%%M', or a unit: s, ms, us, ns, excel",
     )
 
 
@@ -89,3 +99,24 @@ def add_metric_option(parser: argparse.ArgumentParser) -> None:
 
 def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+
+
+def _delimiter(text: str) -> str:
+    mark = "\t" if text in ("\\t", "tab") else text
+    if len(mark) != 1 or mark in '"\r\n':
+        raise argparse.ArgumentTypeError("it must be one character, and no quote or line end")
+    return mark
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"there is no text encoding called '{name}'") from None
+    return name
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or len(text) > 9:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of rows")
+    return int(text)

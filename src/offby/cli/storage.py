@@ -1,12 +1,12 @@
 """Files that commands write, and saved states that they read."""
 
-import os
-import secrets
-import shutil
 from pathlib import Path
-from typing import Any
 
-from offby.state import MAGIC, MAX_STATE_BYTES, Stateful, dumps, loads
+from offby.monitor.checkpoint import read_state as load_state
+from offby.monitor.checkpoint import replace_file as write_atomically
+from offby.state import MAGIC, Stateful, dumps
+
+__all__ = ["check_state_target", "is_state", "load_state", "save_state", "write_atomically"]
 
 
 def is_state(path: str | Path) -> bool:
@@ -15,17 +15,6 @@ def is_state(path: str | Path) -> bool:
         return False
     with Path(path).open("rb") as file:
         return file.read(len(MAGIC)) == MAGIC
-
-
-def load_state(path: str | Path) -> Any:
-    with Path(path).open("rb") as file:
-        # Whatever is not state, or is too large to be, is refused on its first bytes alone.
-        head = file.read(64)
-        plausible = head.startswith(MAGIC) and os.fstat(file.fileno()).st_size < 2 * MAX_STATE_BYTES
-        try:
-            return loads(head + file.read() if plausible else head)
-        except ValueError as error:
-            raise ValueError(f"{path}: {error}") from error
 
 
 def check_state_target(path: str | Path) -> None:
@@ -40,21 +29,3 @@ def check_state_target(path: str | Path) -> None:
 def save_state(stateful: Stateful, path: str | Path) -> None:
     check_state_target(path)
     write_atomically(path, dumps(stateful))
-
-
-def write_atomically(path: str | Path, data: bytes) -> None:
-    """Replace a file whole or not at all, whatever crashes or fills up meanwhile."""
-    target = Path(path).resolve()
-    draft = target.with_name(f".offby-{secrets.token_hex(8)}")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)

@@ -1,49 +1,37 @@
 """Streams the chosen columns of CSV, JSON and Parquet files, through DuckDB."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-
-import duckdb
-import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
+from contextlib import closing
+from pathlib import Path
 
 from offby.cli.options import Columns, Spelling
+from offby.cli.reader.database import Database
+from offby.cli.reader.delimited import Delimited
+from offby.cli.reader.files import expand, opened
+from offby.cli.reader.progress import Progress
+from offby.cli.reader.scan import Batch, scan
+from offby.cli.reader.sources import Json, Parquet
 
-Floats = NDArray[np.float64]
+__all__ = ["Batch", "read_batches"]
 
-
-@dataclass(frozen=True)
-class Batch:
-    """Consecutive rows. A missing number or time is NaN, and a missing segment is null."""
-
-    y_true: Floats
-    y_preds: tuple[Floats, ...]
-    w: Floats | None
-    keys: tuple[pa.Array, ...]
-    t: Floats | None
+_SOURCES = {"csv": Delimited, "json": Json, "parquet": Parquet}
 
 
 def read_batches(paths: Sequence[str], columns: Columns, spelling: Spelling) -> Iterator[Batch]:
-    """Every row of every file, in order."""
+    """Every row of every file, in order. A path may be a pattern, or `-` for standard input.
 
-    def name(column: str) -> str:
-        return '"' + column.replace('"', '""') + '"'
-
-    numbers = [columns.true, *columns.preds, *filter(None, [columns.weight])]
-    cells = [f"coalesce({name(column)}::DOUBLE, 'NaN')" for column in numbers]
-    cells += [f"coalesce(epoch({name(columns.time)}), 'NaN')"] if columns.time else []
-    floats = len(cells)
-    cells += [f"{name(column)}::VARCHAR" for column in columns.by]
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    for path in paths:
-        source = "'" + path.replace("'", "''") + "'"
-        for batch in connection.sql(f"SELECT {', '.join(cells)} FROM {source}").to_arrow_reader():
-            arrays = (column.to_numpy() for column in batch.columns[:floats])
-            yield Batch(
-                next(arrays),
-                tuple(next(arrays) for _ in columns.preds),
-                next(arrays) if columns.weight else None,
-                tuple(batch.columns[floats:]),
-                next(arrays) if columns.time else None,
-            )
+    Raises a `ValueError` that names the place and the cause of whatever cannot be read for sure.
+    """
+    names = expand(paths)
+    with closing(Database()) as database, closing(Progress(names, database)) as progress:
+        for name in names:
+            with (
+                tempfile.TemporaryDirectory(prefix="offby-") as scratch,
+                opened(name, spelling, Path(scratch)) as file,
+            ):
+                source = _SOURCES[file.format](file, columns, spelling, database)
+                for batch in scan(source):
+                    yield batch
+                    progress.advance(len(batch.y_true))
+            progress.finish_file()

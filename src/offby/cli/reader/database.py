@@ -1,0 +1,72 @@
+"""The connection to DuckDB, and the one way that text gets into its SQL."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+BATCH_ROWS = 1 << 16
+SAMPLE_ROWS = 2048
+
+_SETTINGS: dict[str, Any] = {
+    # Extensions are what would let DuckDB reach the network.
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    # The cache grows with the file, and each part is read only once.
+    "enable_external_file_cache": False,
+    "temp_directory": "",
+}
+
+
+class Refused(ValueError):
+    """DuckDB could not read on. The message is its own."""
+
+
+def literal(text: str) -> str:
+    """`text` as an SQL string. Bound parameters would do, but they make DuckDB import pandas."""
+    return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+def literals(texts: Iterable[str]) -> str:
+    return ", ".join(map(literal, texts))
+
+
+class Database:
+    def __init__(self) -> None:
+        self._connection = duckdb.connect(config=_SETTINGS)
+        self._connection.execute(
+            "SET TimeZone = 'UTC'; SET Calendar = 'gregorian';"
+            "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
+        )
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        with _refusals():
+            return self._connection.execute(query).fetchall()
+
+    def batches(self, query: str) -> Iterator[pa.RecordBatch]:
+        with _refusals():
+            yield from self._connection.sql(query).to_arrow_reader(BATCH_ROWS)
+
+    def share_done(self) -> float:
+        """How much of the running query is behind it, from 0 to 1."""
+        return max(self._connection.query_progress(), 0) / 100
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, pa.ArrowException, OSError, RuntimeError, UnicodeError) as error:
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        # An error that quotes bytes which are not UTF-8 fails to decode, and holds the message.
+        undecoded = isinstance(error, UnicodeDecodeError)
+        raise Refused(
+            error.object.decode(errors="replace") if undecoded else str(error)  # type: ignore[union-attr]
+        ) from error

@@ -1,0 +1,215 @@
+"""CSV and its kin. The header is the first row that holds the chosen names.
+
+DuckDB's sniffer is not used: given one ragged row, it may take all above it for a title.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+
+from offby.cli.reader.database import Refused, literal
+from offby.cli.reader.files import not_utf8
+from offby.cli.reader.names import loose, wanted
+from offby.cli.reader.sources import TEXT, Source
+
+MAX_LINE_BYTES = 2_000_000
+MAX_TITLE_ROWS = 100
+MAX_COLUMNS = 20_000
+_DELIMITERS = (",", ";", "\t", "|")
+_PADDING = literal(" \t\xa0\ufeff")
+_NEVER_WRITTEN = "\x01\x02"
+# Room for the empty cells that trailing delimiters make.
+_SPARE_CELLS = 4
+_RAGGED = re.compile(r"Expected Number of Columns: \d+ Found: (\d+)")
+_TOTAL = re.compile(r"\W*(grand )?(totals?|sum|summe|gesamt|totale?|totaal|somme)\b", re.IGNORECASE)
+
+
+class Delimited(Source):
+    """Read strictly at first, which is quickest. Each tolerance is added once a row needs it."""
+
+    _filtered = False
+    _rewritten = False
+    # The refusal that made it pad short rows.
+    _padded: Refused | None = None
+
+    def _read_header(self) -> list[str]:
+        csv.field_size_limit(MAX_LINE_BYTES)
+        with self.file.open_text() as text:
+            head = text.read(MAX_LINE_BYTES)
+        self._delimiter, self._header_rows, self._header_lines, header = self._find_header(head)
+        if len(header) > MAX_COLUMNS:
+            raise ValueError(f"{self.file.name} has more than the limit of {MAX_COLUMNS:,} columns")
+        self._width = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
+        try:
+            list(islice(self._records(io.StringIO(head), strict=True), self._header_rows))
+        except csv.Error:
+            # A stray quote in the rows that DuckDB skips would make it skip data too.
+            self._rewrite()
+        return header
+
+    def _find_header(self, head: str) -> tuple[str, int, int, list[str]]:
+        """The delimiter, the rows and lines that end with the header, and its cells.
+
+        Failing a row with every name, it is the likeliest one, for the error to list.
+        """
+        names, skip = set(map(loose, wanted(self.columns))), self.spelling.skip
+        first, last = (0, MAX_TITLE_ROWS) if skip is None else (skip, skip)
+        best: tuple[str, int, int, list[str]] = (",", 0, 0, [])
+        best_fit = (0, 0)
+        for self._delimiter in (
+            [self.spelling.delimiter] if self.spelling.delimiter else _DELIMITERS
+        ):
+            for row, (line, cells) in islice(
+                enumerate(self._records(io.StringIO(head)), 1), first, last + 1
+            ):
+                present = [loose(cell) for cell in cells[: MAX_COLUMNS + 1] if cell.strip()]
+                fit = len(names.intersection(present)), sum(not c[0].isdigit() for c in present)
+                if fit > best_fit:
+                    best, best_fit = (self._delimiter, row, line, cells), fit
+                if fit[0] == len(names):
+                    return best
+        return best
+
+    def _records(
+        self, lines: Iterable[str], strict: bool = False
+    ) -> Iterator[tuple[int, list[str]]]:
+        """Each row's last line number and its cells. For the header and for messages only."""
+        reader = csv.reader(
+            lines, delimiter=self._delimiter, skipinitialspace=self._delimiter != " ", strict=strict
+        )
+        with suppress(*() if strict else [csv.Error]):
+            for cells in reader:
+                yield reader.line_num, cells
+
+    def _rewrite(self) -> None:
+        """Go on from a copy with one kind of line end, and blank lines for title and header."""
+        with self.file.open_text() as text:
+            for _ in range(self._header_lines):
+                text.readline()
+            self.file = self.file.rewritten(text, "\n" * self._header_lines)
+        self._header_rows, self._rewritten = self._header_lines, True
+
+    def table(self, numbered: bool = False) -> str:
+        cells = [f"c{i}" for i in range(len(self.header) + (_SPARE_CELLS if self._padded else 0))]
+        types = ", ".join(f"{cell}: '{TEXT}'" for cell in cells)
+        options = (
+            f"{self.file.sql}, auto_detect = false, header = false, skip = {self._header_rows}, "
+            f"delim = {literal(self._delimiter)}, quote = '\"', escape = '\"', "
+            f"max_line_size = {MAX_LINE_BYTES}, columns = {{{types}}}"
+        )
+        if self._padded:
+            # No cell holds this nullstr, so NULL now marks the cells that a row lacks. Never add
+            # parallel = false: with padding, it drops in silence all after an unclosed quote.
+            options += f", null_padding = true, nullstr = {literal(_NEVER_WRITTEN)}"
+        rows = f"read_csv({options})"
+        if numbered:
+            rows = f"(SELECT row_number() OVER () - 1 AS n, * FROM {rows})"
+        if not self._filtered:
+            return rows
+        header_again = " AND ".join(
+            f"trim(c{i}, {_PADDING}) IS NOT DISTINCT FROM trim({literal(self.header[i])}, {_PADDING})"
+            for i in self.positions.values()
+        )
+        unusual = f"{_blank(cells)} OR {header_again}"
+        return (
+            f"(FROM {rows} WHERE CASE WHEN {self._has_target()} THEN true ELSE NOT ({unusual}) END)"
+        )
+
+    def _has_target(self) -> str:
+        """SQL for a quick test that spares most rows the slow ones."""
+        cell = self.cell(self.columns.true)
+        starts_like_number = "-" <= self.header[self.positions[self.columns.true]] < ":"
+        return "false" if starts_like_number else f"{cell} >= '-' AND {cell} < ':'"
+
+    def segment(self, name: str) -> str:
+        return f"nullif(trim({self.cell(name)}), '')"
+
+    def irregular(self) -> str:
+        true, preds = self.cell(self.columns.true), list(map(self.cell, self.columns.preds))
+        if self._padded:
+            # A short row that lacks a number is skipped. If it has them, they may be cut or moved.
+            short = (
+                f"c{self._width - 1} IS NULL AND {true} <> '' AND concat({', '.join(preds)}) <> ''"
+            )
+            spare = (f"c{len(self.header) + i}" for i in range(_SPARE_CELLS))
+            return f"{short} OR NOT {_blank(spare)}"
+        if self._filtered:
+            return "false"
+        # One more column mostly shows that a row is not blank, at less cost than all of them.
+        others = (f"c{i}" for i in range(self._width) if i not in self.positions.values())
+        blank = _blank([true, *preds, *islice(others, 1)])
+        return f"CASE WHEN {self._has_target()} THEN false ELSE {blank} END"
+
+    def may_group_with_points(self) -> bool:
+        return self._delimiter == ";"
+
+    def loosen(self, refusal: Refused | None) -> bool:
+        if refusal is None:
+            changed, self._filtered = not self._filtered, True
+            return changed
+        if not self._padded and _RAGGED.search(str(refusal)):
+            self._filtered, self._padded = True, refusal
+            return True
+        if not self._rewritten and self._mixes_line_ends():
+            self._rewrite()
+            return True
+        return False
+
+    def _mixes_line_ends(self) -> bool:
+        with self.file.open_text() as text:
+            while text.read(MAX_LINE_BYTES):
+                if isinstance(text.newlines, tuple):  # type: ignore[attr-defined]
+                    return True
+        return False
+
+    def _row(self, index: int) -> tuple[str, list[str]]:
+        """The place and the cells of a row. DuckDB numbers rows, and people go by lines."""
+        if self._filtered:
+            numbered = self.table(numbered=True)
+            [(index,)] = self.database.rows(f"SELECT n FROM {numbered} LIMIT 1 OFFSET {index}")
+        with self.file.open_text() as text:
+            rows = (row for row in islice(self._records(text), self._header_rows, None) if row[1])
+            line, cells = next(islice(rows, index, None), (self._header_lines + index + 1, []))
+        return f"{self.file.name}, line {line:,}", cells
+
+    def locate(self, index: int) -> str:
+        place, cells = self._row(index)
+        if 0 < len(cells) < self._width or "".join(cells[len(self.header) :]).strip():
+            raise ValueError(self._ragged(place, len(cells)))
+        return place
+
+    def check_last_row(self, index: int) -> None:
+        place, cells = self._row(index)
+        if any(map(_TOTAL.match, cells)):
+            raise ValueError(f"{place} is the total of the rows above, not a sample: remove it")
+
+    def _ragged(self, place: str, cells: int) -> str:
+        message = f"{place} has {cells} of the header's {self._width} cells: complete or remove it"
+        if cells > self._width:
+            message = (
+                f"{place} has more cells than the header's {self._width}: "
+                f"a value with '{self._delimiter}' in it needs double quotes"
+            )
+        return message
+
+    def explain(self, error: Refused) -> str:
+        # DuckDB cannot pad rows in a file whose cells span lines, so the short row is the fault.
+        message = str(self._padded if "support null_padding" in str(error) else error)
+        line = re.search(r"CSV Error on Line: (\d+)", message)
+        place = f"{self.file.name}, line {int(line[1]):,}" if line else self.file.name
+        if found := _RAGGED.search(message):
+            return self._ragged(place, int(found[1]))
+        if "Invalid unicode" in message:
+            return f"{place} {not_utf8()}"
+        if "unterminated quote" in message or "invalid state" in message:
+            return f'{place} has a quote that does not end its cell: inside quotes, write " as ""'
+        if "Maximum line size" in message:
+            return f"{place} is longer than the limit of {MAX_LINE_BYTES:,} bytes"
+        return super().explain(error)
+
+
+def _blank(cells: Iterable[str]) -> str:
+    return f"(trim(concat({', '.join(cells)}), {_PADDING}) = '')"

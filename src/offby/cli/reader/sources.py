@@ -1,0 +1,119 @@
+"""A file as a table in SQL, whatever its format."""
+
+import re
+
+from offby.cli.options import Columns, Spelling
+from offby.cli.reader.database import SAMPLE_ROWS, Database, Refused, literal
+from offby.cli.reader.files import File, not_utf8
+from offby.cli.reader.names import loose, positions, wanted
+
+TEXT = "VARCHAR"
+
+
+class Source:
+    """Columns are called `c0`, `c1` and so on in SQL, so users' names never become identifiers."""
+
+    def __init__(self, file: File, columns: Columns, spelling: Spelling, database: Database):
+        self.file, self.columns, self.spelling, self.database = file, columns, spelling, database
+        self.types: dict[int, str] = {}
+        try:
+            self.header = self._read_header()
+        except Refused as error:
+            raise ValueError(self.explain(error)) from error
+        self.positions = positions(file.name, self.header, columns)
+
+    def _read_header(self) -> list[str]:
+        raise NotImplementedError
+
+    def table(self) -> str:
+        """What follows FROM."""
+        raise NotImplementedError
+
+    def cell(self, name: str) -> str:
+        return f"c{self.positions[name]}"
+
+    def type(self, name: str) -> str:
+        return self.types.get(self.positions[name], TEXT)
+
+    def segment(self, name: str) -> str:
+        """SQL for a segment's name. It is text in every format, so that their states merge."""
+        return f"{self.cell(name)}::VARCHAR"
+
+    def irregular(self) -> str:
+        """SQL that is true of a row which cannot be taken as it stands."""
+        return "false"
+
+    def may_group_with_points(self) -> bool:
+        """Whether 1.234 could well be a whole number here."""
+        return False
+
+    def loosen(self, refusal: Refused | None) -> bool:
+        """Take on a tolerance that may get past a refusal or an unreadable row, if one is left."""
+        return False
+
+    def locate(self, index: int) -> str:
+        """The place of row `index`, for a message. Raises if the row as a whole is at fault."""
+        return f"{self.file.name}, row {index + 1:,}"
+
+    def check_last_row(self, index: int) -> None:
+        """Called when the last row, `index`, holds the sum of the others."""
+
+    def explain(self, error: Refused) -> str:
+        cause = re.sub(r"^(\w+ )+Error: ", "", str(error).partition("\n")[0])
+        return f"{self.file.name} cannot be read as {self.file.format}: {cause:.300}"
+
+
+class Parquet(Source):
+    def _read_header(self) -> list[str]:
+        described = self.database.rows(f"DESCRIBE FROM read_parquet({self.file.sql})")
+        self.types = {i: row[1] for i, row in enumerate(described)}
+        # DuckDB renames columns that differ only in case, so the names come from the schema.
+        pattern = self.file.sql.rpartition(",")[0]
+        _, *nodes = self.database.rows(f"SELECT name, num_children FROM parquet_schema({pattern})")
+        names, nested = [], 0
+        for name, children in nodes:
+            if nested:
+                nested -= 1
+            else:
+                names.append(name)
+            nested += children or 0
+        return names
+
+    def table(self) -> str:
+        aliases = ", ".join(f"c{i}" for i in range(len(self.header)))
+        return f"read_parquet({self.file.sql}) AS file({aliases})"
+
+
+class Json(Source):
+    """JSON Lines, or one array of objects. Values are read as text, so that none is coerced."""
+
+    def _read_header(self) -> list[str]:
+        keys = self._keys(f"LIMIT {SAMPLE_ROWS}")
+        if set(map(loose, wanted(self.columns))) <= set(map(loose, keys)):
+            return keys
+        return self._keys("")
+
+    def _keys(self, limit: str) -> list[str]:
+        objects = f"FROM read_json_objects({self.file.sql}, format = 'auto') {limit}"
+        query = f"SELECT DISTINCT unnest(json_keys(json)) FROM ({objects}) LIMIT {SAMPLE_ROWS}"
+        return sorted(key for (key,) in self.database.rows(query))
+
+    def table(self) -> str:
+        chosen = sorted(set(self.positions.values()))
+        types = ", ".join(f"{literal(self.header[i])}: '{TEXT}'" for i in chosen)
+        aliases = ", ".join(f"c{i}" for i in chosen)
+        options = f"format = 'auto', records = true, columns = {{{types}}}"
+        return f"read_json({self.file.sql}, {options}) AS file({aliases})"
+
+    def locate(self, index: int) -> str:
+        return f"{self.file.name}, record {index + 1:,}"
+
+    def explain(self, error: Refused) -> str:
+        found = re.search(r" in (?:line|record/value) (\d+): (.*)", str(error))
+        if not found:
+            return super().explain(error)
+        # DuckDB counts records, and for bad syntax it names the one after.
+        place = f"{self.file.name}, near record {int(found[1]):,}"
+        if "utf-8" in found[2].lower():
+            return f"{place} {not_utf8()}"
+        return f"{place} is not a sound JSON object: {found[2].partition('. ')[0]:.200}"

@@ -1,0 +1,132 @@
+"""Times as people write them, as SQL for epoch seconds. NaN is missing, and NULL unreadable."""
+
+import re
+import statistics
+from datetime import UTC, datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offby.cli.reader.database import SAMPLE_ROWS, literal, literals
+from offby.cli.reader.numbers import NAN, Notation, is_missing, number_sql, trimmed
+from offby.cli.reader.sources import Source
+
+_EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1678, 2263))
+_UNITS = {
+    "s": "{}",
+    "ms": "{} / 1e3",
+    "us": "{} / 1e6",
+    "ns": "{} / 1e9",
+    # Days since 1899-12-30. They carry rounding noise, which could put midnight in the day before.
+    "excel": "round(({} - 25569) * 86400, 3)",
+}
+# March 1973. Below this, a count of one unit could as well be a count of the next larger.
+_SURE_FROM = 1e8
+_SPREADSHEET_DAYS = (30_000, 60_000)
+_DIGIT_DATE = re.compile(
+    r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])?(\d\d){0,2}"
+)
+_YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})\b"
+_DAYS = ("%Y-%m-%d", "%Y.%m.%d", "%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z")
+_PATTERNS = [*(day + clock for day in _DAYS for clock in _CLOCKS), "%Y%m%dT%H%M%SZ"]
+
+
+def time_sql(source: Source, name: str, notation: Notation | None) -> str:
+    cell, missing = source.cell(name), source.spelling.missing or ()
+    seconds = _seconds(source, name, notation)
+    return f"coalesce({seconds}, CASE WHEN {is_missing(cell, missing)} THEN {NAN} END)"
+
+
+def out_of_range(seconds: NDArray[np.float64]) -> NDArray[np.intp]:
+    return np.flatnonzero((seconds < _EARLIEST) | (seconds >= _LATEST))
+
+
+def _seconds(source: Source, name: str, notation: Notation | None) -> str:
+    cell, missing = source.cell(name), source.spelling.missing or ()
+    if source.type(name).startswith(("TIMESTAMP", "DATE")):
+        return f"epoch({cell})"
+    number = number_sql(cell, source.type(name), notation, missing)
+    if given := source.spelling.time_format:
+        if given in _UNITS:
+            return _UNITS[given].format(number)
+        return f"epoch(try_strptime({trimmed(cell)}, {literal(given)}))"
+    sample = source.database.rows(
+        f"SELECT {trimmed(cell)}, {number} FROM {source.table()} "
+        f"WHERE NOT {is_missing(cell, missing)} LIMIT {SAMPLE_ROWS}"
+    )
+    if sample and sample[0][1] is not None:
+        return _from_epoch(f"{source.file.name}: {name}", number, dict(sample))
+    return _from_text(source, cell, any(re.match(_YEAR_LAST, text) for text, _ in sample))
+
+
+def _from_epoch(place: str, number: str, sample: dict[str, float | None]) -> str:
+    """One unit for the whole file, told by the size of its first values."""
+    sizes = [abs(value) for value in sample.values() if value is not None]
+    first = next(iter(sample))
+    if all(map(_DIGIT_DATE.fullmatch, sample)):
+        pattern = "%Y%m%d%H%M%S"[: len(first) - 2]
+        raise ValueError(
+            f"{place} holds values such as {first}, which may be dates or epoch times: "
+            f"say which with --time-format {pattern} or --time-format s"
+        )
+    if all(_SPREADSHEET_DAYS[0] < size < _SPREADSHEET_DAYS[1] for size in sizes):
+        raise ValueError(
+            f"{place} holds values such as {first}, which may be a spreadsheet's days or epoch "
+            "seconds: say which with --time-format excel or --time-format s"
+        )
+    typical = statistics.median_low(sizes)
+    if typical < _SURE_FROM:
+        return number
+    power = next((power for power in (0, 3, 6) if typical < _LATEST * 10**power), 9)
+    if not power:
+        return number
+    return f"CASE WHEN abs({number}) >= {_SURE_FROM}e{power} THEN {number} / 1e{power} END"
+
+
+def _from_text(source: Source, cell: str, year_last: bool) -> str:
+    text = trimmed(cell)
+    if year_last:
+        text = _year_first(source, text)
+    # DuckDB takes abbreviations of zones, though BST, CST and IST each stand for several.
+    quick = f"CASE WHEN NOT ends_with({cell}::VARCHAR, 'T') THEN try_cast({cell}::VARCHAR AS TIMESTAMPTZ) END"
+    careful = (
+        f"CASE WHEN NOT regexp_matches({text}, ' [A-Z]{{2,3}}T$') OR ends_with({text}, 'GMT') "
+        f"THEN coalesce(try_cast(upper({text}) AS TIMESTAMPTZ), try_strptime({text}, [{literals(_PATTERNS)}])) END"
+    )
+    return f"epoch(coalesce({quick}, {careful}))"
+
+
+def _year_first(source: Source, text: str) -> str:
+    """Dates such as 31/01/2024, in ISO order. A day above 12, anywhere, tells which is which."""
+    first, second = (
+        f"try_cast(regexp_extract({text}, {literal(_YEAR_LAST)}, {group}) AS INTEGER)"
+        for group in (1, 2)
+    )
+    proof = source.database.rows(
+        f"SELECT {first} > 12 FROM {source.table()} WHERE {first} > 12 OR {second} > 12 LIMIT 1"
+    )
+    order = r"\3-\2-\1" if proof and proof[0][0] else r"\3-\1-\2"
+    ordered = f"regexp_replace({text}, {literal(_YEAR_LAST)}, {literal(order)})"
+    return ordered if proof else f"CASE WHEN {first} = {second} THEN {ordered} END"
+
+
+def why_unreadable(text: str, time_format: str | None) -> str:
+    if time_format:
+        return f"which is not a time from 1678 to 2262 in the --time-format {time_format}"
+    if date := re.match(r"\s*\d\d?([./-])\d\d?\1(\d{4}|\d\d)\b", text):
+        mark, year = date[1], "%Y" if len(date[2]) == 4 else "%y"
+        clock = ["", " %H:%M", " %H:%M:%S"][min(text.count(":"), 2)]
+        day_first, month_first = (
+            mark.join([*parts, year]) + clock for parts in (("%d", "%m"), ("%m", "%d"))
+        )
+        return (
+            "and the file does not settle which is the day and which the month: "
+            f"use --time-format '{day_first}' or --time-format '{month_first}'"
+        )
+    if re.fullmatch(r"[-+0-9.eE ]+", text):
+        return (
+            "which is out of range for an epoch time, or in another unit than the rest: "
+            "name the unit with --time-format s, ms, us or ns"
+        )
+    return "which is not a clear time from 1678 to 2262: give its pattern with --time-format"
