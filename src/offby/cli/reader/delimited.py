@@ -24,7 +24,7 @@ _NEVER_WRITTEN = "\x01\x02"
 # Room for the empty cells that trailing delimiters make.
 _SPARE_CELLS = 4
 _RAGGED = re.compile(r"Expected Number of Columns: \d+ Found: (\d+)")
-_TOTAL = re.compile(r"\W*(grand )?(totals?|sum|summe|gesamt|totale?|totaal|somme)\b", re.IGNORECASE)
+_TOTAL = re.compile(r"\W*(grand )?(total[es]?|totaal|sum|summe|somme|gesamt)\W*", re.IGNORECASE)
 
 
 class Delimited(Source):
@@ -177,14 +177,13 @@ class Delimited(Source):
 
     def locate(self, index: int) -> str:
         place, cells = self._row(index)
+        _refuse_total(place, cells[:1])
         if 0 < len(cells) < self._width or "".join(cells[len(self.header) :]).strip():
             raise ValueError(self._ragged(place, len(cells)))
         return place
 
     def check_last_row(self, index: int) -> None:
-        place, cells = self._row(index)
-        if any(map(_TOTAL.match, cells)):
-            raise ValueError(f"{place} is the total of the rows above, not a sample: remove it")
+        _refuse_total(*self._row(index))
 
     def _ragged(self, place: str, cells: int) -> str:
         message = f"{place} has {cells} of the header's {self._width} cells: complete or remove it"
@@ -209,6 +208,11 @@ class Delimited(Source):
         if "Maximum line size" in message:
             return f"{place} is longer than the limit of {MAX_LINE_BYTES:,} bytes"
         return super().explain(error)
+
+
+def _refuse_total(place: str, cells: list[str]) -> None:
+    if any(map(_TOTAL.fullmatch, cells)):
+        raise ValueError(f"{place} is the total of the rows above, not a sample: remove it")
 
 
 def _blank(cells: Iterable[str]) -> str:

@@ -114,7 +114,7 @@ def _rereadable(name: str, scratch: Path) -> Path:
 
 
 def _identified(file: File, spelling: Spelling) -> File:
-    """`file` with its format, which is told by content since a pipe has no suffix."""
+    """`file` with its format, told first by content since a pipe has no suffix."""
     with file.open() as stream:
         head = stream.read(4096)
     for signatures, reason in _NOT_READ.items():
@@ -132,7 +132,8 @@ def _identified(file: File, spelling: Spelling) -> File:
     if not head.strip() and len(head) < 4000:
         raise ValueError(f"{file.name} is empty")
     is_json = re.match(rb'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]', head)
-    return replace(file, format=spelling.format or ("json" if is_json else "csv"))
+    named_json = re.search(r"\.(jsonl?|ndjson)(\.gz)?$", file.name, re.IGNORECASE)
+    return replace(file, format=spelling.format or ("json" if is_json or named_json else "csv"))
 
 
 def not_utf8(example: str = "cp1252") -> str:

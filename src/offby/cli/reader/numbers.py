@@ -107,4 +107,6 @@ def why_unreadable(text: str) -> str:
         )
     if marks:
         return "but other cells or --decimal have another decimal mark: write them all one way"
+    if re.search(r"\d", text) and not text.startswith("#"):
+        return "which is not a plain number: write it without words, units or brackets"
     return "which is not a number: if it stands for a missing value, name it with --missing"
