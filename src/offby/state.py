@@ -1,10 +1,11 @@
 """Saved state: one versioned, checksummed byte format for every stateful class."""
 
+import functools
 import importlib
 import json
 import struct
 import zlib
-from typing import Any, Protocol, cast
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -26,6 +27,7 @@ _HOMES = {
     ),
     **dict.fromkeys(["Drift", "Intervals", "Comparison"], "offby.inference"),
     **dict.fromkeys(["Monitor", "LabelJoin"], "offby.monitor"),
+    "Scores": "offby.cli.scores",
     **dict.fromkeys(["MAE", "MSE", "RMSE", "RMSLE", "MAPE", "SMAPE", "R2"], "offby.river"),
 }
 _DTYPES = ("<f8", "<i8", "<i4", "|u1")
@@ -49,7 +51,11 @@ class Stateful(Protocol):
         """Fill an empty object. `content` may be forged: check it, and raise if it is unsound."""
 
 
-def _kind(cls: type) -> str:
+_S = TypeVar("_S", bound=Stateful)
+
+
+def kind(cls: type) -> str:
+    """The name under which a class is saved."""
     for base in cls.__mro__:
         if base.__name__ in _HOMES and base.__module__.startswith("offby."):
             return base.__name__
@@ -65,7 +71,7 @@ def dumps(stateful: Stateful) -> bytes:
     >>> offby.loads(offby.dumps(errors)).mae
     2.0
     """
-    _kind(type(stateful))
+    kind(type(stateful))
     parts: list[bytes] = []
 
     def encode(value: Any) -> dict[str, Any]:
@@ -75,8 +81,8 @@ def dumps(stateful: Stateful) -> bytes:
         if isinstance(value, np.ndarray):
             dtype = value.dtype.newbyteorder("<")
             return {"$array": value.astype(dtype, copy=False).tobytes(), "dtype": dtype.str}
-        kind = _kind(type(value))
-        return {"$kind": kind, "settings": value._settings(), "content": value._content()}
+        name = kind(type(value))
+        return {"$kind": name, "settings": value._settings(), "content": value._content()}
 
     header = json.dumps(stateful, default=encode, separators=(",", ":")).encode()
     data_size = sum(map(len, parts))
@@ -108,15 +114,14 @@ def loads(data: bytes | bytearray | memoryview) -> Any:
                 raise ValueError("an array has an unknown type")
             return np.frombuffer(node["$array"], node["dtype"]).copy()
         if "$kind" in node:
-            kind = node["$kind"]
-            stateful = getattr(importlib.import_module(_HOMES[kind]), kind)(**node["settings"])
+            stateful = _class_named(node["$kind"])(**node["settings"])
             stateful._load(node["content"])
             return stateful
         return node
 
     try:
         stateful = json.loads(str(header, "ascii"), object_hook=decode)
-        _kind(type(stateful))
+        kind(type(stateful))
     except _NONSENSE as error:
         raise ValueError(f"saved state is corrupt: {error!r:.200}") from error
     return stateful
@@ -124,19 +129,29 @@ def loads(data: bytes | bytearray | memoryview) -> Any:
 
 def reduce(stateful: Stateful) -> tuple[Any, ...]:
     """The `__reduce__` of every stateful class: pickling and copying use the saved format."""
-    cls, kind = type(stateful), _kind(type(stateful))
-    if cls is getattr(importlib.import_module(_HOMES[kind]), kind):
+    cls = type(stateful)
+    if cls is _class_named(kind(cls)):
         return loads, (dumps(stateful),)
     return load_subclass, (cls, dumps(stateful)), getattr(stateful, "__dict__", None)
 
 
-def load_subclass(cls: type[Any], data: bytes) -> Stateful:
-    """Unpickle an instance of a user's subclass, whose own `__init__` may take anything."""
+def blank(cls: type[_S], settings: dict[str, Any]) -> _S:
+    """An empty instance of `cls`, which may be a user's subclass with any `__init__`."""
+    stateful = cls.__new__(cls)
+    _class_named(kind(cls)).__init__(stateful, **settings)
+    return stateful
+
+
+def load_subclass(cls: type[_S], data: bytes) -> _S:
     saved = loads(data)
-    stateful = cls.__new__(cls)  # type: ignore[call-overload]
-    type(saved).__init__(stateful, **saved._settings())
+    stateful = blank(cls, saved._settings())
     stateful._load(saved._content())
-    return cast(Stateful, stateful)
+    return stateful
+
+
+@functools.cache
+def _class_named(name: str) -> Any:
+    return getattr(importlib.import_module(_HOMES[name]), name)
 
 
 def _check_size(header_size: int, data_size: int) -> None:

@@ -1,0 +1,61 @@
+cimport cython
+from libc cimport math
+from offby.core cimport native, numbers, rows, samples, terms, times
+from offby.core.clock cimport Clock
+from offby.core.guard cimport Guard
+from offby.core.samples cimport Samples
+
+cdef double _LIMIT
+cdef Guard _GUARD
+
+cdef class Accumulator:
+    cdef bint ready, skips, takes_logs, keeps_positions, takes_time, needs_time, needs_rest
+    cdef Clock clock
+    cdef readonly long long skipped
+    cdef long long n_late
+
+    cdef _configure(self, on_invalid)
+    @cython.final
+    cdef bint _is_ready(self) noexcept
+    @cython.final
+    cdef _require_ready(self)
+
+    cdef _add(self, double y, double p, double w, long long t, double rest)
+    cdef _add_samples(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
+    cdef void _begin_batch(self) noexcept
+    cdef str _merge_refusal(self)
+    cdef _merge(self, Accumulator other)
+    @cython.locals(sibling=Accumulator)
+    cdef Accumulator _sibling(self)
+
+    @cython.locals(valid=bint, timed=bint)
+    cdef _update(self, y_true, y_pred, weight, time)
+    @cython.final
+    cdef bint _is_timed(self, time) except -1
+    @cython.final
+    cdef bint _is_valid(self, double y, double p, double w) noexcept
+    cdef _invalid(self, double y, double p, double w, Py_ssize_t position)
+
+    cdef _update_many(self, y_true, y_pred, w, t)
+    cdef Samples _read_batch(self, y_true, y_pred, w, t)
+    cdef _ingest(self, Samples batch)
+    cdef _ingest_range(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
+    cdef bint _screen(self, Samples batch, Py_ssize_t start, Py_ssize_t stop) except -1
+    cdef bint _is_plain(self, Samples batch, Py_ssize_t start, Py_ssize_t stop) noexcept
+    @cython.final
+    cdef bint _is_valid_at(self, Samples batch, Py_ssize_t i) noexcept
+    @cython.locals(n=Py_ssize_t)
+    cdef Py_ssize_t _sift(
+        self, Samples batch, Py_ssize_t start, Py_ssize_t stop, Samples kept
+    ) noexcept
+    cdef _add_one_of(self, Samples batch, Py_ssize_t i)
+
+    @cython.locals(peer=Accumulator)
+    cdef _require_mergeable(self, other)
+    cdef str _difference(self, Accumulator other)
+    cdef _absorb(self, Accumulator other)
+    cdef _advance(self, time)
+    cdef _saved_time(self)
+    cdef _load_time(self, newest)
+
+cdef require_length(column, str name, Py_ssize_t n)

@@ -1,0 +1,336 @@
+"""What every accumulator shares: reading input, refusing invalid samples, merging and saving."""
+
+from __future__ import annotations
+
+import copy
+import math
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from offby import state
+from offby.core import guard, native, numbers, rows, samples, terms, times
+
+if TYPE_CHECKING:
+    from offby.core.clock import Clock
+    from offby.core.samples import Samples
+
+OnInvalid = Literal["raise", "skip"]
+
+_LIMIT = 1e150
+_BAD_TIME = "is missing or outside the years 1678 to 2262 (a number is epoch seconds)"
+_GUARD = guard.GUARD
+
+
+class Accumulator:
+    """A subclass sees only valid samples of positive weight, in `_add` and `_add_samples`.
+
+    Its `__init__` calls `_configure` before it changes anything, and sets `ready` last. `_add`
+    may run without the lock, so it takes `GUARD` itself before it calls any Python code.
+    """
+
+    ready: bool
+    clock: Clock | None
+
+    def _configure(self, on_invalid: OnInvalid) -> None:
+        if on_invalid not in ("raise", "skip"):
+            raise ValueError(f"on_invalid must be 'raise' or 'skip', not {on_invalid!r:.60}")
+        if self._is_ready():
+            raise RuntimeError("__init__ was called twice; use fresh() for an empty accumulator")
+        self.ready = False
+        self.skips = on_invalid == "skip"
+        self.takes_logs = False
+        self.keeps_positions = False  # whether a skip must be counted in its turn
+        self.takes_time = self.needs_time = self.needs_rest = False
+        self.clock = None
+        self.skipped = self.n_late = 0
+
+    def _is_ready(self) -> bool:
+        return self.ready if native.is_compiled() else getattr(self, "ready", False)
+
+    def _require_ready(self) -> None:
+        if not self._is_ready():
+            raise RuntimeError(f"{type(self).__name__}.__init__ was not called")
+
+    # What a subclass provides, beside `_settings`, `_content` and `_load`.
+
+    def _add(self, y: float, p: float, w: float, t: int, rest: float) -> None:
+        """`t` is in microseconds, and `times.NEVER` if none was given."""
+        raise NotImplementedError
+
+    def _add_samples(self, batch: Samples, start: int, stop: int) -> None:
+        for i in range(start, stop):
+            self._add_one_of(batch, i)
+
+    def _begin_batch(self) -> None:
+        """Called once before a `Grouped` hands over this member's share of a batch."""
+
+    def _merge_refusal(self) -> str:
+        """Why this kind cannot be merged, or nothing if it has `_merge`."""
+        return ""
+
+    def _merge(self, other: Accumulator) -> None:
+        raise NotImplementedError
+
+    def _sibling(self) -> Accumulator:
+        """An empty accumulator like this one, on the same clock."""
+        sibling = self.fresh()
+        sibling.clock = self.clock
+        return sibling
+
+    # One sample.
+
+    def _update(self, y_true: Any, y_pred: Any, weight: Any, time: Any) -> None:
+        """`time` is `...` if none was given."""
+        y = (
+            native.unbox(y_true)
+            if native.is_float(y_true)
+            else numbers.number(y_true, "y_true", -1)
+        )
+        p = (
+            native.unbox(y_pred)
+            if native.is_float(y_pred)
+            else numbers.number(y_pred, "y_pred", -1)
+        )
+        w = native.unbox(weight) if native.is_float(weight) else numbers.number(weight, "w", -1)
+        if not self._is_ready():
+            self._require_ready()
+        t, rest, timed = times.NEVER, 0.0, False
+        if self.takes_time:
+            timed = self._is_timed(time)
+            if timed:
+                t = times.moment(time, -1)
+                rest = times.rest_of(time) if self.needs_rest else 0.0
+        valid = self._is_valid(y, p, w) and (not timed or times.EARLIEST <= t <= times.LATEST)
+        if valid and w > 0.0 and _GUARD.depth == 0:
+            self._add(y, p, w, t, rest)
+            return
+        if not valid and not self.skips:
+            raise self._invalid(y, p, w, -1)
+        _GUARD.acquire()
+        try:
+            if not valid:
+                self.skipped += 1
+            elif w > 0.0:
+                self._add(y, p, w, t, rest)
+        finally:
+            _GUARD.release()
+
+    def _is_timed(self, time: Any) -> bool:
+        if self.needs_time and time is ...:
+            raise TypeError(f"{type(self).__name__} needs the event time: pass t=")
+        return self.needs_time or (self.takes_time and time is not ... and time is not None)
+
+    def _is_valid(self, y: float, p: float, w: float) -> bool:
+        return (
+            math.fabs(y) <= _LIMIT
+            and math.fabs(p) <= _LIMIT
+            and 0.0 <= w <= _LIMIT
+            and (not self.takes_logs or (y > -1.0 and p > -1.0))
+        )
+
+    def _invalid(self, y: float, p: float, w: float, position: int) -> ValueError:
+        name, problem = "t", _BAD_TIME
+        for label, value in (("w", w), ("y_pred", p), ("y_true", y)):
+            if math.isnan(value):
+                name, problem = label, "is missing or NaN"
+            elif math.isinf(value):
+                name, problem = label, "is infinite"
+            elif math.fabs(value) > _LIMIT:
+                name, problem = label, "has a magnitude above 1e150"
+            elif label == "w" and value < 0.0:
+                name, problem = label, f"is negative ({value})"
+            elif self.takes_logs and value <= -1.0:
+                name, problem = label, f"is {value}, and msle and rmsle need values above -1"
+        return ValueError(
+            f"{numbers.label(name, position)} {problem}; on_invalid='skip' counts such samples"
+        )
+
+    # A batch.
+
+    def _update_many(self, y_true: Any, y_pred: Any, w: Any, t: Any) -> None:
+        batch = self._read_batch(y_true, y_pred, w, t)
+        _GUARD.acquire()
+        try:
+            self._ingest(batch)
+        finally:
+            _GUARD.release()
+
+    def _read_batch(self, y_true: Any, y_pred: Any, w: Any, t: Any) -> Samples:
+        self._require_ready()
+        y, p = numbers.column(y_true, "y_true"), numbers.column(y_pred, "y_pred")
+        weights = None if w is None else numbers.column(w, "w")
+        timed = self._is_timed(... if t is None else t)
+        ticks, rests = times.column(t, self.needs_rest) if timed else (None, None)
+        n = len(y)
+        require_length(p, "y_pred", n)
+        require_length(weights, "w", n)
+        require_length(ticks, "t", n)
+        return samples.over(n, y, p, weights, ticks, rests)
+
+    def _ingest(self, batch: Samples) -> None:
+        self._ingest_range(batch, 0, batch.n)
+
+    def _ingest_range(self, batch: Samples, start: int, stop: int) -> None:
+        if self._screen(batch, start, stop):
+            self._add_samples(batch, start, stop)
+            return
+        kept = samples.like(batch, min(stop - start, rows.BLOCK))
+        while start < stop:
+            end = min(start + kept.n, stop)
+            self._add_samples(kept, 0, self._sift(batch, start, end, kept))
+            start = end
+
+    def _screen(self, batch: Samples, start: int, stop: int) -> bool:
+        """Whether every sample is plainly valid and present. Raises for one that must not pass."""
+        batch.ordinary = self._is_plain(batch, start, stop)
+        if not batch.ordinary and not self.skips:
+            for i in range(start, stop):
+                if not self._is_valid_at(batch, i):
+                    w = batch.w[i] if batch.weighted else 1.0
+                    raise self._invalid(batch.y[i], batch.p[i], w, i)
+        return batch.ordinary
+
+    def _is_plain(self, batch: Samples, start: int, stop: int) -> bool:
+        while start < stop:
+            n = min(stop - start, 4 * rows.BLOCK)
+            y, p = native.at(batch.y, start), native.at(batch.p, start)
+            w = native.at(batch.w, start)
+            weight = 1.0
+            if batch.weighted:
+                weight = terms.total(terms.target_size, 0.0, 0.0, w, w, w, False, n)
+                if terms.total(terms.at_most, 0.0, 0.0, w, w, w, False, n):
+                    return False
+            # A NaN or an infinity anywhere spoils the sum, and so fails the comparison.
+            if not rows.is_ordinary(
+                terms.total(terms.magnitude, 0.0, 0.0, y, p, w, False, n), weight
+            ):
+                return False
+            if self.takes_logs and terms.total(terms.at_most, -1.0, 0.0, y, p, w, False, n):
+                return False
+            if batch.timed and not times.are_valid(batch.t, start, start + n):
+                return False
+            start += n
+        return True
+
+    def _is_valid_at(self, batch: Samples, i: int) -> bool:
+        return self._is_valid(batch.y[i], batch.p[i], batch.w[i] if batch.weighted else 1.0) and (
+            not batch.timed or times.EARLIEST <= batch.t[i] <= times.LATEST
+        )
+
+    def _sift(self, batch: Samples, start: int, stop: int, kept: Samples) -> int:
+        """Copy the samples that count into `kept`, and return their number."""
+        n = 0
+        for i in range(start, stop):
+            if not self._is_valid_at(batch, i):
+                self.skipped += 1
+            elif not batch.weighted or batch.w[i] > 0.0:
+                kept.y[n], kept.p[n] = batch.y[i], batch.p[i]
+                if batch.weighted:
+                    kept.w[n] = batch.w[i]
+                if batch.timed:
+                    kept.t[n] = batch.t[i]
+                if batch.precise:
+                    kept.rest[n] = batch.rest[i]
+                n += 1
+        return n
+
+    def _add_one_of(self, batch: Samples, i: int) -> None:
+        self._add(
+            batch.y[i],
+            batch.p[i],
+            batch.w[i] if batch.weighted else 1.0,
+            batch.t[i] if batch.timed else times.NEVER,
+            batch.rest[i] if batch.precise else 0.0,
+        )
+
+    def _validate(self, y_true: Any, y_pred: Any, w: Any, t: Any) -> None:
+        """Raise what `update_many` would, and change nothing."""
+        batch = self._read_batch(y_true, y_pred, w, t)
+        self._screen(batch, 0, batch.n)
+
+    # The object as a whole.
+
+    @property
+    def on_invalid(self) -> OnInvalid:
+        """Whether an invalid sample raises a `ValueError`, or is counted in `skipped`."""
+        return "skip" if self.skips else "raise"
+
+    def fresh(self) -> Self:
+        """Return an empty accumulator with the same settings."""
+        self._require_ready()
+        return state.blank(type(self), self._settings())
+
+    def merge(self, other: Self) -> None:
+        """Add all that `other` has seen, as if by one pass over both. `other` is unchanged."""
+        self._require_mergeable(other)
+        _GUARD.acquire()
+        try:
+            self._absorb(copy.copy(other) if other is self else other)
+        finally:
+            _GUARD.release()
+
+    def _require_mergeable(self, other: Any) -> None:
+        self._require_ready()
+        if type(other) is not type(self) and not (
+            isinstance(other, Accumulator) and state.kind(type(other)) == state.kind(type(self))
+        ):
+            raise ValueError(f"cannot merge {type(other).__name__} into {type(self).__name__}")
+        peer: Accumulator = other
+        peer._require_ready()
+        reason = self._merge_refusal() or self._difference(peer)
+        if reason:
+            raise ValueError(f"cannot merge: {reason}")
+
+    def _difference(self, other: Accumulator) -> str:
+        theirs = other._settings()
+        for name, value in self._settings().items():
+            if name not in ("on_invalid", "metrics") and value != theirs[name]:
+                return f"the {name} differs: {value} and {theirs[name]}"
+        return ""
+
+    def _absorb(self, other: Accumulator) -> None:
+        self._merge(other)
+        self.skipped += other.skipped
+        self.n_late += other.n_late
+
+    def _advance(self, time: Any) -> None:
+        self._require_ready()
+        if self.clock is None:
+            raise TypeError(f"this {type(self).__name__} does not run on event time")
+        t = times.moment(time, -1)
+        if not times.is_valid(t):
+            raise ValueError(f"t {_BAD_TIME}")
+        with _GUARD:
+            self.clock.advance(t)
+
+    def _saved_time(self) -> int | None:
+        if self.clock is None or self.clock.newest == times.NEVER:
+            return None
+        return self.clock.newest
+
+    def _load_time(self, newest: Any) -> None:
+        self._require_ready()
+        if self.clock is not None and newest is not None:
+            self.clock.advance(numbers.whole(newest, "a time", times.EARLIEST, times.LATEST))
+
+    def _settings(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _content(self) -> Any:
+        raise NotImplementedError
+
+    def _load(self, content: Any) -> None:
+        raise NotImplementedError
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self._require_ready()
+        return state.reduce(self)
+
+
+def require_length(column: Any, name: str, n: int) -> None:
+    if column is not None and len(column) != n:
+        raise ValueError(f"y_true has {n} values but {name} has {len(column)}")
+
+
+def counter(value: Any) -> int:
+    """A count read from saved state."""
+    return numbers.whole(value, "a count", 0, 2**62)

@@ -1,0 +1,11 @@
+cimport cython
+from offby.core cimport native
+
+cdef long long _NEVER
+
+@cython.final
+cdef class Clock:
+    cdef long long span, parts, n_steps, newest, first_step, cutoff, horizon
+    cdef void advance(self, long long t) noexcept
+    cdef long long step_of(self, long long t) noexcept
+    cdef long long start_of(self, long long step) noexcept

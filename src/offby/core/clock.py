@@ -1,0 +1,37 @@
+"""Event time: the newest time seen, and the steps of a time window that end there."""
+
+from __future__ import annotations
+
+from offby.core import native
+
+_NEVER = -(2**62)
+
+
+class Clock:
+    """One clock serves a window, or all the segments of a `Grouped`.
+
+    A step lasts `span / parts` microseconds, which need not be whole. A clock without steps
+    calls nothing late.
+    """
+
+    def __init__(self, span: int = 1, parts: int = 1, n_steps: int = 0) -> None:
+        self.span, self.parts, self.n_steps = max(span, 1), max(parts, 1), n_steps
+        self.newest = _NEVER
+        self.first_step = _NEVER
+        self.cutoff = _NEVER  # when the window's first step starts
+        self.horizon = _NEVER if n_steps else -_NEVER  # when its last step ends
+
+    def advance(self, t: int) -> None:
+        if t > self.newest:
+            self.newest = t
+            if t >= self.horizon:
+                last = self.step_of(t)
+                self.first_step = last - self.n_steps + 1
+                self.cutoff = self.start_of(self.first_step)
+                self.horizon = self.start_of(last + 1)
+
+    def step_of(self, t: int) -> int:
+        return native.floor_divide(t * self.parts, self.span)
+
+    def start_of(self, step: int) -> int:
+        return -native.floor_divide(-step * self.span, self.parts)

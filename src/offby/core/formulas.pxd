@@ -1,0 +1,34 @@
+cimport cython
+from libc cimport math
+from offby.core.layout cimport Layout
+
+cdef class Metric
+ctypedef double (*FormulaFunction)(Metric, double*, double*) noexcept
+
+cdef double UNDEFINED
+
+@cython.final
+cdef class Metric:
+    cdef FormulaFunction formula
+    cdef Layout layout
+    cdef Py_ssize_t top, bottom
+    cdef bint is_quotient, is_root
+    cdef double level
+
+cdef double quotient(double top, double bottom, double unzoom, bint is_root) noexcept
+cdef void quotients(
+    double* tops, double* bottoms, Py_ssize_t n, double unzoom, bint is_root
+) noexcept
+cdef double unzoom_of(Layout layout, double* hi, Py_ssize_t column) noexcept
+cdef double mean(Metric metric, double* hi, double* lo) noexcept
+cdef double nrmse(Metric metric, double* hi, double* lo) noexcept
+cdef double largest(Metric metric, double* hi, double* lo) noexcept
+cdef double bias(Metric metric, double* hi, double* lo) noexcept
+cdef double std(Metric metric, double* hi, double* lo) noexcept
+cdef double r2(Metric metric, double* hi, double* lo) noexcept
+cdef double explained_variance(Metric metric, double* hi, double* lo) noexcept
+cdef double pearson(Metric metric, double* hi, double* lo) noexcept
+cdef double error_sum(Layout layout, double* hi, double* lo) noexcept
+cdef double _weight(Layout layout, double* hi, double* lo) noexcept
+cdef double _scatter(Layout layout, double* hi, double* lo, Py_ssize_t column) noexcept
+cdef double _explained(Layout layout, double* hi, double* lo, double residual) noexcept

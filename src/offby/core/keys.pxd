@@ -1,0 +1,9 @@
+cimport cython
+from offby.core cimport native
+
+cpdef plain(key)
+cdef _plain_part(key)
+@cython.locals(code=object)
+cdef _from_objects(list keys)
+@cython.locals(n_codes=object)
+cdef _zip(list parts)

@@ -1,0 +1,207 @@
+"""Users' segment keys: one made plain, or a column as integer codes into its distinct keys."""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offby.core import arrow, distinct, native, numbers
+
+
+class Overflow(enum.Enum):
+    """The key of the group that takes every segment past `max_keys`."""
+
+    OVERFLOW = "(other keys)"
+
+    def __repr__(self) -> str:
+        return "offby.OVERFLOW"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+OVERFLOW = Overflow.OVERFLOW
+Part = str | int | None
+Key = Part | tuple[Part, ...] | Overflow
+
+
+class Coded(NamedTuple):
+    """Row `i` has the key `keys[codes[i] - base]`. No key stands twice."""
+
+    codes: NDArray[np.int64]
+    keys: Sequence[Key]
+    base: int = 0
+
+
+def plain(key: Any) -> Key:
+    if type(key) is str or type(key) is int or key is OVERFLOW:
+        return key
+    if isinstance(key, tuple):
+        for part in key:
+            if type(part) is not str and type(part) is not int:
+                return tuple([_plain_part(part) for part in key])
+        return key if type(key) is tuple else tuple(key)
+    return _plain_part(key)
+
+
+def _plain_part(key: Any) -> Part:
+    if isinstance(key, str):
+        return str.__str__(key)
+    if isinstance(key, bool | np.bool_):
+        return bool(key)
+    if isinstance(key, int | np.integer) and not isinstance(key, np.timedelta64):
+        return int(key)
+    if numbers.is_missing(key):
+        return None
+    if isinstance(key, float | np.floating):  # what pandas makes of integers with gaps
+        if math.isnan(key):
+            return None
+        if float(key).is_integer():
+            return int(key)
+    if hasattr(key, "as_py"):
+        return _plain_part(key.as_py())
+    raise TypeError(f"a key is a string, an integer, None or a flat tuple of them, not {key!r:.60}")
+
+
+def column(keys: Any) -> Coded:
+    """`keys` is a column, or a tuple of columns that make tuple keys."""
+    if isinstance(keys, tuple) and keys and _is_column(keys[0]):
+        return _zip([column(part) for part in keys])
+    if type(keys) is list and not (keys and isinstance(keys[0], list)):
+        return _from_objects(keys)
+    if type(keys) is tuple:
+        return _from_objects(list(keys))
+    if _is_arrow(keys):
+        return _from_arrow(keys)
+    return _from_array(numbers.as_array(keys, "key"))
+
+
+def _from_array(array: NDArray[Any]) -> Coded:
+    if array.dtype.kind in "mM":
+        raise TypeError("key must hold strings or integers, not times")
+    if array.dtype.kind not in "iuU" or not len(array):
+        return _from_objects(array.tolist())
+    if hasattr(array, "mask"):
+        return _with_nulls(_from_array(np.asarray(array)), np.ma.getmaskarray(array))
+    if array.dtype.kind in "iu":
+        return _from_integers(array)
+    array = np.ascontiguousarray(array)
+    codes, firsts = distinct.number(array.view(np.uint8), len(array), array.itemsize, None)
+    return Coded(codes, array[firsts].tolist())
+
+
+def _is_column(value: Any) -> bool:
+    return hasattr(value, "__len__") and not (
+        isinstance(value, str | bytes | tuple) or hasattr(value, "as_py")
+    )
+
+
+def _is_arrow(keys: Any) -> bool:
+    if hasattr(keys, "iloc"):  # pandas, where only its own types are quicker through Arrow
+        dtype = getattr(keys, "dtype", None)
+        return str(dtype) == "category" or getattr(dtype, "storage", None) == "pyarrow"
+    return hasattr(keys, "__arrow_c_array__") or hasattr(keys, "__arrow_c_stream__")
+
+
+def _from_objects(keys: list[Any]) -> Coded:
+    keys = keys.copy()  # no other thread can resize this one
+    codes = np.empty(len(keys), np.int64)
+    out = native.integers(codes)
+    known: dict[Key, int] = {}
+    for i in range(len(keys)):
+        key = keys[i]
+        if type(key) is not str:
+            key = plain(key)
+        code = known.get(key)
+        if code is None:
+            code = known[key] = len(known)
+        out[i] = code
+    return Coded(codes, list(known))
+
+
+def _from_integers(array: NDArray[Any]) -> Coded:
+    least, most = int(array.min()), int(array.max())
+    wide = _int64(array)
+    if most - least <= max(len(array), 1024) and most < 2**63:
+        return Coded(wide, range(least, most + 1), least)
+    codes, firsts = distinct.number(wide, len(wide), 8, None)
+    return Coded(codes, array[firsts].tolist())
+
+
+def _from_arrow(keys: Any) -> Coded:
+    import pyarrow as pa
+
+    if hasattr(keys, "iloc"):
+        keys = pa.array(keys)
+    elif not arrow.is_column(keys):
+        keys = pa.chunked_array(keys)
+    keys = arrow.one_piece(keys)
+    if len(keys) and pa.types.is_dictionary(keys.type):
+        return _from_dictionary(keys)
+    if len(keys) and pa.types.is_string_view(keys.type):
+        views = np.frombuffer(keys.buffers()[1], np.int32, 4 * (keys.offset + len(keys)))
+        views = views.reshape(-1, 4)[keys.offset :]
+        if not keys.null_count and views[:, 0].max() <= 12:  # short strings stand in their views
+            codes, firsts = distinct.number(views, len(keys), 16, None)
+            buffers = [None, pa.py_buffer(views[firsts])]
+            return Coded(codes, pa.Array.from_buffers(keys.type, len(firsts), buffers).to_pylist())
+        keys = keys.cast(pa.large_string())
+    if len(keys) and keys.type in (pa.string(), pa.large_string()):
+        coded = _from_strings(keys, np.int32 if keys.type == pa.string() else np.int64)
+        return _with_nulls(coded, arrow.nulls(keys)) if keys.null_count else coded
+    return _from_array(arrow.to_numpy(keys))
+
+
+def _from_strings(keys: Any, offset_type: Any) -> Coded:
+    _, bounds, data = keys.buffers()
+    offsets = _int64(np.frombuffer(bounds, offset_type, keys.offset + len(keys) + 1)[keys.offset :])
+    text = memoryview(data or b"")
+    codes, firsts = distinct.number(text, len(keys), 0, offsets)
+    spans = zip(offsets[firsts].tolist(), offsets[firsts + 1].tolist(), strict=True)
+    return Coded(
+        codes, [str(text[start:stop], "utf-8", "surrogateescape") for start, stop in spans]
+    )
+
+
+def _from_dictionary(keys: Any) -> Coded:
+    if len(keys.dictionary) > 16 * len(keys) and keys.dictionary.type != "string_view":
+        return _from_arrow(keys.dictionary_decode())
+    entries = _from_objects([*keys.dictionary.to_pylist(), None])
+    indices = arrow.to_numpy(keys.indices)
+    codes = _int64(indices)
+    if hasattr(indices, "mask"):
+        codes = np.where(indices.mask, len(keys.dictionary), codes)
+    return Coded(
+        entries.codes[codes] if len(entries.keys) < len(entries.codes) else codes, entries.keys
+    )
+
+
+def _with_nulls(coded: Coded, nulls: NDArray[np.bool_]) -> Coded:
+    return Coded(np.where(nulls, len(coded.keys), coded.codes - coded.base), [*coded.keys, None])
+
+
+def _int64(array: NDArray[Any]) -> NDArray[np.int64]:
+    return np.require(array, np.int64, ["C", "A", "E"])
+
+
+def _zip(parts: list[Coded]) -> Coded:
+    n = len(parts[0].codes)
+    if {len(part.codes) for part in parts} != {n}:
+        raise ValueError("the columns of key differ in length")
+    codes, firsts = np.zeros(n, np.int64), np.zeros(0, np.int64)
+    n_codes = 1
+    for index, part in enumerate(parts):
+        codes = codes * len(part.keys) + (part.codes - part.base)
+        n_codes *= len(part.keys)
+        if n_codes > 2**30 or index == len(parts) - 1:
+            codes, firsts = distinct.number(codes, n, 8, None)
+            n_codes = len(firsts)
+    columns = [
+        [part.keys[code] for code in (part.codes[firsts] - part.base).tolist()] for part in parts
+    ]
+    return Coded(codes, [plain(key) for key in zip(*columns, strict=True)])

@@ -1,0 +1,86 @@
+# The compiled twins of native.py, which says what each does.
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
+from cpython.datetime cimport timedelta_days, timedelta_microseconds, timedelta_seconds
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
+from cpython.pythread cimport PyThread_get_thread_ident
+from libc.string cimport memcpy, memmove, memset, strcmp
+
+cdef inline bint is_compiled() noexcept:
+    return True
+
+cdef inline bytearray allocate(Py_ssize_t count):
+    cdef bytearray store = PyByteArray_FromStringAndSize(NULL, 8 * count)
+    memset(PyByteArray_AS_STRING(store), 0, 8 * count)
+    return store
+
+cdef inline unsigned char* octets(object buffer) except? NULL:
+    cdef Py_buffer view
+    PyObject_GetBuffer(buffer, &view, PyBUF_SIMPLE)
+    cdef void* address = view.buf
+    PyBuffer_Release(&view)
+    return <unsigned char*>address
+
+cdef inline double* floats(object buffer) except? NULL:
+    return <double*>octets(buffer)
+
+cdef inline long long* integers(object buffer) except? NULL:
+    return <long long*>octets(buffer)
+
+cdef inline double* at(double* pointer, Py_ssize_t offset) noexcept:
+    return pointer + offset
+
+cdef inline void copy(double* target, double* source, Py_ssize_t count) noexcept:
+    memmove(target, source, 8 * count)
+
+cdef inline bint is_float(object value) noexcept:
+    return PyFloat_Check(value)
+
+cdef inline double unbox(object value) noexcept:
+    return PyFloat_AS_DOUBLE(value)
+
+cdef inline bint is_float_column(object array) noexcept:
+    cdef Py_buffer view
+    try:
+        PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
+    except ValueError:  # NumPy exports no buffer for times
+        return False
+    cdef bint fits = view.ndim == 1 and view.strides[0] == 8 and strcmp(view.format, "d") == 0
+    PyBuffer_Release(&view)
+    return fits
+
+cdef inline long long to_bits(double value) noexcept:
+    cdef long long bits
+    memcpy(&bits, &value, 8)
+    return bits
+
+cdef inline double from_bits(long long bits) noexcept:
+    cdef double value
+    memcpy(&value, &bits, 8)
+    return value
+
+cdef inline long long word(
+    unsigned char* data, Py_ssize_t start, Py_ssize_t length, Py_ssize_t size
+) noexcept:
+    cdef unsigned long long value = 0
+    if length <= 0:
+        return 0
+    if start + 8 > size:
+        memcpy(&value, data + start, length)
+        return value
+    memcpy(&value, data + start, 8)
+    return value & (~0ULL >> (64 - 8 * min(length, 8)))
+
+cdef inline long long mix(long long state, long long value) noexcept:
+    cdef unsigned long long product = <unsigned long long>(state ^ value) * 0x9E3779B97F4A7C15ULL
+    return (product ^ product >> 32) & (~0ULL >> 1)
+
+cdef inline long long floor_divide(long long dividend, long long divisor) noexcept:
+    return dividend // divisor - (dividend % divisor < 0)
+
+cdef inline long long microseconds(object span) noexcept:
+    cdef long long days = timedelta_days(span)
+    return (days * 86400 + timedelta_seconds(span)) * 1000000 + timedelta_microseconds(span)
+
+cdef inline unsigned long thread_id() noexcept:
+    return PyThread_get_thread_ident()

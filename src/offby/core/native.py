@@ -1,0 +1,101 @@
+"""The few operations that Python cannot spell for the compiler: pointers and raw bits.
+
+Compiled modules use the inline twins in native.pxd. Here a pointer is a memoryview. A pointer
+does not keep its buffer alive, so whoever stores one stores the buffer too.
+"""
+
+from __future__ import annotations
+
+import struct
+import threading
+from datetime import timedelta
+from typing import Any, Protocol, cast
+
+import numpy as np
+
+
+class Floats(Protocol):
+    def __getitem__(self, index: int, /) -> float: ...
+    def __setitem__(self, index: int, value: float, /) -> None: ...
+
+
+class Integers(Protocol):
+    def __getitem__(self, index: int, /) -> int: ...
+    def __setitem__(self, index: int, value: int, /) -> None: ...
+
+
+def is_compiled() -> bool:
+    return False
+
+
+def allocate(count: int) -> bytearray:
+    """Zeroed room for `count` 8-byte numbers. Unlike NumPy, it never lets another thread run."""
+    return bytearray(8 * count)
+
+
+def octets(buffer: Any) -> Integers:
+    view = memoryview(buffer)
+    return view.cast("B") if view.nbytes else memoryview(b"")
+
+
+def floats(buffer: Any) -> Floats:
+    return cast(Floats, cast(memoryview, octets(buffer)).cast("d"))
+
+
+def integers(buffer: Any) -> Integers:
+    return cast(memoryview, octets(buffer)).cast("q")
+
+
+def at(pointer: Floats, offset: int) -> Floats:
+    return cast(Floats, cast(memoryview, pointer)[offset:])
+
+
+def copy(target: Floats, source: Floats, count: int) -> None:
+    cast(memoryview, target)[:count] = cast(memoryview, source)[:count]
+
+
+def is_float(value: object) -> bool:
+    return isinstance(value, float)
+
+
+def unbox(value: Any) -> float:
+    """The value of a `float` or of a subclass such as NumPy's float64."""
+    return float(value)
+
+
+def is_float_column(array: Any) -> bool:
+    """Whether a NumPy array is flat, contiguous, aligned, native float64."""
+    flags = array.flags
+    return bool(array.ndim == 1 and array.dtype == np.float64 and flags.contiguous & flags.aligned)
+
+
+def to_bits(value: float) -> int:
+    return int.from_bytes(struct.pack("<d", value), "little", signed=True)
+
+
+def from_bits(bits: int) -> float:
+    return float(struct.unpack("<d", bits.to_bytes(8, "little", signed=True))[0])
+
+
+def word(data: Integers, start: int, length: int, size: int) -> int:
+    """Up to 8 of the `length` bytes at `start`, in a buffer of `size` bytes, as an integer."""
+    piece = cast(memoryview, data)[start : start + max(0, min(length, 8))]
+    return int.from_bytes(piece, "little", signed=True)
+
+
+def mix(state: int, value: int) -> int:
+    """One round of a multiplicative hash."""
+    product = (state ^ value) * 0x9E3779B97F4A7C15 % 2**64
+    return (product ^ product >> 32) % 2**63
+
+
+def floor_divide(dividend: int, divisor: int) -> int:
+    return dividend // divisor
+
+
+def microseconds(span: timedelta) -> int:
+    return (span.days * 86_400 + span.seconds) * 1_000_000 + span.microseconds
+
+
+def thread_id() -> int:
+    return threading.get_ident()

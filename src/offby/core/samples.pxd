@@ -1,0 +1,18 @@
+cimport cython
+from offby.core cimport native
+
+@cython.final
+@cython.no_gc
+cdef class Samples:
+    cdef Py_ssize_t n
+    cdef double* y
+    cdef double* p
+    cdef double* w
+    cdef long long* t
+    cdef double* rest
+    cdef bint weighted, timed, precise, ordinary, admitted
+    cdef tuple stores
+
+@cython.locals(samples=Samples)
+cdef Samples over(Py_ssize_t n, y, p, w, t, rest)
+cdef Samples like(Samples model, Py_ssize_t n)

@@ -1,0 +1,28 @@
+cimport cython
+from libc cimport math
+from offby.core cimport native
+from offby.core.samples cimport Samples
+
+cdef long long _DROPPED_BITS, _N_BUCKETS, _MARGIN
+cdef double _UNDEFINED
+
+@cython.final
+@cython.no_gc
+cdef class Sketch:
+    cdef bytearray store
+    cdef double* weights
+    cdef long long first, size, top
+    cdef double exact, total
+    cdef clear(self)
+    cdef add(self, double error, double w)
+    cdef add_samples(self, Samples samples, Py_ssize_t start, Py_ssize_t stop)
+    cdef absorb(self, Sketch other)
+    cdef void fade(self, double factor) noexcept
+    cdef double quantile(self, double level) noexcept
+    cdef list content(self)
+    cdef _cover(self, long long first, long long top)
+
+@cython.locals(sketch=Sketch)
+cdef Sketch empty()
+@cython.locals(sketch=Sketch)
+cdef Sketch load(content)

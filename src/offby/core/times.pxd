@@ -1,0 +1,17 @@
+cimport cython
+from offby.core cimport native, numbers
+
+cdef long long EARLIEST, LATEST, NEVER
+cdef object _EPOCH, _NAIVE_EPOCH, _DATETIME
+
+cpdef long long moment(t, Py_ssize_t position) except? -1
+cdef double rest_of(t) noexcept
+cpdef bint is_valid(long long t) noexcept
+@cython.locals(i=Py_ssize_t)
+cpdef tuple column(values, bint precise)
+@cython.locals(ticks=cython.longlong)
+cdef long long _from_seconds(double seconds) noexcept
+@cython.locals(whole=cython.longlong)
+cdef double _rest(double seconds) noexcept
+@cython.locals(signs=cython.longlong)
+cdef bint are_valid(long long* ticks, Py_ssize_t start, Py_ssize_t stop) noexcept

@@ -1,0 +1,99 @@
+"""The cumulative accumulator."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from offby.core import metrics as table
+from offby.core import native, rows
+from offby.core.guard import GUARD
+from offby.core.summary import Names, Summary
+
+if TYPE_CHECKING:
+    from offby.core.accumulator import Accumulator, OnInvalid
+    from offby.core.metrics import Plan
+    from offby.core.numbers import Column, Number
+    from offby.core.samples import Samples
+
+
+class Errors(Summary):
+    """Error metrics over every sample seen, in constant memory.
+
+    `metrics` names what to track; None is the default set. With `on_invalid="skip"` an invalid
+    sample is counted in `skipped` rather than refused.
+
+    >>> errors = Errors(["rmse", "mae"])
+    >>> errors.update(10.0, 13.0)
+    >>> errors.update_many([20, 30], [20, 26])
+    >>> errors
+    <Errors count=3 rmse=2.887 mae=2.333>
+    """
+
+    def __init__(self, metrics: Names = None, *, on_invalid: OnInvalid = "raise") -> None:
+        self._configure_row(table.plan(metrics), on_invalid)
+        self.ready = True
+
+    def update(self, y_true: Number, y_pred: Number, w: Number = 1.0) -> None:
+        """Add one sample."""
+        self._update(y_true, y_pred, w, ...)
+
+    def update_many(self, y_true: Column, y_pred: Column, w: Column | None = None) -> None:
+        """Add a batch from lists or NumPy, pandas, Polars or Arrow columns: all of it, or none."""
+        self._update_many(y_true, y_pred, w, None)
+
+    def snapshot(self) -> Errors:
+        """Return an independent copy."""
+        return content_of(self)
+
+    def _add(self, y: float, p: float, w: float, t: int, rest: float) -> None:
+        self._add_to_row(y, p, w)
+
+    def _add_samples(self, batch: Samples, start: int, stop: int) -> None:
+        self._add_samples_to_row(batch, start, stop)
+
+    def _ingest(self, batch: Samples) -> None:
+        if batch.n <= rows.BLOCK or (self.sketch is not None and not self.skips):
+            self._ingest_range(batch, 0, batch.n)
+            return
+        # Checking and summing block by block reads memory once, so a refusal must be undone.
+        before = bytearray(self.store)
+        try:
+            for block in range(native.floor_divide(batch.n - 1, rows.BLOCK) + 1):
+                start = block * rows.BLOCK
+                self._ingest_range(batch, start, min(start + rows.BLOCK, batch.n))
+        except BaseException:
+            self._use(before)
+            raise
+
+    def _merge(self, other: Any) -> None:
+        peer: Errors = other
+        self._add_row(peer.hi, peer.lo, peer.sketch)
+
+    def _sibling(self) -> Accumulator:
+        return empty(self.plan, self.skips) if type(self) is Errors else self.fresh()
+
+    def _content(self) -> Any:
+        return self._row_content()
+
+    def _load(self, content: Any) -> None:
+        self._load_row(content)
+
+
+def empty(plan: Plan, skips: bool) -> Errors:
+    errors = Errors.__new__(Errors)
+    errors._configure_row(plan, "skip" if skips else "raise")
+    errors.ready = True
+    return errors
+
+
+def content_of(summary: Summary) -> Errors:
+    """What `summary` holds now."""
+    errors = empty(summary._ready_plan(), summary.skips)
+    with GUARD:
+        summary._refresh()
+        if summary.sketch is not None:
+            summary._refresh_sketch()
+        errors._add_row(summary.hi, summary.lo, summary.sketch)
+        errors._fade(summary._fading())
+        errors.skipped = summary.skipped
+    return errors

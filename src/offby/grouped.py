@@ -1,0 +1,237 @@
+"""One accumulator per segment."""
+
+from __future__ import annotations
+
+import copy
+import heapq
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from offby import frames, state
+from offby.core import display, keys, numbers
+from offby.core.accumulator import Accumulator
+from offby.core.guard import GUARD
+from offby.core.keys import OVERFLOW
+from offby.core.segments import Segments
+from offby.core.summary import Summary
+
+if TYPE_CHECKING:
+    from offby.core.keys import Key
+    from offby.core.numbers import Column, Number
+    from offby.core.times import Time
+
+MAX_KEYS = 10_000_000
+_SHOWN_KEYS = 20
+
+
+class Grouped:
+    """An accumulator for each key, with the settings of `template`.
+
+    Keys are strings, integers, None or tuples of them. Keys that come after the first `max_keys`
+    share the group `offby.OVERFLOW`.
+
+    >>> from offby import Errors
+    >>> routes = Grouped(Errors(["mae"]))
+    >>> routes.update_many([60, 300, 62], [64, 290, 62], key=["LGA-BOS", "JFK-LAX", "LGA-BOS"])
+    >>> routes["LGA-BOS"].mae, routes.worst(1, "mae")
+    (2.0, [('JFK-LAX', 10.0)])
+    """
+
+    segments: Segments
+
+    def __init__(self, template: Accumulator, max_keys: int = 100_000) -> None:
+        if not isinstance(template, Accumulator):
+            raise TypeError(
+                f"template must be an accumulator such as Errors(), not {template!r:.60}"
+            )
+        self.segments = Segments(template, numbers.whole(max_keys, "max_keys", 1, MAX_KEYS))
+
+    def update(
+        self, y_true: Number, y_pred: Number, w: Number = 1.0, *, key: Key, t: Time = ...
+    ) -> None:
+        """Add one sample to its segment. `t` is used if the template runs on event time."""
+        self._segments().update(y_true, y_pred, w, key, t)
+
+    def update_many(
+        self,
+        y_true: Column,
+        y_pred: Column,
+        w: Column | None = None,
+        *,
+        key: Column,
+        t: Column | None = None,
+    ) -> None:
+        """Add a batch: all of it, or none. `key` is a column, or a tuple of columns."""
+        self._segments().update_many(y_true, y_pred, w, key, t)
+
+    def advance(self, t: Time) -> None:
+        """Move every segment's time window on to `t`."""
+        self._segments().template._advance(t)
+
+    def __getitem__(self, key: Key) -> Any:
+        """The segment's own accumulator, which later updates keep current."""
+        return self._segments().members[keys.plain(key)]
+
+    def __contains__(self, key: Key) -> bool:
+        return keys.plain(key) in self._segments().members
+
+    def __len__(self) -> int:
+        return len(self._segments().members)
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self.keys())
+
+    def keys(self) -> list[Key]:
+        """Return the keys in the order that they first came."""
+        with GUARD:
+            return list(self._segments().members)
+
+    def values(self) -> list[Any]:
+        """Return the segments' accumulators."""
+        with GUARD:
+            return list(self._segments().members.values())
+
+    def items(self) -> list[tuple[Key, Any]]:
+        """Return each key with its accumulator."""
+        with GUARD:
+            return list(self._segments().members.items())
+
+    @property
+    def template(self) -> Any:
+        """An empty accumulator with the segments' settings."""
+        return self._segments().template.fresh()
+
+    @property
+    def max_keys(self) -> int:
+        """The number of keys that get a segment of their own."""
+        return self._segments().max_keys
+
+    @property
+    def count(self) -> int:
+        """The sum of the segments' counts."""
+        return self._sum_of("count")
+
+    @property
+    def skipped(self) -> int:
+        """The number of invalid samples, in all segments."""
+        return self._sum_of("skipped")
+
+    def _sum_of(self, name: str) -> int:
+        with GUARD:
+            return sum([getattr(member, name) for member in self.values()])
+
+    def total(self) -> Any:
+        """Return all segments merged. Windows that cannot merge give their snapshots' `Errors`."""
+        template = self._summary_template("total")
+        with GUARD:
+            if template._merge_refusal():
+                return _merged(
+                    self.template.snapshot(), [m.snapshot() for m in self.values()], None
+                )
+            return _merged(self.template, self.values(), template._saved_time())
+
+    def worst(
+        self, k: int = 5, metric: str = "rmse", *, min_count: int = 1
+    ) -> list[tuple[Key, float]]:
+        """Return up to `k` keys with their metric, worst first: lowest R², largest abs(bias).
+
+        Segments with fewer than `min_count` samples, or an undefined metric, are left out.
+        """
+        self._summary_template("worst").get(metric)
+        with GUARD:
+            pairs = [
+                (key, part.get(metric)) for key, part in self.items() if part.count >= min_count
+            ]
+        defined = [pair for pair in pairs if not math.isnan(pair[1])]
+        return heapq.nlargest(k, defined, key=lambda pair: display.badness(metric, pair[1]))
+
+    def to_dict(self) -> dict[Key, dict[str, Any]]:
+        """Return each key's `to_dict()`, all from one instant."""
+        with GUARD:
+            return {key: member.to_dict() for key, member in self.items()}
+
+    def to_frame(
+        self,
+        library: Literal["pandas", "polars", "arrow"] = "pandas",
+        *,
+        names: Sequence[str] | None = None,
+    ) -> Any:
+        """Return a data frame with a row per key. `names` spreads tuple keys over those columns."""
+        return frames.from_segments(self.to_dict(), list(self.template.to_dict()), library, names)
+
+    def fresh(self) -> Grouped:
+        """Return an empty `Grouped` with the same settings."""
+        return state.blank(type(self), self._settings())
+
+    def merge(self, other: Grouped) -> None:
+        """Merge each of `other`'s segments into the one with its key. `other` is unchanged."""
+        if not isinstance(other, Grouped):
+            raise ValueError(f"cannot merge {type(other).__name__} into Grouped")
+        self._merge(copy.copy(other) if other is self else other)
+
+    def _merge(self, other: Grouped) -> None:
+        mine, theirs = self._segments(), other._segments()
+        mine.template._require_mergeable(theirs.template)
+        with GUARD:
+            mine.template._load_time(theirs.template._saved_time())
+            for key, member in other.items():
+                mine.member(key)._absorb(member)
+
+    def _segments(self) -> Segments:
+        if self.segments is None:
+            raise RuntimeError("Grouped.__init__ was not called")
+        return self.segments
+
+    def _summary_template(self, method: str) -> Summary:
+        template = self._segments().template
+        if not isinstance(template, Summary):
+            raise TypeError(f"{method}() needs metrics, which {type(template).__name__} has not")
+        return template
+
+    def _validate(self, y_true: Any, y_pred: Any, w: Any, t: Any) -> None:
+        self._segments().template._validate(y_true, y_pred, w, t)
+
+    def __repr__(self) -> str:
+        kind = type(self._segments().template).__name__
+        return f"<Grouped({kind}) keys={len(self):,} count={self.count:,}>"
+
+    def _repr_html_(self) -> str | None:
+        if not isinstance(self._segments().template, Summary):
+            return None
+        with GUARD:
+            largest = heapq.nlargest(_SHOWN_KEYS, self.items(), key=lambda item: item[1].count)
+            rows = [(key, member.to_dict()) for key, member in largest]
+            rows.append(("(total)", self.total().to_dict()))
+        return display.table(f"The {len(largest)} largest of {len(self):,} segments", "key", rows)
+
+    def _settings(self) -> dict[str, Any]:
+        return {"template": self.template, "max_keys": self.max_keys}
+
+    def _content(self) -> Any:
+        with GUARD:
+            return [
+                self._segments().template._saved_time(),
+                [{} if key is OVERFLOW else key for key in self.keys()],
+                [member._content() for member in self.values()],
+            ]
+
+    def _load(self, content: Any) -> None:
+        newest, saved_keys, members = content
+        segments = self._segments()
+        segments.template._load_time(newest)
+        for key, member in zip(saved_keys, members, strict=True):
+            key = OVERFLOW if key == {} else keys.plain(tuple(key) if type(key) is list else key)
+            if segments._place(key) is not key or key in segments.members:
+                raise ValueError("the keys of a Grouped are impossible")
+            segments.member(key)._load(member)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return state.reduce(self)
+
+
+def _merged(total: Accumulator, parts: list[Accumulator], newest: int | None) -> Accumulator:
+    total._load_time(newest)
+    for part in parts:
+        total._absorb(part)
+    return total

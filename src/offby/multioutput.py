@@ -1,0 +1,154 @@
+"""Several targets at once."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from offby import state
+from offby.core import display, numbers
+from offby.core.guard import GUARD
+from offby.core.metrics import DEFAULTS
+from offby.core.summary import Summary
+from offby.errors import Errors
+from offby.grouped import Grouped
+
+MAX_OUTPUTS = 10_000
+
+
+class MultiOutput:
+    """An accumulator like `template` for each output. Reading a metric gives the outputs' mean.
+
+    The first update fixes the number of outputs. Invalid samples are skipped output by output.
+
+    >>> errors = MultiOutput(Errors(["mae"]))
+    >>> errors.update_many([[1, 10], [2, 20]], [[2, 10], [3, 26]])
+    >>> errors.per_output("mae"), errors.mae
+    (array([1., 3.]), 2.0)
+    """
+
+    def __init__(self, template: Summary | Grouped | None = None) -> None:
+        template = Errors() if template is None else template
+        if not isinstance(template, Summary | Grouped):
+            raise TypeError(f"template must be Errors, a window or Grouped, not {template!r:.60}")
+        self._template: Any = template.fresh()
+        self._outputs: list[Any] = []
+
+    def update(self, y_true: Any, y_pred: Any, w: numbers.Number = 1.0, **where: Any) -> None:
+        """Add one sample: a value per output. `t` and `key` go to the template's kind."""
+        columns = {name: [value] for name, value in where.items()}
+        self.update_many([y_true], [y_pred], [w], **columns)
+
+    def update_many(self, y_true: Any, y_pred: Any, w: Any = None, **where: Any) -> None:
+        """Add a batch of shape (samples, outputs): all of it, or none."""
+        targets, predictions = _columns(y_true, "y_true"), _columns(y_pred, "y_pred")
+        if len(targets) != len(predictions):
+            raise ValueError(f"y_true has {len(targets)} outputs but y_pred has {len(predictions)}")
+        w = None if w is None else numbers.column(w, "w")
+        where = {name: list(v) if isinstance(v, Iterator) else v for name, v in where.items()}
+        for index, pair in enumerate(zip(targets, predictions, strict=True)):
+            try:
+                self._template._validate(*pair, w, where.get("t"))
+            except ValueError as error:
+                raise ValueError(f"output {index}: {error}") from None
+        with GUARD:
+            outputs = self._sized(len(targets))
+            for output, target, prediction in zip(outputs, targets, predictions, strict=False):
+                output.update_many(target, prediction, w, **where)
+            self._outputs = outputs
+
+    def _sized(self, n: int) -> list[Any]:
+        if n and self._outputs and n != len(self._outputs):
+            raise ValueError(f"expected {len(self._outputs)} outputs, not {n}")
+        return self._outputs or [self._template.fresh() for _ in range(n)]
+
+    def __getitem__(self, index: int) -> Any:
+        """One output's accumulator."""
+        return self._outputs[index]
+
+    def __len__(self) -> int:
+        return len(self._outputs)
+
+    def _totals(self) -> list[Summary]:
+        return [part.total() if isinstance(part, Grouped) else part for part in self._outputs]
+
+    def per_output(self, metric: str) -> np.ndarray[Any, np.dtype[np.float64]]:
+        """Return a metric for each output."""
+        with GUARD:
+            return np.array([part.get(metric) for part in self._totals()], dtype=np.float64)
+
+    def get(self, metric: str) -> float:
+        """Return the plain mean of a metric over the outputs."""
+        self._empty().get(metric)
+        return float(self.per_output(metric).mean()) if self._outputs else math.nan
+
+    def __getattr__(self, name: str) -> float:
+        if name not in DEFAULTS:
+            raise AttributeError(f"'MultiOutput' object has no attribute {name!r}")
+        return self.get(name)
+
+    def _empty(self) -> Summary:
+        template = self._template
+        empty: Summary = template.template if isinstance(template, Grouped) else template
+        return empty
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return each metric's mean over the outputs, and each count's sum."""
+        with GUARD:
+            rows = [part.to_dict() for part in self._totals()] or [self._empty().to_dict()]
+        sums = {name: sum(row[name] for row in rows) for name in rows[0]}
+        return {name: v if isinstance(v, int) else v / len(rows) for name, v in sums.items()}
+
+    def fresh(self) -> MultiOutput:
+        """Return an empty `MultiOutput` with the same settings."""
+        return state.blank(type(self), self._settings())
+
+    def merge(self, other: MultiOutput) -> None:
+        """Merge output by output. `other` is unchanged."""
+        if not isinstance(other, MultiOutput):
+            raise ValueError(f"cannot merge {type(other).__name__} into MultiOutput")
+        self._template.fresh().merge(other._template)
+        with GUARD:
+            theirs = (copy.copy(other) if other is self else other)._outputs
+            self._outputs = self._sized(len(theirs))
+            for mine, part in zip(self._outputs, theirs, strict=False):
+                mine.merge(part)
+
+    def __repr__(self) -> str:
+        return display.line(f"MultiOutput({len(self)})", self.to_dict())
+
+    def _repr_html_(self) -> str:
+        with GUARD:
+            rows = [*enumerate(part.to_dict() for part in self._totals()), ("all", self.to_dict())]
+        return display.table("MultiOutput", "output", rows)
+
+    def _settings(self) -> dict[str, Any]:
+        return {"template": self._template}
+
+    def _content(self) -> Any:
+        with GUARD:
+            return [output._content() for output in self._outputs]
+
+    def _load(self, content: Any) -> None:
+        self._outputs = self._sized(numbers.whole(len(content), "outputs", 0, MAX_OUTPUTS))
+        for output, saved in zip(self._outputs, content, strict=True):
+            output._load(saved)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return state.reduce(self)
+
+
+def _columns(table: Any, name: str) -> list[Any]:
+    array = np.array(table, dtype=object) if isinstance(table, list) else np.asanyarray(table)
+    if array.shape == (0,):
+        return []
+    if array.ndim != 2 or not 0 < array.shape[1] <= MAX_OUTPUTS:
+        raise ValueError(
+            f"{name} must have shape (samples, outputs), with 1 to {MAX_OUTPUTS:,} outputs, "
+            f"not {array.shape}"
+        )
+    return [numbers.column(array[:, i : i + 1], name) for i in range(array.shape[1])]

@@ -1,0 +1,1 @@
+"""Accumulators that forget: by count, by event time and by decay, and whole curves."""

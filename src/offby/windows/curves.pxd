@@ -1,0 +1,21 @@
+cimport cython
+from offby.core cimport formulas, native, rows, samples, sliding, terms
+from offby.core.formulas cimport Metric
+from offby.core.layout cimport TermFunction
+from offby.core.samples cimport Samples
+from offby.windows.count cimport Rolling
+
+cdef _trace(Rolling window, Metric metric, Samples batch, curve)
+
+@cython.final
+cdef class _Slider:
+    cdef TermFunction term
+    cdef double parameter
+    cdef bint is_max
+    cdef Py_ssize_t size
+    cdef object values, ends
+    cdef fill(self, Samples batch, Py_ssize_t start, Py_ssize_t n, double* out)
+
+cdef _Slider _slider(Rolling window, Py_ssize_t column, Py_ssize_t chunk)
+@cython.locals(start=Py_ssize_t, is_max=bint, is_bias=bint)
+cdef bint _slide(Rolling window, Metric metric, Samples batch, curve) except -1

@@ -1,0 +1,220 @@
+"""A segment holds what an accumulator of its own would, whatever form the keys come in."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import offby
+from tests import oracle
+
+SOME = ["rmse", "r2", "max_error", "p95"]
+TEMPLATES = {
+    "errors": lambda: offby.Errors(SOME, on_invalid="skip"),
+    "count": lambda: offby.Rolling(20, SOME, on_invalid="skip"),
+    "time": lambda: offby.TimeRolling("20s", "2s", SOME, on_invalid="skip"),
+    "decay by samples": lambda: offby.Decayed(9, SOME, on_invalid="skip"),
+    "decay by time": lambda: offby.Decayed("9s", SOME, on_invalid="skip"),
+}
+
+
+def same(first, second):
+    return first.to_dict() == pytest.approx(second.to_dict(), rel=1e-11, nan_ok=True)
+
+
+@pytest.mark.parametrize("max_keys", [3, 100])
+@pytest.mark.parametrize("kind", TEMPLATES)
+def test_each_segment_equals_an_accumulator_of_its_own(kind, max_keys):
+    n, rng = 900, np.random.default_rng(6)
+    y, p, w = columns = oracle.stream("offset 1e9", "weighted", n)
+    y[rng.integers(n, size=9)] = np.nan
+    t = np.arange(n) / 10 - rng.exponential(6, n)
+    keys = rng.geometric(0.4, n)
+    grouped, alone = offby.Grouped(TEMPLATES[kind](), max_keys), {}
+    for start, stop in oracle.pieces(n, rng, 300):
+        oracle.feed(grouped, columns, start, stop, key=keys, t=t)
+        if rng.random() < 0.3:
+            grouped = offby.loads(offby.dumps(grouped))
+    newest = -1e6
+    for i in np.flatnonzero((w > 0) | np.isnan(y)):
+        key = keys[i] if keys[i] in alone or len(alone) < max_keys else offby.OVERFLOW
+        member = alone.setdefault(key, TEMPLATES[kind]())
+        newest = newest if np.isnan(y[i]) else max(newest, t[i])
+        if kind == "time":
+            member.advance(newest)
+        member.update(y[i], p[i], w[i], **({"t": t[i]} if "time" in kind else {}))
+    assert list(grouped) == list(alone)
+    for key, member in alone.items():
+        if kind == "time":
+            member.advance(newest)
+        assert same(grouped[key], member)
+    parts = [m if kind == "errors" or "time" in kind else m.snapshot() for m in alone.values()]
+    assert same(grouped.total(), offby.merge(parts))
+
+
+@pytest.mark.parametrize("kind", ["errors", "time", "decay by time"])
+def test_shards_merge_into_one_pass(kind):
+    n, rng = 300, np.random.default_rng(7)
+    columns = oracle.stream("offset 1e15", "weighted", n)
+    where = {"key": rng.integers(5, size=n), "t": np.arange(n) / 5}
+    whole, early, late = (offby.Grouped(TEMPLATES[kind]()) for _ in range(3))
+    oracle.feed(whole, columns, 0, n, **where)
+    oracle.feed(early, columns, 0, 250, **where)
+    oracle.feed(late, columns, 250, n, **where)
+    for merged in (offby.merge([early, late]), offby.merge([late, early])):
+        assert all(same(merged[key], whole[key]) for key in whole)
+
+
+WORDS = ["a", "", "é", "twelve bytes", "thirteen byte", "x" * 40 + "1", "x" * 40 + "2", "a", "é"]
+SHORT = ["a", "b", "", "a", "JFK-LAX", "b"]
+GAPS = ["a", None, "b", None, "a"]
+NUMBERS = [5, -3, 5, 2**62, 0, -3]
+SMALL = [5, 3, 5, 100, 0, 3]
+KEY_COLUMNS = {
+    "list": list,
+    "tuple": tuple,
+    "object array": lambda keys: np.array(keys, dtype=object),
+    "array": np.array,
+    "strided array": lambda keys: np.array([k for k in keys for _ in "ab"])[::2],
+    "pandas": pd.Series,
+    "pandas nullable": lambda keys: pd.Series(keys).convert_dtypes(),
+    "pandas categorical": lambda keys: pd.Series(keys, dtype="category"),
+    "pandas Categorical": pd.Categorical,
+    "pandas index": pd.Index,
+    "polars": pl.Series,
+    "polars sliced": lambda keys: pl.Series([keys[0], *keys])[1:],
+    "arrow": pa.array,
+    "arrow sliced": lambda keys: pa.array([keys[0], *keys])[1:],
+    "arrow chunked": lambda keys: pa.chunked_array([keys[:2], keys[2:]]),
+    "arrow dictionary": lambda keys: pa.chunked_array([keys[:2], keys[2:]]).dictionary_encode(),
+}
+
+
+def assert_grouped_by(keys, column):
+    errors = 2.0 ** np.arange(len(keys)) % 1021
+    grouped = offby.Grouped(offby.Errors(["mae"]))
+    grouped.update_many(np.zeros(len(keys)), errors, key=column)
+    expected = {}
+    for key, error in zip(keys, errors, strict=True):
+        expected.setdefault(key, []).append(error)
+    assert [repr(key) for key in grouped] == [repr(key) for key in expected]
+    for key, values in expected.items():
+        assert grouped[key].mae == pytest.approx(np.mean(values))
+
+
+@pytest.mark.parametrize("keys", [WORDS, SHORT, GAPS, NUMBERS, SMALL, [1, None, 1, 7]], ids=repr)
+@pytest.mark.parametrize("form", KEY_COLUMNS)
+def test_keys_in_any_column(form, keys):
+    assert_grouped_by(keys, KEY_COLUMNS[form](keys))
+
+
+@pytest.mark.parametrize("keys", [WORDS, GAPS])
+def test_polars_categoricals(keys):
+    assert_grouped_by(keys, pl.Series(keys, dtype=pl.Categorical))
+
+
+@pytest.mark.parametrize("form", ["array", "polars", "arrow"])
+def test_many_distinct_keys(form):
+    keys = [f"{'route-' * (i % 4)}{i % 500}" for i in range(1000)]
+    assert_grouped_by(keys, KEY_COLUMNS[form](keys))
+
+
+def test_narrow_unsigned_and_masked_keys():
+    assert_grouped_by([-128, 127, -128], np.array([-128, 127, -128], np.int8))
+    assert_grouped_by([2**64 - 1, 2**64 - 2], np.array([2**64 - 1, 2**64 - 2], np.uint64))
+    assert_grouped_by([1, None, 1], np.ma.array([1, 2, 1], mask=[0, 1, 0]))
+
+
+def test_tuple_keys_as_rows_or_as_columns():
+    keys = list(zip(GAPS, [1, 2, 1, 2, 1], strict=True))
+    assert_grouped_by(keys, keys)
+    assert_grouped_by(keys, (pa.array(GAPS), np.array([1, 2, 1, 2, 1])))
+
+
+@pytest.mark.parametrize("key", [1.5, b"a", ("a", ("b",)), ["a"], object()])
+def test_a_bad_key_changes_nothing(key):
+    grouped = offby.Grouped(offby.Errors())
+    with pytest.raises(TypeError, match="a key is"):
+        grouped.update(1, 2, key=key)
+    with pytest.raises(TypeError, match="a key is"):
+        grouped.update_many([1, 1], [2, 2], key=["fine", key])
+    assert len(grouped) == 0
+
+
+def test_a_refused_sample_makes_no_segment_and_moves_no_clock():
+    grouped = offby.Grouped(offby.TimeRolling("1m"))
+    grouped.update(1, 2, key="a", t=0)
+    before = offby.dumps(grouped)
+    with pytest.raises(ValueError, match="y_true"):
+        grouped.update(math.nan, 2, key="b", t=1000)
+    with pytest.raises(ValueError, match=r"y_pred\[1\]"):
+        grouped.update_many([1, 1], [2, None], key=["b", "c"], t=[1000, 1000])
+    with pytest.raises(ValueError, match="key has 1"):
+        grouped.update_many([1, 1], [2, 2], key=["b"], t=[1000, 1000])
+    with pytest.raises(TypeError, match="pass t="):
+        grouped.update(1, 2, key="b")
+    assert offby.dumps(grouped) == before
+
+
+def test_an_idle_segment_empties():
+    grouped = offby.Grouped(offby.TimeRolling("1m"))
+    grouped.update(1, 2, key="idle", t=0)
+    idle = grouped["idle"]
+    grouped.update(1, 4, key="busy", t=60)
+    assert (idle.count, grouped.total().mae) == (0, 3)
+    grouped.advance(1000)
+    assert grouped.count == 0
+
+
+def test_worst_knows_which_way_is_worse():
+    grouped = offby.Grouped(offby.Errors())
+    grouped.update_many([0, 9, 0, 9, 5], [1, 10, -3, 6, 25], key=["a", "a", "b", "b", "c"])
+    assert grouped.worst(2) == [("c", 20), ("b", 3)]
+    assert grouped.worst(1, "bias", min_count=2) == [("b", -3)]
+    assert [key for key, _ in grouped.worst(5, "r2")] == ["b", "a"]
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "arrow"])
+def test_export_to_a_data_frame(library):
+    grouped = offby.Grouped(offby.Errors(["mae"]), max_keys=2)
+    grouped.update_many([0, 0, 0], [1, 2, 3], key=[("a", 1), ("b", 2), ("c", 3)])
+    frame = pa.table(grouped.to_frame(library, names=["carrier", "gate"])).to_pydict()
+    assert frame["carrier"] == ["a", "b", "(other keys)"]
+    assert frame["mae"] == [1, 2, 3]
+    assert pa.table(grouped.to_frame(library)).column_names == ["key", "count", "skipped", "mae"]
+
+
+def test_keys_stay_text_in_notebooks():
+    grouped = offby.Grouped(offby.Errors())
+    grouped.update(1, 2, key="<script>alert(1)</script>")
+    assert "&lt;script&gt;" in grouped._repr_html_()
+    assert "<script>" not in grouped._repr_html_()
+
+
+def test_each_output_has_its_metrics_and_they_have_a_mean():
+    rng = np.random.default_rng(8)
+    y, p = rng.normal(size=(2, 60, 3))
+    first, second = offby.MultiOutput(), offby.MultiOutput()
+    first.update_many(pd.DataFrame(y[:40]), pl.DataFrame(p[:40]))
+    for i in range(40, 60):
+        second.update(y[i], p[i].tolist())
+    merged = offby.merge([first, second])
+    for output in range(3):
+        oracle.assert_exact(merged[output], y[:, output], p[:, output])
+    expected = np.sqrt(((p - y) ** 2).mean(axis=0))
+    assert merged.per_output("rmse") == pytest.approx(expected)
+    assert (merged.rmse, merged.to_dict()["rmse"]) == pytest.approx([expected.mean()] * 2)
+
+
+def test_outputs_work_in_windows_and_segments_and_fail_together():
+    outputs = offby.MultiOutput(offby.Grouped(offby.TimeRolling("1m")))
+    outputs.update([0, 0], [1, 3], key="a", t=0)
+    outputs.update_many([[0, 0]], [[5, 7]], key=["b"], t=[100])
+    with pytest.raises(ValueError, match=r"output 1: y_pred\[0\]"):
+        outputs.update_many([[0, 0]], [[1, None]], key=["b"], t=[100])
+    with pytest.raises(ValueError, match="expected 2 outputs"):
+        outputs.update([0], [1], key="b", t=100)
+    assert (outputs.mae, outputs[1]["b"].mae, outputs[0].count) == (6, 7, 1)
