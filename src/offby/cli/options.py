@@ -15,6 +15,10 @@ class Columns:
     by: tuple[str, ...] = ()
     time: str | None = None
 
+    @property
+    def numbers(self) -> tuple[str, ...]:
+        return self.true, *self.preds, *([] if self.weight is None else [self.weight])
+
     @classmethod
     def from_args(cls, args: argparse.Namespace) -> Self:
         preds, by = (tuple(dict.fromkeys(names)) for names in (args.pred or cls.preds, args.by))

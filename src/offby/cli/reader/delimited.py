@@ -10,8 +10,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from offby.cli.reader.database import Refused, literal
-from offby.cli.reader.files import not_utf8
+from offby.cli.options import Columns, Spelling
+from offby.cli.reader.database import Database, Refused, literal
+from offby.cli.reader.files import File, not_utf8
 from offby.cli.reader.names import loose, wanted
 from offby.cli.reader.sources import TEXT, Source
 
@@ -30,10 +31,16 @@ _TOTAL = re.compile(r"\W*(grand )?(total[es]?|totaal|sum|summe|somme|gesamt)\W*"
 class Delimited(Source):
     """Read strictly at first, which is quickest. Each tolerance is added once a row needs it."""
 
-    _filtered = False
-    _rewritten = False
-    # The refusal that made it pad short rows.
-    _padded: Refused | None = None
+    def __init__(self, file: File, columns: Columns, spelling: Spelling, database: Database):
+        self._filtered = self._rewritten = False
+        self._padded: Refused | None = None  # the refusal that made it pad short rows
+        super().__init__(file, columns, spelling, database)
+        numeric = {self.positions[name] for name in columns.numbers}
+        shared = len(numeric) + len(columns.by) + (columns.time is not None) > len(
+            set(self.positions.values())
+        )
+        if not (shared or spelling.decimal == "," or self.may_group_with_points()):
+            self.types = dict.fromkeys(numeric, "DOUBLE")
 
     def _read_header(self) -> list[str]:
         csv.field_size_limit(MAX_LINE_BYTES)
@@ -94,7 +101,7 @@ class Delimited(Source):
 
     def table(self, numbered: bool = False) -> str:
         cells = [f"c{i}" for i in range(len(self.header) + (_SPARE_CELLS if self._padded else 0))]
-        types = ", ".join(f"{cell}: '{TEXT}'" for cell in cells)
+        types = ", ".join(f"{cell}: '{self.types.get(i, TEXT)}'" for i, cell in enumerate(cells))
         options = (
             f"{self.file.sql}, auto_detect = false, header = false, skip = {self._header_rows}, "
             f"delim = {literal(self._delimiter)}, quote = '\"', escape = '\"', "
@@ -125,9 +132,9 @@ class Delimited(Source):
         return "false" if starts_like_number else f"{cell} >= '-' AND {cell} < ':'"
 
     def segment(self, name: str) -> str:
-        return f"nullif(trim({self.cell(name)}), '')"
+        return f"trim({self.cell(name)})"
 
-    def irregular(self) -> str:
+    def irregular(self) -> str | None:
         true, preds = self.cell(self.columns.true), list(map(self.cell, self.columns.preds))
         if self._padded:
             # A short row that lacks a number is skipped. If it has them, they may be cut or moved.
@@ -137,7 +144,9 @@ class Delimited(Source):
             spare = (f"c{len(self.header) + i}" for i in range(_SPARE_CELLS))
             return f"{short} OR NOT {_blank(spare)}"
         if self._filtered:
-            return "false"
+            return None
+        if self.types:
+            return " AND ".join(f"{cell} IS NULL" for cell in [true, *preds])
         # One more column mostly shows that a row is not blank, at less cost than all of them.
         others = (f"c{i}" for i in range(self._width) if i not in self.positions.values())
         blank = _blank([true, *preds, *islice(others, 1)])
@@ -147,6 +156,9 @@ class Delimited(Source):
         return self._delimiter == ";"
 
     def loosen(self, refusal: Refused | None) -> bool:
+        if self.types:
+            self.types = {}
+            return True
         if refusal is None:
             changed, self._filtered = not self._filtered, True
             return changed

@@ -1,4 +1,4 @@
-"""Numbers as people write them. In this SQL, NaN is a missing value and NULL an unreadable one."""
+"""Numbers as people write them."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -66,12 +66,17 @@ def is_missing(cell: str, missing: Sequence[str]) -> str:
     return f"({cell} IS NULL OR lower({trimmed(cell)}) IN ({words}))"
 
 
+def is_numeric(sql_type: str) -> bool:
+    return _NUMERIC_TYPE.fullmatch(sql_type) is not None
+
+
 def number_sql(cell: str, sql_type: str, notation: Notation | None, missing: Sequence[str]) -> str:
-    """SQL for a cell as a DOUBLE. With no `notation`, a cell with either mark is unreadable."""
-    if _NUMERIC_TYPE.fullmatch(sql_type):
-        value = f"coalesce({cell}::DOUBLE, {NAN})"
-    else:
-        value = _parsed(f"{cell}::VARCHAR", notation, missing)
+    """SQL for a cell as a DOUBLE. With no `notation`, a cell with either mark is unreadable.
+
+    Missing text becomes NaN, which leaves NULL for the unreadable. A numeric type keeps its NULLs.
+    """
+    typed = is_numeric(sql_type)
+    value = f"{cell}::DOUBLE" if typed else _parsed(f"{cell}::VARCHAR", notation, missing)
     if codes := [f"{literal(word)}::DOUBLE" for word in missing if _is_code(word)]:
         return f"CASE WHEN {value} IN ({', '.join(codes)}) THEN {NAN} ELSE {value} END"
     return value

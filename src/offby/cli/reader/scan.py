@@ -45,11 +45,10 @@ class _Scan:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        columns, decimal = source.columns, source.spelling.decimal
-        self._numbers = [columns.true, *columns.preds]
-        self._numbers += [] if columns.weight is None else [columns.weight]
+        self._numbers, decimal = source.columns.numbers, source.spelling.decimal
         self._notation: Notation | None = Notation(decimal or ".", grouped=bool(decimal))
         self._notation_settled = bool(decimal)
+        self._any_time = False
         self._delivered = 0
 
     def batches(self) -> Iterator[Batch]:
@@ -70,24 +69,14 @@ class _Scan:
             self._notation = self._first_notation()
         position, total, last = 0, 0.0, math.nan
         for record_batch in source.database.batches(self._query()):
-            values = record_batch.columns[: record_batch.num_columns - len(source.columns.by)]
-            for column, array in enumerate(values):
-                if array.null_count:
-                    raise _Unreadable(position + array.to_pylist().index(None), column)
-            if source.columns.time is not None and len(
-                wild := times.out_of_range(_floats(values[-1]))
-            ):
-                raise _Unreadable(position + int(wild[0]), len(values) - 1)
-            start = min(self._delivered - position, len(record_batch))
+            values = self._values(record_batch, position)
+            start = self._delivered - position
             position += len(record_batch)
-            if start < len(record_batch):
-                batch = self._batch(record_batch.slice(start))
+            if position > self._delivered:
                 self._delivered = position
-                yield batch
+                yield self._batch([array[start:] for array in values], record_batch.slice(start))
             if source.file.format == "csv":
-                targets = _floats(values[0])
-                with np.errstate(all="ignore"):
-                    total, last = total + targets.sum(where=targets == targets), targets[-1]
+                total, last = total + _sum(values[0]), float(values[0][-1])
         if position > 2 and last and math.isclose(total, 2 * last, rel_tol=1e-3):
             source.check_last_row(position - 1)
 
@@ -97,20 +86,46 @@ class _Scan:
             numbers.number_sql(source.cell(name), source.type(name), self._notation, missing)
             for name in self._numbers
         ]
-        values[0] = f"CASE WHEN {source.irregular()} THEN NULL ELSE {values[0]} END"
         if source.columns.time is not None:
-            values.append(times.time_sql(source, source.columns.time, self._notation))
-        values += map(source.segment, source.columns.by)
-        return f"SELECT {', '.join(values)} FROM {source.table()}"
+            values.append(
+                times.time_sql(source, source.columns.time, self._notation, self._any_time)
+            )
+        cells = {f"v{i}": sql for i, sql in enumerate(values)}
+        if irregular := source.irregular():
+            cells["irregular"] = f"({irregular}) IS TRUE"
+        # nullif computes its argument twice, so it is given a finished column.
+        finished = [*cells, *(f"nullif(k{i}, '') AS k{i}" for i in range(len(source.columns.by)))]
+        cells |= {f"k{i}": source.segment(name) for i, name in enumerate(source.columns.by)}
+        named = ", ".join(f"{sql} AS {name}" for name, sql in cells.items())
+        return f"SELECT {', '.join(finished)} FROM (SELECT {named} FROM {source.table()})"
 
-    def _batch(self, record_batch: pa.RecordBatch) -> Batch:
-        columns, arrays = self._source.columns, iter(record_batch.columns)
+    def _values(self, record_batch: pa.RecordBatch, position: int) -> list[Floats]:
+        """The numbers and then the time, of rows that start at `position`, if all are readable."""
+        source, values, faults = self._source, [], []
+        if "irregular" in record_batch.schema.names and record_batch["irregular"].true_count:
+            faults.append((int(_bits(record_batch["irregular"], 1).argmax()), 0))
+        for column in range(len(self._numbers) + (source.columns.time is not None)):
+            array, is_time = record_batch.column(column), column == len(self._numbers)
+            values.append(_floats(array))
+            if array.null_count and (
+                is_time or not numbers.is_numeric(source.type(self._numbers[column]))
+            ):
+                faults.append((int(_bits(array, 0).argmin()), column))
+            if is_time:
+                faults += [(int(row), column) for row in times.out_of_range(values[-1])[:1]]
+        if faults:
+            row, column = min(faults)
+            raise _Unreadable(position + row, column)
+        return values
+
+    def _batch(self, values: list[Floats], record_batch: pa.RecordBatch) -> Batch:
+        columns = self._source.columns
         return Batch(
-            y_true=_floats(next(arrays)),
-            y_preds=tuple(_floats(next(arrays)) for _ in columns.preds),
-            w=None if columns.weight is None else _floats(next(arrays)),
-            t=None if columns.time is None else _floats(next(arrays)),
-            keys=tuple(arrays),
+            y_true=values[0],
+            y_preds=tuple(values[1 : 1 + len(columns.preds)]),
+            w=None if columns.weight is None else values[1 + len(columns.preds)],
+            keys=tuple(record_batch[f"k{i}"] for i in range(len(columns.by))),
+            t=None if columns.time is None else values[-1],
         )
 
     def _cells_with(self, marks: str) -> set[str]:
@@ -149,6 +164,8 @@ class _Scan:
                 # A 1.234 has perhaps been delivered as a fraction. This way it raises.
                 found = Notation(found.decimal)
             self._notation, self._notation_settled = found or self._notation, True
+        elif is_time and not self._any_time:
+            self._any_time = True
         elif not source.loosen(None):
             reason = (
                 times.why_unreadable(text, source.spelling.time_format)
@@ -159,5 +176,21 @@ class _Scan:
 
 
 def _floats(array: pa.Array) -> Floats:
-    """A view of the values. `to_numpy` would import pandas, which takes longer than a small job."""
-    return np.frombuffer(array.buffers()[1], np.float64, len(array), array.offset * 8)
+    """The values, with NaN for null. `to_numpy` would import pandas, which takes a third of a second."""
+    values = np.frombuffer(array.buffers()[1], np.float64, len(array), array.offset * 8)
+    if array.null_count:
+        values = values.copy()
+        values[np.flatnonzero(~_bits(array, 0))] = np.nan
+    return values
+
+
+def _bits(array: pa.Array, buffer: int) -> NDArray[np.bool_]:
+    """Buffer 0 says which values are present. Buffer 1 holds those of a Boolean array."""
+    bits = np.unpackbits(np.frombuffer(array.buffers()[buffer], np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].view(np.bool_)
+
+
+@np.errstate(all="ignore")
+def _sum(values: Floats) -> float:
+    total = values.sum()
+    return float(total if total == total else values[values == values].sum())

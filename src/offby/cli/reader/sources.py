@@ -39,9 +39,9 @@ class Source:
         """SQL for a segment's name. It is text in every format, so that their states merge."""
         return f"{self.cell(name)}::VARCHAR"
 
-    def irregular(self) -> str:
-        """SQL that is true of a row which cannot be taken as it stands."""
-        return "false"
+    def irregular(self) -> str | None:
+        """SQL that is true of a row which cannot be taken as it stands, if there can be one."""
+        return None
 
     def may_group_with_points(self) -> bool:
         """Whether 1.234 could well be a whole number here."""

@@ -32,9 +32,10 @@ _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z
 _PATTERNS = [*(day + clock for day in _DAYS for clock in _CLOCKS), "%Y%m%dT%H%M%SZ"]
 
 
-def time_sql(source: Source, name: str, notation: Notation | None) -> str:
+def time_sql(source: Source, name: str, notation: Notation | None, any_spelling: bool) -> str:
+    """Spellings other than ISO 8601 slow every row, so they are tried only if `any_spelling`."""
     cell, missing = source.cell(name), source.spelling.missing or ()
-    seconds = _seconds(source, name, notation)
+    seconds = _seconds(source, name, notation, any_spelling)
     return f"coalesce({seconds}, CASE WHEN {is_missing(cell, missing)} THEN {NAN} END)"
 
 
@@ -42,7 +43,7 @@ def out_of_range(seconds: NDArray[np.float64]) -> NDArray[np.intp]:
     return np.flatnonzero((seconds < _EARLIEST) | (seconds >= _LATEST))
 
 
-def _seconds(source: Source, name: str, notation: Notation | None) -> str:
+def _seconds(source: Source, name: str, notation: Notation | None, any_spelling: bool) -> str:
     cell, missing = source.cell(name), source.spelling.missing or ()
     if source.type(name).startswith(("TIMESTAMP", "DATE")):
         return f"epoch({cell})"
@@ -57,7 +58,13 @@ def _seconds(source: Source, name: str, notation: Notation | None) -> str:
     )
     if sample and sample[0][1] is not None:
         return _from_epoch(f"{source.file.name}: {name}", number, dict(sample))
-    return _from_text(source, cell, any(re.match(_YEAR_LAST, text) for text, _ in sample))
+    if not any_spelling:
+        return f"epoch({_iso(f'{cell}::VARCHAR')})"
+    text = trimmed(cell)
+    if any(re.match(_YEAR_LAST, value) for value, _ in sample):
+        text = _year_first(source, text)
+    iso = _iso(f"replace(upper({text}), 'GMT', 'UTC')")
+    return f"epoch(coalesce({iso}, try_strptime({text}, [{literals(_PATTERNS)}])))"
 
 
 def _from_epoch(place: str, number: str, sample: dict[str, float | None]) -> str:
@@ -84,17 +91,10 @@ def _from_epoch(place: str, number: str, sample: dict[str, float | None]) -> str
     return f"CASE WHEN abs({number}) >= {_SURE_FROM}e{power} THEN {number} / 1e{power} END"
 
 
-def _from_text(source: Source, cell: str, year_last: bool) -> str:
-    text = trimmed(cell)
-    if year_last:
-        text = _year_first(source, text)
+def _iso(text: str) -> str:
     # DuckDB takes abbreviations of zones, though BST, CST and IST each stand for several.
-    quick = f"CASE WHEN NOT ends_with({cell}::VARCHAR, 'T') THEN try_cast({cell}::VARCHAR AS TIMESTAMPTZ) END"
-    careful = (
-        f"CASE WHEN NOT regexp_matches({text}, ' [A-Z]{{2,3}}T$') OR ends_with({text}, 'GMT') "
-        f"THEN coalesce(try_cast(upper({text}) AS TIMESTAMPTZ), try_strptime({text}, [{literals(_PATTERNS)}])) END"
-    )
-    return f"epoch(coalesce({quick}, {careful}))"
+    unclear = f"ends_with({text}, 'T') OR ends_with({text}, ' ')"
+    return f"CASE WHEN NOT ({unclear}) THEN try_cast({text} AS TIMESTAMPTZ) END"
 
 
 def _year_first(source: Source, text: str) -> str:
