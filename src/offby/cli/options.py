@@ -101,6 +101,10 @@ def add_metric_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_save_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--save", metavar="STATE", help="also write the result to a state file")
+
+
 def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
 

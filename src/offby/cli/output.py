@@ -10,11 +10,11 @@ from typing import Any
 from rich.cells import cell_len
 
 from offby.cli.text import printable
+from offby.core import display
 
 Row = Mapping[str, Any]
 
 HEADLINE_METRICS = ("rmse", "mae", "bias", "mape", "r2")
-_PERCENTAGES = {"mape", "smape", "wape", "nrmse", "within"}
 _DIGITS = 6
 _WIDEST_CELL = 60
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -49,17 +49,15 @@ def format_value(name: str, value: Any) -> str:
         return "(missing)"
     if isinstance(value, tuple | list):
         return " / ".join(format_value("", part) for part in value)
-    if isinstance(value, int) and name:
-        return f"{value:,}"
-    if not isinstance(value, float):
+    if not name or isinstance(value, bool) or not isinstance(value, int | float):
         return printable(value, _WIDEST_CELL)
     if math.isnan(value):
         return "-"
-    if name.partition(":")[0] in _PERCENTAGES:
-        return f"{value:.2%}" if 1e-3 <= abs(value) < 1e4 or not value else f"{value * 100:.3g}%"
-    if 10 ** (_DIGITS - 1) <= abs(value) < 1e12:
-        return f"{value:,.0f}"
-    return f"{value:#,.{_DIGITS}g}"
+    brief = display.figure(name, value)
+    if isinstance(value, int) or brief.endswith("%") or abs(value) >= 10 ** (_DIGITS - 1):
+        return brief
+    # Tables have room for more digits, and trailing zeros keep their columns even.
+    return max(f"{value:#,.{_DIGITS}g}", brief, key=len)
 
 
 def format_table(header: Sequence[str], lines: Iterable[Sequence[str]], labels: int = 1) -> str:

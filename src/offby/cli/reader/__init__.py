@@ -1,14 +1,15 @@
 """Streams the chosen columns of CSV, JSON and Parquet files, through DuckDB."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from offby.cli.options import Columns, Spelling
+from offby.cli.paths import expand
 from offby.cli.reader.database import Database
 from offby.cli.reader.delimited import Delimited
-from offby.cli.reader.files import expand, opened
+from offby.cli.reader.files import opened
 from offby.cli.reader.progress import Progress
 from offby.cli.reader.scan import Batch, scan
 from offby.cli.reader.sources import Json, Parquet
@@ -18,7 +19,9 @@ __all__ = ["Batch", "read_batches"]
 _SOURCES = {"csv": Delimited, "json": Json, "parquet": Parquet}
 
 
-def read_batches(paths: Sequence[str], columns: Columns, spelling: Spelling) -> Iterator[Batch]:
+def read_batches(
+    paths: Sequence[str], columns: Columns, spelling: Spelling
+) -> Generator[Batch, None, None]:
     """Every row of every file, in order. A path may be a pattern, or `-` for standard input.
 
     Raises a `ValueError` that names the place and the cause of whatever cannot be read for sure.

@@ -7,7 +7,6 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import islice
 
 from offby.cli.options import Columns, Spelling
@@ -51,7 +50,9 @@ class Delimited(Source):
             raise ValueError(f"{self.file.name} has more than the limit of {MAX_COLUMNS:,} columns")
         self._width = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
         try:
-            list(islice(self._records(io.StringIO(head), strict=True), self._header_rows))
+            list(
+                islice(_records(io.StringIO(head), self._delimiter, strict=True), self._header_rows)
+            )
         except csv.Error:
             # A stray quote in the rows that DuckDB skips would make it skip data too.
             self._rewrite()
@@ -65,31 +66,18 @@ class Delimited(Source):
         names, skip = set(map(loose, wanted(self.columns))), self.spelling.skip
         first, last = (0, MAX_TITLE_ROWS) if skip is None else (skip, skip)
         best: tuple[str, int, int, list[str]] = (",", 0, 0, [])
-        best_fit = (0, 0)
-        for self._delimiter in (
-            [self.spelling.delimiter] if self.spelling.delimiter else _DELIMITERS
-        ):
-            for row, (line, cells) in islice(
-                enumerate(self._records(io.StringIO(head)), 1), first, last + 1
-            ):
+        best_fit = (0, 0, 0)
+        for delimiter in [self.spelling.delimiter] if self.spelling.delimiter else _DELIMITERS:
+            rows = enumerate(_records(io.StringIO(head), delimiter), 1)
+            for row, (line, cells) in islice(rows, first, last + 1):
                 present = [loose(cell) for cell in cells[: MAX_COLUMNS + 1] if cell.strip()]
-                fit = len(names.intersection(present)), sum(not c[0].isdigit() for c in present)
+                words = sum(cell[:1].isalpha() for cell in present)
+                fit = len(names.intersection(present)), words, len(present)
                 if fit > best_fit:
-                    best, best_fit = (self._delimiter, row, line, cells), fit
+                    best, best_fit = (delimiter, row, line, cells), fit
                 if fit[0] == len(names):
                     return best
         return best
-
-    def _records(
-        self, lines: Iterable[str], strict: bool = False
-    ) -> Iterator[tuple[int, list[str]]]:
-        """Each row's last line number and its cells. For the header and for messages only."""
-        reader = csv.reader(
-            lines, delimiter=self._delimiter, skipinitialspace=self._delimiter != " ", strict=strict
-        )
-        with suppress(*() if strict else [csv.Error]):
-            for cells in reader:
-                yield reader.line_num, cells
 
     def _rewrite(self) -> None:
         """Go on from a copy with one kind of line end, and blank lines for title and header."""
@@ -116,20 +104,21 @@ class Delimited(Source):
             rows = f"(SELECT row_number() OVER () - 1 AS n, * FROM {rows})"
         if not self._filtered:
             return rows
-        header_again = " AND ".join(
-            f"trim(c{i}, {_PADDING}) IS NOT DISTINCT FROM trim({literal(self.header[i])}, {_PADDING})"
-            for i in self.positions.values()
-        )
-        unusual = f"{_blank(cells)} OR {header_again}"
+        dropped = _blank(cells)
+        if not "-" <= self.header[self.positions[self.columns.true]] < ":":
+            # Joined files repeat the header. One made of numbers could not be told from data.
+            dropped += " OR " + " AND ".join(
+                f"{_trim(f'c{i}')} IS NOT DISTINCT FROM {_trim(literal(self.header[i]))}"
+                for i in self.positions.values()
+            )
         return (
-            f"(FROM {rows} WHERE CASE WHEN {self._has_target()} THEN true ELSE NOT ({unusual}) END)"
+            f"(FROM {rows} WHERE CASE WHEN {self._has_target()} THEN true ELSE NOT ({dropped}) END)"
         )
 
     def _has_target(self) -> str:
-        """SQL for a quick test that spares most rows the slow ones."""
+        """SQL for a quick test, of the first character, that spares most rows the slow ones."""
         cell = self.cell(self.columns.true)
-        starts_like_number = "-" <= self.header[self.positions[self.columns.true]] < ":"
-        return "false" if starts_like_number else f"{cell} >= '-' AND {cell} < ':'"
+        return f"{cell} >= '-' AND {cell} < ':'"
 
     def segment(self, name: str) -> str:
         return f"trim({self.cell(name)})"
@@ -142,7 +131,7 @@ class Delimited(Source):
                 f"c{self._width - 1} IS NULL AND {true} <> '' AND concat({', '.join(preds)}) <> ''"
             )
             spare = (f"c{len(self.header) + i}" for i in range(_SPARE_CELLS))
-            return f"{short} OR NOT {_blank(spare)}"
+            return f"{short} OR NOT ({_blank(spare)})"
         if self._filtered:
             return None
         if self.types:
@@ -183,7 +172,8 @@ class Delimited(Source):
             numbered = self.table(numbered=True)
             [(index,)] = self.database.rows(f"SELECT n FROM {numbered} LIMIT 1 OFFSET {index}")
         with self.file.open_text() as text:
-            rows = (row for row in islice(self._records(text), self._header_rows, None) if row[1])
+            records = islice(_records(text, self._delimiter), self._header_rows, None)
+            rows = (row for row in records if row[1])
             line, cells = next(islice(rows, index, None), (self._header_lines + index + 1, []))
         return f"{self.file.name}, line {line:,}", cells
 
@@ -222,10 +212,29 @@ class Delimited(Source):
         return super().explain(error)
 
 
+def _records(
+    lines: Iterable[str], delimiter: str, strict: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row's last line number and its cells. For the header and for messages only."""
+    reader = csv.reader(
+        lines, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=strict
+    )
+    try:
+        for cells in reader:
+            yield reader.line_num, cells
+    except csv.Error:
+        if strict:
+            raise
+
+
 def _refuse_total(place: str, cells: list[str]) -> None:
     if any(map(_TOTAL.fullmatch, cells)):
         raise ValueError(f"{place} is the total of the rows above, not a sample: remove it")
 
 
+def _trim(cell: str) -> str:
+    return f"trim({cell}, {_PADDING})"
+
+
 def _blank(cells: Iterable[str]) -> str:
-    return f"(trim(concat({', '.join(cells)}), {_PADDING}) = '')"
+    return _trim(f"concat({', '.join(cells)})") + " = ''"

@@ -9,7 +9,7 @@ import shutil
 import sys
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import IO, Self, cast
 
 from offby.cli.options import Spelling
+from offby.cli.paths import STDIN
 from offby.cli.reader.database import literal
 from offby.state import MAGIC
 
-STDIN = "-"
 _CHUNK = 1 << 20
 _UNPACK = "unpack it into a pipe and give - as the file"
 _NOT_READ = {
@@ -62,26 +62,6 @@ class File:
             copy.write(start)
             shutil.copyfileobj(text, copy, _CHUNK)
         return replace(self, path=path, gzipped=False)
-
-
-def expand(patterns: Sequence[str]) -> list[str]:
-    """The files that `patterns` name. Not every shell expands them, and none does in quotes."""
-    names = []
-    for pattern in patterns:
-        if pattern == STDIN or Path(pattern).exists():
-            names.append(pattern)
-        elif re.match(r"\w{2,}://", pattern):
-            raise ValueError("only local files are read: download it, or pipe it in as -")
-        elif matches := sorted(glob.glob(pattern, recursive=True)):  # noqa: PTH207
-            names += [match for match in matches if not Path(match).is_dir()] or matches
-        else:
-            raise ValueError(f"{pattern}: no such file")
-    for name in names:
-        if name != STDIN and Path(name).is_dir():
-            raise ValueError(f"{name} is a folder: name its files, as in '{Path(name, '*.csv')}'")
-    if names.count(STDIN) > 1:
-        raise ValueError("standard input can be read only once")
-    return names
 
 
 @contextmanager

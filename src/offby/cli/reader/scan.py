@@ -176,7 +176,7 @@ class _Scan:
 
 
 def _floats(array: pa.Array) -> Floats:
-    """The values, with NaN for null. `to_numpy` would import pandas, which takes a third of a second."""
+    """The values, with NaN for null. `to_numpy` would import pandas, which is slow to load."""
     values = np.frombuffer(array.buffers()[1], np.float64, len(array), array.offset * 8)
     if array.null_count:
         values = values.copy()

@@ -2,7 +2,6 @@
 
 import re
 import statistics
-from datetime import UTC, datetime
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +9,9 @@ from numpy.typing import NDArray
 from offby.cli.reader.database import SAMPLE_ROWS, literal, literals
 from offby.cli.reader.numbers import NAN, Notation, is_missing, number_sql, trimmed
 from offby.cli.reader.sources import Source
+from offby.core.times import EARLIEST, LATEST
 
-_EARLIEST, _LATEST = (datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (1678, 2263))
+_EARLIEST, _LATEST = EARLIEST / 1e6, LATEST / 1e6
 _UNITS = {
     "s": "{}",
     "ms": "{} / 1e3",

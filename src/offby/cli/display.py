@@ -1,0 +1,137 @@
+"""Prints scores and saved states."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from offby import OVERFLOW, Grouped, state
+from offby.cli.output import (
+    HEADLINE_METRICS,
+    Row,
+    format_table,
+    format_time,
+    format_value,
+    print_json,
+)
+from offby.cli.scores import Cell, Scores, as_scores, is_summary
+from offby.cli.text import note, printable
+from offby.core.metrics import DEFAULTS
+
+_LABELS = ("key", "start", "model")
+
+
+def show(saved: Any, as_json: bool) -> None:
+    """Print any stateful object, as tables for people or as JSON Lines."""
+    if not is_summary(saved):
+        _show_other(saved, as_json)
+        return
+    scores = as_scores(saved)
+    totals = [_model(scores, model) | scores.total(model).to_dict() for model in scores.ranked()]
+    groups = list(_group_rows(scores)) if scores.is_split else []
+    status = saved.status() if state.kind(type(saved)) == "Monitor" else None
+    if not as_json:
+        _print_tables(scores, totals, groups, status or {})
+    elif status is not None:
+        print_json([*(total | status for total in totals), *groups])
+    else:
+        # Never both: whoever adds up the rows must not count a sample twice.
+        print_json(groups if scores.is_split else totals)
+    if any(row.get("overflow") for row in groups):
+        note(f"there are more segments than the limit, so the later ones share {OVERFLOW}")
+
+
+def _model(scores: Scores, model: str) -> dict[str, Any]:
+    return {"model": model} if len(scores.models) > 1 else {}
+
+
+def _group_rows(scores: Scores) -> Iterator[Row]:
+    """Periods in order within each segment, or else the worst segment first. Models adjoin."""
+    groups: dict[tuple[Any, float | None], list[tuple[str, Cell]]] = {}
+    for model in scores.ranked():
+        for cell in scores.cells(model):
+            groups.setdefault(cell[:2], []).append((model, cell))
+
+    def order(group: list[tuple[str, Cell]]) -> tuple[Any, ...]:
+        key, start, errors = group[0][1]
+        if scores.every:
+            return [(part is None, str(part)) for part in key], start is None, start
+        badness = scores.badness(errors)
+        return key is OVERFLOW, badness == math.inf, -badness, str(key)
+
+    for group in sorted(groups.values(), key=order):
+        for model, (key, start, errors) in group:
+            row = _model(scores, model) | (_key(key) if scores.by else {})
+            if scores.every:
+                row["start"] = None if start is None else format_time(start)
+            yield row | errors.to_dict()
+
+
+def _key(key: Any) -> dict[str, Any]:
+    if key is OVERFLOW:
+        return {"key": str(key), "overflow": True}
+    return {"key": key[0] if isinstance(key, tuple) and len(key) == 1 else key}
+
+
+def _print_tables(
+    scores: Scores, totals: Sequence[Row], groups: Sequence[Row], status: Row
+) -> None:
+    shown = HEADLINE_METRICS if scores.metrics == DEFAULTS else scores.metrics
+    tables = [_wide(groups, shown, scores)] if groups else []
+    if len(totals) > 1 or groups:
+        title = f"Ranked by {scores.ranking_metric}, best first" if len(totals) > 1 else "In all"
+        tables.append(f"{title}\n{_wide(totals, shown, scores)}")
+        if len({total["count"] for total in totals}) > 1:
+            tables.append(
+                "The counts differ: each model is scored on the rows that are valid for it."
+            )
+    else:
+        tables.append(_tall(totals[0]))
+    if counts := {name: value for name, value in status.items() if value and value == value}:
+        tables.append(_tall(counts, "events"))
+    print("\n\n".join(tables))
+
+
+def _wide(rows: Sequence[Row], metrics: Sequence[str], scores: Scores) -> str:
+    labels = [name for name in _LABELS if name in rows[0]]
+    figures = ["count", "skipped", *metrics]
+    if any(row.get("zero_targets") for row in rows):
+        figures.insert(figures.index("mape") + 1, "zero_targets")
+    if any(row.get("late") for row in rows):
+        figures.insert(2, "late")
+    titles = {"key": " / ".join(scores.by), "start": "start (UTC)"}
+    starts = [row["start"] for row in rows if row.get("start")]
+    clock = "T00:00:00Z" if all(start.endswith("T00:00:00Z") for start in starts) else "Z"
+
+    def cell(row: Row, name: str) -> str:
+        if name == "start" and row[name]:
+            return str(row[name].removesuffix(clock).replace("T", " "))
+        return format_value("" if name in labels else name, row[name])
+
+    header = [titles.get(name, name) for name in labels + figures]
+    lines = ([cell(row, name) for name in labels + figures] for row in rows)
+    return format_table(header, lines, len(labels))
+
+
+def _tall(row: Row, title: str = "metric") -> str:
+    lines = [(name, format_value(name, value)) for name, value in row.items()]
+    return format_table([title, "value"], lines)
+
+
+def _show_other(saved: Any, as_json: bool) -> None:
+    """A drift detector, a label join, a river metric or the like: whatever it says of itself."""
+    if isinstance(saved, Grouped):
+        rows = [_key(key) | _figures(member) for key, member in saved.items()]
+    else:
+        rows = [_figures(saved)]
+    if as_json:
+        print_json(rows)
+        return
+    print("\n\n".join(_tall(row, type(saved).__name__) for row in rows))
+    for episode in getattr(saved, "episodes", ()):
+        print(printable(episode))
+
+
+def _figures(saved: Any) -> dict[str, Any]:
+    if hasattr(saved, "to_dict"):
+        return dict(saved.to_dict())
+    return {type(saved).__name__: saved.get()}

@@ -1,0 +1,123 @@
+"""What cannot be read for sure gets one line with the place, the cause and the remedy."""
+
+import bz2
+import gzip
+import io
+import zipfile
+
+import pytest
+
+from offby.cli.reader.database import BATCH_ROWS, Database
+
+HEADER = "y_true,y_pred,t\n"
+GOOD = "1,2,2024-01-02\n"
+MANY = GOOD * (BATCH_ROWS + 10)
+FAR_LINE = f"line {BATCH_ROWS + 12:,}"
+PACKED = gzip.compress((HEADER + MANY).encode())
+TIMED = ["--time", "t", "--every", "1d"]
+
+
+def workbook():
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr("xl/workbook.xml", "<workbook/>")
+    return content.getvalue()
+
+
+FAULTS = {
+    "text": (HEADER + GOOD + "\n1,oops,\n", ["line 4", "y_pred", "'oops'", "--missing"]),
+    "text far down": (HEADER + MANY + "oops,1,\n", [FAR_LINE, "'oops'"]),
+    "text after blank rows": (HEADER + ',,\n1,2,"a\nb"\n\noops,1,\n', ["line 6", "'oops'"]),
+    "unit": (HEADER + "12 kg,1,\n", ["line 2", "'12 kg'", "units"]),
+    "comma": (HEADER + '2.5,"1,234",\n', ["line 2", "'1,234'", "--decimal"]),
+    "point": ("y_true;y_pred\n987;1.234\n", ["line 2", "'1.234'", "--decimal"]),
+    "both marks": (HEADER + '2.5,1,\n"1,5",1,\n', ["line 3", "'1,5'", "decimal mark"]),
+    "point before a far comma": (
+        HEADER + "1.234,1,\n" + MANY + '"1.234,5",1,\n',
+        ["line 2", "'1.234'", "--decimal"],
+    ),
+    "long row": (HEADER + GOOD + "1,5,2,2024-01-02\n", ["line 3", "more cells"]),
+    "long row after a blank": (HEADER + " \n1,5,2,2024-01-02\n", ["line 3", "more cells"]),
+    "cut row": (HEADER + MANY + "1,2", [FAR_LINE, "2 of the header's 3 cells"]),
+    "cut row and long cells": (HEADER + '1,2,"a\nb"\n1,2', ["2 of the header's 3 cells"]),
+    "open quote": (HEADER + '1,"2,\n' + GOOD, ["line 2", "quote"]),
+    "open quote after a blank": (HEADER + ' \n"1,2,\n' + GOOD, ["line 3", "quote"]),
+    "open quote in gzip": (gzip.compress(f'{HEADER} \n"1,2,\n{GOOD}'.encode()), ["quote"]),
+    "total": ("id,y_true,y_pred\na,1,2\nb,3,4\nTotal,4,6\n", ["line 4", "total"]),
+    "twins": ("y_true,y_pred,y_pred\n1,2,3\n", ["columns 2 and 3", "'y_pred'"]),
+    "wrong name": (
+        "Report\nactual;y_pred;id\n1;2;3\n",
+        ["'y_true'", "--true", "actual, y_pred, id"],
+    ),
+    "no header": ("1,2\n3,4\n", ["no column 'y_true'"]),
+    "empty": ("\n", ["is empty"]),
+    "utf-16": ((HEADER + GOOD).encode("utf-16"), ["--encoding utf-16"]),
+    "latin-1": ((HEADER + "1\xa0000,2,\n").encode("latin-1"), ["line 2", "--encoding"]),
+    "workbook": (workbook(), ["workbook", "CSV"]),
+    "bzip2": (bz2.compress(b"a"), ["compressed", "pipe"]),
+    "cut gzip": (PACKED[:-40], ["gzip"]),
+    "altered gzip": (gzip.compress((HEADER + MANY * 3).encode())[:-8] + PACKED[-8:], ["gzip"]),
+    "cut parquet": (b"PAR1\x15\x04" + bytes(50), ["parquet"]),
+    "long line": (HEADER + "1,2," + "x" * 2_100_000 + "\n", ["line 2", "limit"]),
+    "json flag": ('{"y_true":1,"y_pred":2}\n{"y_true":true}\n', ["record 2", "'true'"]),
+    "cut json": ('{"y_true":1,"y_pred":2}\n{"y_true":', ["record", "JSON"]),
+    "json name": ('{"a":1,"y_pred":2}\n', ["'y_true'", "a, y_pred"]),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_faulty_file_is_explained(cli, write, fault):
+    content, expected = FAULTS[fault]
+    message = cli("score", write("faulty", content)).error
+    assert [part for part in ["faulty", *expected] if part not in message] == [], message
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["01/02/2024 10:00"], ["line 2", "day", "--time-format '%d/%m/%Y %H:%M'"]),
+        (["13/02/2024", "02/13/2024"], ["line 3", "day"]),
+        (["13/02/24"], ["line 2", "'%d/%m/%y'"]),
+        (["2024-01-02 10:00:00 BST"], ["line 2", "--time-format"]),
+        (["2024-02-30"], ["line 2", "'2024-02-30'"]),
+        (["0001-01-01"], ["line 2", "1678"]),
+        (["20240102"], ["--time-format %Y%m%d"]),
+        (["45304.5"], ["--time-format excel"]),
+        (["1705147200", "1705147200", "1705147200000"], ["line 4", "unit"]),
+        (["1705147200000", "1705147200000", "1705147200"], ["line 4", "unit"]),
+    ],
+)
+def test_an_unclear_time_is_explained(cli, write, cells, expected):
+    path = write("a.csv", HEADER + "".join(f"1,2,{cell}\n" for cell in cells))
+    message = cli("score", path, *TIMED).error
+    assert [part for part in expected if part not in message] == [], message
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (["--every", "1d"], "--time"),
+        (["--time", "t"], "--every"),
+        (["--time", "t", "--every", "soon"], "--every"),
+        ([*TIMED, "--time-format", "%Q"], "%Q"),
+        (["--metric", "rmze"], "rmse"),
+        (["--encoding", "klingon"], "klingon"),
+        (["--delimiter", "ab"], "one character"),
+        (["--skip", "-1"], "--skip"),
+        (["--by", "nope"], "y_true, y_pred, t"),
+        (["--nope"], "--help"),
+    ],
+)
+def test_a_bad_option_is_explained(cli, write, options, expected):
+    assert expected in cli("score", write("a.csv", HEADER + GOOD), *options).error
+
+
+def test_what_is_not_a_local_file_is_explained(cli, tmp_path):
+    assert "no such file" in cli("score", tmp_path / "*.csv").error
+    assert "is a folder" in cli("score", tmp_path).error
+    assert "only local files" in cli("score", "https://127.0.0.1/a.csv").error
+
+
+def test_duckdb_cannot_fetch_the_extensions_that_reach_the_network():
+    for setting in ("autoinstall_known_extensions", "autoload_known_extensions"):
+        assert Database().rows(f"SELECT current_setting('{setting}')") == [(False,)]

@@ -1,0 +1,220 @@
+"""However a file is spelled, the reader gives the values of the clean one."""
+
+import gzip
+import io
+import json
+import math
+import random
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from offby.cli.options import Columns, Spelling
+from offby.cli.reader import read_batches
+from offby.cli.reader.database import BATCH_ROWS
+
+NAN = math.nan
+CLEAN = "y_true,y_pred,route\n1234.5,2,a\n-3,4.25,b\n"
+VALUES = [(1234.5, 2, "a"), (-3, 4.25, "b")]
+BY_ROUTE = Columns(by=("route",))
+NOON = datetime(2024, 1, 13, 12, tzinfo=UTC).timestamp()
+
+
+def rows(path, columns=BY_ROUTE, **spelling):
+    found = []
+    for batch in read_batches([str(path)], columns, Spelling(**spelling)):
+        arrays = [batch.y_true, *batch.y_preds, batch.w, batch.t]
+        lists = [array.tolist() for array in arrays if array is not None]
+        found += zip(*lists, *(key.to_pylist() for key in batch.keys), strict=True)
+    return found
+
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "bom": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("a\n", "a\r\n"),
+    "no last line end": CLEAN.rstrip(),
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": 'y_true,y_pred,route\n"1234,5",2,a\n-3,"4,25",b\n',
+    "quoted": '"y_true","y_pred","route"\n"1234.5","2","a"\n"-3","4.25","b"\n',
+    "grouped by commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "grouped by points": "y_true;y_pred;route\n1.234,5;2;a\n-3;4,25;b\n",
+    "grouped by spaces": CLEAN.replace("1234.5", "1\u202f234.5"),
+    "typeset minus": CLEAN.replace("-", "\u2212"),
+    "exponents": CLEAN.replace("1234.5", "+1.2345E3"),
+    "header case": CLEAN.replace("y_true,y_pred,route", "Y True,Y-PRED,Route"),
+    "stray spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
+    "title": "Report\nmade today, by us\n\n" + CLEAN,
+    "padded title": "Report,,\n,,\n" + CLEAN,
+    "title that names a column": "y_true,against,predictions\n" + CLEAN,
+    "title with a stray quote": '"Big" report\n' + CLEAN,
+    "title over two lines": '"Big\nreport"\n' + CLEAN,
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "blank rows": "\n" + CLEAN.replace("a\n", "a\n\n,,\n  \n") + "\n\n",
+    "trailing delimiters": CLEAN.replace("a\n", "a,\n").replace("b\n", "b,,\n \n"),
+    "joined files": CLEAN.replace("a\n", "a\n\ufeffy_true,y_pred,route\n"),
+    "other columns": ',note,route,y_pred,y_true\n0,"x,\ny",a,2,1234.5\n,,,,\n1,5" z,b,4.25,-3\n',
+    "json lines": '{"y_true":1234.5,"y_pred":2,"route":"a"}\n\n'
+    '{"route":"b","y_true":-3,"y_pred":4.25}',
+    "json array of text": json.dumps(
+        [{"Y_TRUE": str(y), "y_pred": p, "route": route} for y, p, route in VALUES], indent=2
+    ),
+}
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_each_spelling_gives_the_clean_values(write, spelling, pack):
+    assert rows(write("data", pack(SPELLINGS[spelling].encode()))) == VALUES
+
+
+@pytest.mark.parametrize("cell", ["", " ", "NA", " n/a", "null", "NULL", "NaN", "None", "#N/A"])
+def test_a_missing_number_keeps_its_row(write, cell):
+    found = rows(write("a.csv", f"y_true,y_pred,route\n{cell},2,NA\n1,{cell},\n{cell},{cell},b\n"))
+    np.testing.assert_equal(found, [(NAN, 2, "NA"), (1, NAN, None), (NAN, NAN, "b")])
+
+
+def test_a_row_is_blank_only_if_all_of_its_cells_are(write):
+    found = rows(write("a.csv", "id,y_true,y_pred,note\n,,,\n,,,kept\n3,1\n"), Columns())
+    np.testing.assert_equal(found, [(NAN, NAN), (1, NAN)])
+
+
+@pytest.mark.parametrize(
+    ("text", "spelling", "expected"),
+    [
+        ('y_true,y_pred\n"1,234",2\n', {"decimal": "."}, [(1234, 2)]),
+        ('y_true,y_pred\n"1,234",2\n', {"decimal": ","}, [(1.234, 2)]),
+        ("y_true;y_pred\n1.234;2\n", {"decimal": ","}, [(1234, 2)]),
+        ("y_true;y_pred\n1,234;2,5\n", {}, [(1.234, 2.5)]),
+        ('y_true,y_pred\n"1,234","2,000.5"\n', {}, [(1234, 2000.5)]),
+        ("y_true,y_pred\n-999.0,?\n", {"missing": ["-999", "?"]}, [(NAN, NAN)]),
+        ("y_true:y_pred\n1:2\n", {"delimiter": ":"}, [(1, 2)]),
+        ("title\n" * 500 + "y_true,y_pred\n1,2\n", {"skip": 500}, [(1, 2)]),
+    ],
+)
+def test_an_option_or_another_cell_settles_doubt(write, text, spelling, expected):
+    np.testing.assert_equal(rows(write("a.csv", text), Columns(), **spelling), expected)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252", "utf-8-sig"])
+def test_a_named_encoding_is_read(write, encoding):
+    path = write("a.csv", CLEAN.replace(",a", ",São €").encode(encoding))
+    assert rows(path, encoding=encoding)[0] == (1234.5, 2, "São €")
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "last"), [(",", "0.5,1"), (";", "0,5;1"), ("\t", "0,5\t1"), (",", " \n0.5,1")]
+)
+def test_a_surprise_far_down_loses_and_repeats_nothing(write, delimiter, last):
+    n = 2 * BATCH_ROWS + 7
+    body = "".join(f"{i}{delimiter}1\n" for i in range(n))
+    found = rows(write("a.csv", f"y_true{delimiter}y_pred\n{body}{last}\n"), Columns())
+    assert [y for y, _ in found] == [*range(n), 0.5]
+
+
+def test_a_json_field_may_first_appear_far_down(write):
+    path = write("a.jsonl", '{"y_pred":1}\n' * 5000 + '{"y_pred":1,"y_true":2}\n')
+    found = rows(path, Columns())
+    assert (len(found), found[-1]) == (5001, (2, 1))
+
+
+@pytest.mark.parametrize("line", ["{!r},{!r}", '{{"y_true":{!r},"y_pred":{!r}}}'])
+def test_every_digit_survives(write, line):
+    draw = random.Random(1)
+    values = [(draw.gauss(0, 1) * 10 ** draw.randint(-99, 99), draw.random()) for _ in range(2000)]
+    header = "" if '"' in line else "y_true,y_pred\n"
+    path = write("data", header + "\n".join(line.format(*pair) for pair in values))
+    assert rows(path, Columns()) == values
+
+
+@pytest.mark.parametrize(
+    ("cell", "time_format"),
+    [
+        ("2024-01-13T12:00:00Z", None),
+        ("2024-01-13 12:00", None),
+        ("2024-01-13T17:30:00+05:30", None),
+        ("2024-01-13 07:00:00 -0500", None),
+        ("2024-01-13 13:00:00 Europe/Paris", None),
+        ("2024/01/13 12:00:00 GMT", None),
+        ("13.01.2024 12:00", None),
+        ("1/13/2024 12:00 PM", None),
+        ("13 Jan 2024 12:00", None),
+        ("1705147200", None),
+        ("1705147200000", None),
+        ("1705147200000000", None),
+        ("1705147200000000000", None),
+        ("1705147200000", "ms"),
+        ("45304.5", "excel"),
+        ("24/13/01 12h", "%y/%d/%m %Hh"),
+    ],
+)
+def test_each_spelling_of_a_time_is_the_same_moment(write, cell, time_format):
+    path = write("a.csv", f"y_true,y_pred,t\n1,2,NA\n1,2,{cell}\n")
+    found = rows(path, Columns(time="t"), time_format=time_format)
+    np.testing.assert_equal(found, [(1, 2, NAN), (1, 2, NOON)])
+
+
+def test_a_later_day_above_twelve_settles_the_earlier_dates(write):
+    path = write("a.csv", "y_true,y_pred,t\n" + "1,2,02/01/2024\n" * 5000 + "1,2,13/01/2024\n")
+    assert rows(path, Columns(time="t"))[0][2] == datetime(2024, 1, 2, tzinfo=UTC).timestamp()
+
+
+def test_parquet_types_are_widened_and_segments_are_text(tmp_path):
+    table = {
+        "nested": [{"y_true": 0, "list": [1]}] * 2,
+        "y_true": pa.array([0.1, None], pa.float32()),
+        "y_pred": pa.array([2, 3], pa.int8()),
+        "w": ["1.5", "n/a"],
+        "route": [7, None],
+        "t": pa.array([int(NOON) * 10**9, None], pa.timestamp("ns", "Asia/Tokyo")),
+    }
+    pq.write_table(pa.table(table), tmp_path / "data")
+    found = rows(tmp_path / "data", Columns(weight="w", by=("route",), time="t"))
+    np.testing.assert_equal(
+        found, [(float(np.float32(0.1)), 2, 1.5, NOON, "7"), (NAN, 3, NAN, NAN, None)]
+    )
+
+
+def test_names_that_differ_only_in_case_stay_apart(tmp_path, write):
+    pq.write_table(pa.table({"y": [1], "Y": [2]}), tmp_path / "a.parquet")
+    for path in (tmp_path / "a.parquet", write("a.csv", "y,Y\n1,2\n")):
+        assert rows(path, Columns("Y", ("y",))) == [(2, 1)]
+
+
+@pytest.mark.parametrize("name", ["it's; --.csv", "a[1].csv", "a*.csv", "~", "route=z/a.csv"])
+def test_a_file_name_is_never_sql_or_a_pattern(write, name):
+    write("a1.csv", "y_true,y_pred,route\n9,9,decoy\n")
+    assert rows(write(name, CLEAN)) == VALUES
+
+
+@pytest.mark.parametrize("name", ['a"b', "it's", "x); DROP TABLE t; --", "$.a[0]", "c1", "a\\b"])
+def test_a_column_name_is_never_sql(tmp_path, write, name):
+    pq.write_table(pa.table({name: [1], "y_pred": [2]}), tmp_path / "a.parquet")
+    quoted = name.replace('"', '""')
+    files = [
+        tmp_path / "a.parquet",
+        write("a.csv", f'"{quoted}",y_pred\n1,2\n,\n'),
+        write("a.json", json.dumps({name: 1, "y_pred": 2})),
+    ]
+    assert [rows(path, Columns(name)) for path in files] == [[(1, 2)]] * 3
+
+
+def test_a_pattern_reads_each_file_in_order_and_in_its_own_spelling(tmp_path, write):
+    write("b/2.csv", "y_pred;y_true\n4;3,5\n")
+    write("a/1.csv", "y_true,y_pred\n1,2\n")
+    assert rows(tmp_path / "**" / "*.csv", Columns()) == [(1, 2), (3.5, 4)]
+
+
+@pytest.mark.parametrize("spelling", ["decimal commas", "json lines"])
+def test_standard_input_is_read_like_a_file(monkeypatch, spelling):
+    packed = gzip.compress(SPELLINGS[spelling].encode())
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(packed)))
+    assert rows("-") == VALUES

@@ -1,0 +1,131 @@
+"""`offby merge` of the parts equals `offby score` of the whole, and saving destroys nothing."""
+
+import errno
+from pathlib import Path
+
+import pytest
+
+import offby
+from offby.cli.scores import Scores, as_scores
+
+HEADER = "y_true,y_pred,new,site,t\n"
+EAST = "10,12,10,a,0\n20,19,21,b,90000\n,1,1,a,0\n"
+WEST = "30,34,30,a,10\n40,40,41,,\n"
+SPLIT = ["--pred", "y_pred", "--pred", "new", "--by", "site", "--time", "t", "--every", "1d"]
+FIXTURE = Path(__file__).parents[1] / "fixtures/v1/scores.state"
+
+
+@pytest.fixture
+def saved(cli, write, tmp_path):
+    def saved(name, rows, *options):
+        path = tmp_path / f"{name}.state"
+        assert not cli("score", write(f"{name}.csv", HEADER + rows), *options, "--save", path).code
+        return path
+
+    return saved
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["--metric", "p95,mae"], ["--by", "site"], SPLIT[:4], SPLIT]
+)
+def test_the_merge_of_shards_is_the_score_of_all(cli, saved, tmp_path, options):
+    saved("east", EAST, *options), saved("west", WEST, *options)
+    whole = cli("score", tmp_path / "*.csv", *options, "--json").rows
+    merged = cli("merge", tmp_path / "*.state", "--save", tmp_path / "all", "--json").rows
+    assert merged == [pytest.approx(row, rel=1e-12) for row in whole]
+    assert cli("merge", tmp_path / "all").out == cli("score", tmp_path / "*.csv", *options).out
+
+
+def test_a_plain_score_saves_errors_that_the_library_merges(cli, saved, write):
+    errors = offby.Errors()
+    errors.update(0, 6)
+    east = saved("east", EAST)
+    assert type(offby.loads(east.read_bytes())) is offby.Errors
+    [row] = cli("merge", write("library", offby.dumps(errors)), east, "--json").rows
+    assert (row["count"], row["skipped"], row["mae"]) == (3, 1, 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ([], "one model's total"),
+        (["--by", "t"], "--by differs"),
+        (["--by", "site", "--pred", "new"], "--pred differs"),
+        (["--by", "site", "--time", "t", "--every", "1h"], "--every differs"),
+        (["--by", "site", "--metric", "mae"], "metrics differ"),
+    ],
+)
+def test_unlike_states_are_refused_with_the_reason(cli, saved, options, reason):
+    message = cli("merge", saved("east", EAST, "--by", "site"), saved("west", WEST, *options)).error
+    assert reason in message
+    assert "west.state" in message
+
+
+@pytest.mark.parametrize(
+    ("make", "where"),
+    [
+        (lambda: offby.Rolling(5), {}),
+        (lambda: offby.Decayed(half_life="1h"), {"t": [0, 0]}),
+        (lambda: offby.TimeRolling("1h"), {"t": [0, 1]}),
+        (lambda: offby.Grouped(offby.TimeRolling("1h")), {"t": [0, 1], "key": [(1, "a")] * 2}),
+        (lambda: offby.Grouped(offby.Rolling(5)), {"key": [7, 7]}),
+    ],
+)
+def test_any_saved_summary_is_shown(cli, write, make, where):
+    summary = make()
+    summary.update_many([1, 2], [2, 5], **where)
+    path = write("a.state", offby.dumps(summary))
+    assert [row["mae"] for row in cli("merge", path, "--json").rows] == [2]
+    assert "2.00000" in cli("merge", path).out
+
+
+def test_each_output_is_shown_as_a_model(cli, write):
+    outputs = offby.MultiOutput()
+    outputs.update([1, 1], [4, 2])
+    rows = cli("merge", write("a.state", offby.dumps(outputs)), "--json").rows
+    assert [(row["model"], row["mae"]) for row in rows] == [("output 1", 1), ("output 0", 3)]
+
+
+def test_what_is_not_sound_state_is_explained(cli, saved, write, tmp_path):
+    state = saved("east", EAST)
+    assert "not saved offby state" in cli("merge", tmp_path / "east.csv").error
+    assert "truncated" in cli("merge", write("cut", state.read_bytes()[:-9])).error
+    assert "offby merge" in cli("score", state).error
+
+
+def test_saving_never_replaces_a_file_that_is_not_state(cli, write):
+    path = write("a.csv", HEADER + EAST)
+    assert "will not save over" in cli("score", path, "--save", path).error
+    assert path.read_text() == HEADER + EAST
+
+
+def test_a_failed_run_keeps_the_last_state(cli, saved, write, monkeypatch, tmp_path):
+    state = saved("east", EAST)
+    before = state.read_bytes()
+    assert (
+        "oops" in cli("score", write("bad.csv", f"{HEADER}oops,1,1,a,0\n"), "--save", state).error
+    )
+
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full)
+    assert "No space" in cli("merge", state, state, "--save", state).error
+    assert state.read_bytes() == before
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.csv", "east.csv", "east.state"]
+
+
+@pytest.mark.parametrize("key", [("a",), ("a", "b"), ("a", 10**30), ("a", "b", 0)])
+def test_scores_with_impossible_keys_do_not_load(key):
+    scores = Scores(["y_pred"], ["site"], "1d")
+    scores._parts["y_pred"].update(1, 2, key=key)
+    with pytest.raises(ValueError, match="corrupt"):
+        offby.loads(offby.dumps(scores))
+
+
+def test_scores_saved_in_format_1_still_open():
+    scores = as_scores(offby.loads(FIXTURE.read_bytes()))
+    assert (scores.ranked(), scores.by, scores.every) == (["new", "y_pred"], ("site",), "1d")
+    assert (scores.total("y_pred").count, scores.total("y_pred").skipped) == (3, 2)
+    assert scores.segments("y_pred")["a",].mae == 3
+    assert {start: e.mae for start, e in scores.periods("new").items()} == {0: 0, 86400: 1}
