@@ -30,7 +30,8 @@ def exact(samples):
 
 def assert_matches(row, samples):
     expected = exact(samples)
-    assert {name: row[name] for name in expected} == pytest.approx(expected, rel=1e-12)
+    for name, value in expected.items():
+        assert row[name] == (value and pytest.approx(value, rel=1e-12)), name
 
 
 @pytest.fixture

@@ -32,7 +32,9 @@ def test_the_merge_of_shards_is_the_score_of_all(cli, saved, tmp_path, options):
     saved("east", EAST, *options), saved("west", WEST, *options)
     whole = cli("score", tmp_path / "*.csv", *options, "--json").rows
     merged = cli("merge", tmp_path / "*.state", "--save", tmp_path / "all", "--json").rows
-    assert merged == [pytest.approx(row, rel=1e-12) for row in whole]
+    for row, expected in zip(merged, whole, strict=True):
+        figures = {name: v for name, v in expected.items() if isinstance(v, float)}
+        assert row == expected | {name: pytest.approx(v, rel=1e-12) for name, v in figures.items()}
     assert cli("merge", tmp_path / "all").out == cli("score", tmp_path / "*.csv", *options).out
 
 

@@ -41,7 +41,7 @@ def test_an_unknown_command_lists_the_known_ones(cli):
 def test_people_get_percentages_and_the_zero_targets_beside_them(cli, write):
     path = write("a.csv", CSV)
     figures = dict(line.split() for line in cli("score", path).out.splitlines())
-    assert (figures["rmse"], figures["mape"], figures["zero_targets"]) == ("2.23607", "10.00%", "1")
+    assert (figures["rmse"], figures["mape"], figures["zero_targets"]) == ("2.23607", "10%", "1")
     assert "mape  zero_targets" in cli("score", path, "--by", "site").out
 
 
@@ -94,4 +94,4 @@ def test_the_demo_shows_the_champion_going_stale_and_its_commands_work(cli, tmp_
     rmse = {row["start"][5:7]: row["rmse"] for row in cli(*score, "--json").rows}
     assert rmse["07"] > 1.7 * max(rmse["02"], rmse["11"])
     assert "exists" in cli(*copy).error
-    assert [row["model"] for row in cli("demo", "--json").rows][0] == "pred_challenger"
+    assert cli("demo", "--json").rows[0]["model"] == "pred_challenger"

@@ -1,6 +1,8 @@
 """`offby merge`: saved states as one."""
 
 import argparse
+from collections.abc import Sequence
+from typing import Any
 
 from offby.cli import options
 from offby.cli.display import show
@@ -26,9 +28,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    first, *others = expand(args.states)
     if args.save is not None:
         check_state_target(args.save)
+    merged = merge_files(expand(args.states))
+    if args.save is not None:
+        save_state(merged, args.save)
+    show(merged, args.json)
+    return 0
+
+
+def merge_files(paths: Sequence[str]) -> Any:
+    """The states in these files as one. Only two are in memory at a time."""
+    first, *others = paths
     merged = load_state(first)
     for path in others:
         shard = load_state(path)
@@ -42,10 +53,7 @@ def run(args: argparse.Namespace) -> int:
             merged.merge(shard)
         except ValueError as error:
             raise ValueError(f"{first} and {path}: {error}") from error
-    if args.save is not None:
-        save_state(merged, args.save)
-    show(merged, args.json)
-    return 0
+    return merged
 
 
 def _content(saved: object) -> str:

@@ -4,6 +4,8 @@ import argparse
 from dataclasses import dataclass, fields
 from typing import Self
 
+_METRIC_HELP = "track only these, such as rmse,p95,pinball:0.9; the first one ranks"
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -91,13 +93,13 @@ def add_spelling_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_metric_option(parser: argparse.ArgumentParser) -> None:
+def add_metric_option(parser: argparse.ArgumentParser, help: str = _METRIC_HELP) -> None:
     parser.add_argument(
         "--metric",
         action="extend",
         type=lambda names: [name.strip().lower() for name in names.split(",")],
         metavar="NAME",
-        help="track only these, such as rmse,p95,pinball:0.9; the first one ranks",
+        help=help,
     )
 
 

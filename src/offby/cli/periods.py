@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from offby.core import times
 
-NO_TIME = times.NEVER
+# The key of the rows that have no time. It is part of the saved format.
+NO_TIME = -(2**62)
 _CALENDAR = re.compile(r"([1-9][0-9]?) ?(mo|y)", re.ASCII)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from offby import OVERFLOW, Errors, Grouped, MultiOutput, state
 from offby.cli.options import Columns
 from offby.cli.periods import NO_TIME, Period
-from offby.core import display, times
+from offby.core import display
 from offby.core.metrics import DEFAULTS
 from offby.core.summary import Summary
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 MAX_GROUPS = 100_000
 MAX_MODELS = 10_000
+_FARTHEST_START = 2e10  # seconds: a long period may start a century before the earliest time
 _K = TypeVar("_K")
 
 
@@ -107,7 +108,7 @@ class Scores:
             yield Cell((), None, self._parts[model])
             return
         for key, errors in self._parts[model].items():
-            parts = key if isinstance(key, tuple) or key is OVERFLOW else (key,)
+            parts: Any = key if isinstance(key, tuple) or key is OVERFLOW else (key,)
             if self.every:
                 yield Cell(parts[:-1], None if parts[-1] == NO_TIME else parts[-1] / 1e6, errors)
             else:
@@ -163,7 +164,7 @@ class Scores:
             for key, start, _ in self.cells(model):
                 if key is not OVERFLOW and len(key) != len(self.by):
                     raise ValueError("a key does not fit the columns")
-                if not abs(start or 0) < 2 * times.LATEST / 1e6:
+                if not abs(start or 0) < _FARTHEST_START:
                     raise ValueError("a period is out of range")
 
     def __reduce__(self) -> tuple[Any, ...]:

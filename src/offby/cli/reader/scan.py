@@ -13,6 +13,7 @@ from offby.cli.reader.database import SAMPLE_ROWS, Refused
 from offby.cli.reader.numbers import Notation
 from offby.cli.reader.sources import Source
 from offby.cli.text import printable
+from offby.core import arrow
 
 Floats = NDArray[np.float64]
 
@@ -103,16 +104,16 @@ class _Scan:
         """The numbers and then the time, of rows that start at `position`, if all are readable."""
         source, values, faults = self._source, [], []
         if "irregular" in record_batch.schema.names and record_batch["irregular"].true_count:
-            faults.append((int(_bits(record_batch["irregular"], 1).argmax()), 0))
+            faults.append((record_batch["irregular"].to_pylist().index(True), 0))
         for column in range(len(self._numbers) + (source.columns.time is not None)):
             array, is_time = record_batch.column(column), column == len(self._numbers)
             values.append(_floats(array))
             if array.null_count and (
                 is_time or not numbers.is_numeric(source.type(self._numbers[column]))
             ):
-                faults.append((int(_bits(array, 0).argmin()), column))
-            if is_time:
-                faults += [(int(row), column) for row in times.out_of_range(values[-1])[:1]]
+                faults.append((int(arrow.nulls(array).argmax()), column))
+            if is_time and (row := times.first_out_of_range(values[-1])) is not None:
+                faults.append((row, column))
         if faults:
             row, column = min(faults)
             raise _Unreadable(position + row, column)
@@ -180,14 +181,8 @@ def _floats(array: pa.Array) -> Floats:
     values = np.frombuffer(array.buffers()[1], np.float64, len(array), array.offset * 8)
     if array.null_count:
         values = values.copy()
-        values[np.flatnonzero(~_bits(array, 0))] = np.nan
+        values[np.flatnonzero(arrow.nulls(array))] = np.nan
     return values
-
-
-def _bits(array: pa.Array, buffer: int) -> NDArray[np.bool_]:
-    """Buffer 0 says which values are present. Buffer 1 holds those of a Boolean array."""
-    bits = np.unpackbits(np.frombuffer(array.buffers()[buffer], np.uint8), bitorder="little")
-    return bits[array.offset : array.offset + len(array)].view(np.bool_)
 
 
 @np.errstate(all="ignore")

@@ -1,7 +1,7 @@
 """Times as people write them, as SQL for epoch seconds. NaN is missing, and NULL unreadable."""
 
+import math
 import re
-import statistics
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from offby.cli.reader.database import SAMPLE_ROWS, literal, literals
 from offby.cli.reader.numbers import NAN, Notation, is_missing, number_sql, trimmed
 from offby.cli.reader.sources import Source
-from offby.core.times import EARLIEST, LATEST
+from offby.core import times
 
-_EARLIEST, _LATEST = EARLIEST / 1e6, LATEST / 1e6
 _UNITS = {
     "s": "{}",
     "ms": "{} / 1e3",
@@ -20,8 +19,8 @@ _UNITS = {
     # Days since 1899-12-30. They carry rounding noise, which could put midnight in the day before.
     "excel": "round(({} - 25569) * 86400, 3)",
 }
-# March 1973. Below this, a count of one unit could as well be a count of the next larger.
-_SURE_FROM = 1e8
+# Epoch seconds from 1973 to 2286 have sizes that no time of that span has in another unit.
+_SURE_FROM, _SURE_UNTIL = 1e8, 1e10
 _SPREADSHEET_DAYS = (30_000, 60_000)
 _DIGIT_DATE = re.compile(
     r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])?(\d\d){0,2}"
@@ -39,8 +38,13 @@ def time_sql(source: Source, name: str, notation: Notation | None, any_spelling:
     return f"coalesce({seconds}, CASE WHEN {is_missing(cell, missing)} THEN {NAN} END)"
 
 
-def out_of_range(seconds: NDArray[np.float64]) -> NDArray[np.intp]:
-    return np.flatnonzero((seconds < _EARLIEST) | (seconds >= _LATEST))
+def first_out_of_range(seconds: NDArray[np.float64]) -> int | None:
+    def is_out(t: float) -> bool:
+        return not (math.isnan(t) or times.is_valid(times.moment(t, -1)))
+
+    if not (is_out(np.fmin.reduce(seconds)) or is_out(np.fmax.reduce(seconds))):
+        return None
+    return next(row for row, t in enumerate(seconds.tolist()) if is_out(t))
 
 
 def _seconds(source: Source, name: str, notation: Notation | None, any_spelling: bool) -> str:
@@ -82,10 +86,8 @@ def _from_epoch(place: str, number: str, sample: dict[str, float | None]) -> str
             f"{place} holds values such as {first}, which may be a spreadsheet's days or epoch "
             "seconds: say which with --time-format excel or --time-format s"
         )
-    typical = statistics.median_low(sizes)
-    if typical < _SURE_FROM:
-        return number
-    power = next((power for power in (0, 3, 6) if typical < _LATEST * 10**power), 9)
+    typical = sorted(sizes)[(len(sizes) - 1) // 2]
+    power = next((power for power in (0, 3, 6) if typical < _SURE_UNTIL * 10**power), 9)
     if not power:
         return number
     return f"CASE WHEN abs({number}) >= {_SURE_FROM}e{power} THEN {number} / 1e{power} END"
