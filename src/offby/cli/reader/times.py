@@ -27,7 +27,8 @@ _DIGIT_DATE = re.compile(
 )
 _YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})\b"
 _DAYS = ("%Y-%m-%d", "%Y.%m.%d", "%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+# None may have %z: DuckDB would then take February 30 for a day in March.
 _PATTERNS = [*(day + clock for day in _DAYS for clock in _CLOCKS), "%Y%m%dT%H%M%SZ"]
 
 
@@ -61,21 +62,21 @@ def _seconds(source: Source, name: str, notation: Notation | None, any_spelling:
         f"WHERE NOT {is_missing(cell, missing)} LIMIT {SAMPLE_ROWS}"
     )
     if sample and sample[0][1] is not None:
-        return _from_epoch(f"{source.file.name}: {name}", number, dict(sample))
+        return _from_epoch(f"{source.file.name}: {name}", number, sample)
     if not any_spelling:
         return f"epoch({_iso(f'{cell}::VARCHAR')})"
     text = trimmed(cell)
     if any(re.match(_YEAR_LAST, value) for value, _ in sample):
         text = _year_first(source, text)
-    iso = _iso(f"replace(upper({text}), 'GMT', 'UTC')")
+    iso = _iso(rf"regexp_replace(replace(upper({text}), 'GMT', 'UTC'), ' ([-+]\d)', '\1')")
     return f"epoch(coalesce({iso}, try_strptime({text}, [{literals(_PATTERNS)}])))"
 
 
-def _from_epoch(place: str, number: str, sample: dict[str, float | None]) -> str:
+def _from_epoch(place: str, number: str, sample: list[tuple[str, float | None]]) -> str:
     """One unit for the whole file, told by the size of its first values."""
-    sizes = [abs(value) for value in sample.values() if value is not None]
-    first = next(iter(sample))
-    if all(map(_DIGIT_DATE.fullmatch, sample)):
+    sizes = [abs(value) for _, value in sample if value is not None]
+    first = sample[0][0]
+    if all(_DIGIT_DATE.fullmatch(text) for text, _ in sample):
         pattern = "%Y%m%d%H%M%S"[: len(first) - 2]
         raise ValueError(
             f"{place} holds values such as {first}, which may be dates or epoch times: "
@@ -126,7 +127,7 @@ def why_unreadable(text: str, time_format: str | None) -> str:
             "and the file does not settle which is the day and which the month: "
             f"use --time-format '{day_first}' or --time-format '{month_first}'"
         )
-    if re.fullmatch(r"[-+0-9.eE ]+", text):
+    if re.fullmatch(r"\s*[-+]?[0-9.]+([eE][-+]?[0-9]+)?\s*", text):
         return (
             "which is out of range for an epoch time, or in another unit than the rest: "
             "name the unit with --time-format s, ms, us or ns"
