@@ -1,6 +1,11 @@
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
+
+ROOT = Path(__file__).parent.parent
 
 
 @pytest.hookimpl(wrapper=True)
@@ -19,3 +24,16 @@ def _strict(report):
         report.outcome = "failed"
         report.longrepr = f"skipped, which OFFBY_NO_SKIPS forbids: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def python():
+    """Runs code in a new interpreter, where a crash cannot take the test run with it."""
+
+    def run(code, *arguments):
+        command = [sys.executable, "-c", code, *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600, cwd=ROOT)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run

@@ -36,8 +36,10 @@ def number(value: Any, name: str, position: int) -> float:
             return _MISSING
         if hasattr(value, "as_py"):
             return number(value.as_py(), name, position)
-        if isinstance(value, np.ndarray) and value.ndim == 0:
-            return number(value[()], name, position)
+        if isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind != "O":
+            return number(value.flat[0], name, position)
+        if isinstance(value, list | tuple) and len(value) == 1 and not hasattr(value[0], "__len__"):
+            return number(value[0], name, position)
         if hasattr(value, "__float__") and not (
             hasattr(value, "__len__")
             or isinstance(value, np.complexfloating | np.timedelta64 | np.datetime64)

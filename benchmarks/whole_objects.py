@@ -1,0 +1,58 @@
+"""How long do reading, merging, saving and importing take, per call?"""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+from river import metrics, stats, utils
+
+import offby
+from benchmarks.harness import Result, best_seconds, compare
+from benchmarks.peers import pairs
+
+
+def bundle():
+    return metrics.MAE() + metrics.RMSE() + metrics.MAPE() + metrics.SMAPE() + metrics.R2()
+
+
+def saving(label, ours, rivers):
+    saved, pickled = offby.dumps(ours), pickle.dumps(rivers)
+    peers = {"pickle of river's": lambda: pickle.dumps(rivers)}
+    yield compare(f"`dumps`, {label}", lambda: offby.dumps(ours), peers)
+    peers = {"pickle of river's": lambda: pickle.loads(pickled)}
+    yield compare(f"`loads`, {label}", lambda: offby.loads(saved), peers)
+
+
+def importing():
+    def importer(name):
+        return lambda: subprocess.run([sys.executable, "-c", f"import {name}"], check=True)
+
+    best = best_seconds({name: importer(name) for name in ("offby", "numpy")}, budget=5)
+    ours, peer = (1000 * seconds for seconds in best.values())
+    return Result("`import offby`, whole process", ours, "`import numpy`", peer, 1 / 1.3, "ms")
+
+
+def run():
+    y, p = pairs(10_000)
+    keys = np.arange(len(y)) % 1000
+    errors, window, grouped = offby.Errors(), offby.Rolling(len(y)), offby.Grouped(offby.Errors())
+    errors.update_many(y, p)
+    window.update_many(y, p)
+    grouped.update_many(y, p, key=keys)
+    five, rolling = bundle(), utils.Rolling(metrics.RMSE, window_size=len(y))
+    members, variance = {key: bundle() for key in range(1000)}, stats.Var()
+    for key, target, prediction in zip(keys.tolist(), y.tolist(), p.tolist(), strict=True):
+        for metric in (five, rolling, members[key]):
+            metric.update(target, prediction)
+        variance.update(prediction - target)
+    rmse = five[1]
+    yield compare("Read `rmse`", lambda: errors.rmse, {"river": lambda: rmse.get()})
+    yield compare("`to_dict`, twelve metrics", errors.to_dict, {"river, five": five.get})
+    total, summed = offby.Errors(), stats.Var()
+    peers = {"river `Var` alone": lambda: summed.__iadd__(variance)}
+    yield compare("`merge`", lambda: total.merge(errors), peers)
+    yield from saving("`Errors`", errors, five)
+    yield from saving("`Rolling(10_000)`", window, rolling)
+    yield from saving("1,000 segments", grouped, members)
+    yield importing()

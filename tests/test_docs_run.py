@@ -1,0 +1,77 @@
+"""Every example in the README, the docs and the docstrings runs, and prints what it says."""
+
+import ast
+import doctest
+import importlib
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import offby
+
+ROOT = Path(__file__).parent.parent
+PACKAGE = Path(offby.__file__).parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MODULES = [path for path in sorted(PACKAGE.rglob("*.py")) if ">>>" in path.read_text("utf-8")]
+BLOCK = re.compile(r"^```(python|pycon|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+def run_doctest(text, names, title):
+    example = doctest.DocTestParser().get_doctest(text, names, title, title, 0)
+    report = []
+    doctest.DocTestRunner(optionflags=FLAGS).run(example, out=report.append, clear_globs=False)
+    assert not report, "".join(report)
+    names.update(example.globs)
+
+
+def run_console(text):
+    """A command must exit 0, or as its `# exit N` says, and print the lines that follow it."""
+    for entry in re.split(r"^\$ ", text.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
+        command, _, shown = entry.partition("\n")
+        status = re.search(r"# exit (\d+)$", command)
+        runner = f"{shlex.quote(sys.executable)} -m offby"
+        script = re.sub(r"(^|[|;&] )offby\b", lambda m, r=runner: m[1] + r, command)
+        done = subprocess.run(["bash", "-c", script], capture_output=True, text=True, timeout=300)
+        output = done.stdout + done.stderr
+        assert done.returncode == (int(status[1]) if status else 0), f"{command}\n{output}"
+        assert doctest.OutputChecker().check_output(f"...{shown.strip()}...", output, FLAGS), (
+            f"{command}\n{output}"
+        )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_page(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(PACKAGE / "data" / "flights.parquet", tmp_path)
+    text, names = page.read_text("utf-8"), {"__name__": "example"}
+    for language, block in BLOCK.findall(text):
+        if language == "console":
+            run_console(block)
+        elif language == "pycon":
+            run_doctest(block, names, page.name)
+        elif "__main__" in block:  # a script that starts processes must be a file
+            if "pyspark" in block:
+                pytest.importorskip("pyspark")
+            Path("example.py").write_text(block, "utf-8")
+            subprocess.run([sys.executable, "example.py"], check=True, timeout=300)
+        else:
+            exec(compile(block, page.name, "exec"), names)
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
+        assert (page.parent / target).exists(), f"broken link to {target}"
+
+
+@pytest.mark.parametrize("path", MODULES, ids=lambda path: path.relative_to(PACKAGE).as_posix())
+def test_docstrings(path, tmp_path, monkeypatch):
+    """Read from the source, since doctest cannot find the methods of compiled classes."""
+    monkeypatch.chdir(tmp_path)
+    parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
+    module = importlib.import_module(".".join(parts).removesuffix(".__init__"))
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            run_doctest(ast.get_docstring(node) or "", dict(vars(module)), path.name)
