@@ -1,0 +1,166 @@
+"""Runs the eight CUSUM charts, and decides when an episode opens and closes."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from offby.inference.calibration import Calibration
+
+# Samples wait in a block, so that the sums that describe an episode cost little per sample.
+BLOCK = 64
+MAX_HOLD_FACTOR = 16
+RELAPSE_HOLDS = 10
+
+# A tally describes the samples since an onset. Each chart has one, and the open episode has two:
+# up to now, and up to the last block in which a chart was at its alarm level.
+ONSET, ONSET_TIME, COUNT, TOTAL, ABSOLUTE, SQUARED = range(6)
+RUNNING, SETTLED = 8, 9
+
+
+class Charts:
+    """The live half of a drift detector."""
+
+    def __init__(self, calibration: Calibration) -> None:
+        self.per_unit = 1 / calibration.unit
+        table = np.transpose(calibration.charts).tolist()
+        self.low = table[0]
+        self.high = table[1]
+        self.slope = table[2]
+        self.drain = table[3]
+        self.level = [0.0] * 8
+        self.age = [0.0] * 8  # samples since the level was last zero
+        self.errors = [0.0] * 64
+        self.positions = [0.0] * 64
+        self.times = [0.0] * 64
+        self.tallies = np.zeros((10, 6)).tolist()
+        self.fill = 0
+        self.raised = False
+        self.peaked = False  # a chart was at its alarm level in this block
+        self.base_hold = self.hold = min(max(calibration.size / 5, 100), 1000)
+        self.calm = 1e18  # samples since a chart was at its alarm level
+
+    def add(self, error: float, position: float, time: float) -> bool:
+        """Take one sample. True if it opened or closed an episode."""
+        scaled = error * self.per_unit
+        square = scaled * scaled
+        values = [square, square, square, square, square, square, scaled, scaled]
+        for k in range(8):
+            value = min(max(values[k], self.low[k]), self.high[k])
+            level = self.level[k] + (self.slope[k] * value - self.drain[k])
+            self.age[k] = self.age[k] + 1.0 if level > 0.0 else 0.0
+            self.level[k] = level if level > 0.0 else 0.0
+
+        fill = self.fill
+        self.errors[fill] = error
+        self.positions[fill] = position
+        self.times[fill] = time
+        self.fill = fill + 1
+        spread = max(self.level[0], self.level[1], self.level[2], self.level[3])
+        others = max(self.level[4], self.level[5], self.level[6], self.level[7])
+        if max(spread, others) >= 1.0:
+            self.peaked = True
+            for k in range(8):  # capped, so as to fall back soon after however long a drift
+                self.level[k] = min(self.level[k], 1.0)
+            if not self.raised:
+                self._open()
+                return True
+        return self.fill == BLOCK and self._end_block()
+
+    def _open(self) -> None:
+        self._tally_block()
+        chart = self._highest()
+        self._copy_tally(chart, RUNNING)
+        self._copy_tally(chart, SETTLED)
+        # An error that hovers about the limit must stay calm for longer after each relapse.
+        relapse = self.calm < (1 + RELAPSE_HOLDS) * self.hold
+        self.hold = (
+            min(2 * self.hold, MAX_HOLD_FACTOR * self.base_hold) if relapse else self.base_hold
+        )
+        self.raised, self.peaked, self.calm = True, False, 0.0
+
+    def _end_block(self) -> bool:
+        self._tally_block()
+        if self.peaked:
+            self._copy_tally(RUNNING, SETTLED)
+            self.peaked, self.calm = False, 0.0
+            return False
+        self.calm += BLOCK
+        if self.raised and self.calm >= self.hold and self.level[self._highest()] < 0.5:
+            self.raised = False
+            return True
+        return False
+
+    def _tally_block(self) -> None:
+        """Add the block to each tally, or restart a tally whose chart left zero within it."""
+        totals, absolutes, squares = [0.0] * 65, [0.0] * 65, [0.0] * 65
+        for last in range(self.fill):  # sums over the block's last 0, 1, 2... samples
+            error = self.errors[self.fill - 1 - last]
+            totals[last + 1] = totals[last] + error
+            absolutes[last + 1] = absolutes[last] + math.fabs(error)
+            squares[last + 1] = squares[last] + error * error
+        for k in range(RUNNING + 1):
+            tally = self.tallies[k]
+            last = self.fill
+            if k < RUNNING and self.age[k] <= last:
+                last = int(self.age[k])
+                tally[COUNT] = tally[TOTAL] = tally[ABSOLUTE] = tally[SQUARED] = 0.0
+                if last:
+                    tally[ONSET] = self.positions[self.fill - last]
+                    tally[ONSET_TIME] = self.times[self.fill - last]
+            tally[COUNT] += last
+            tally[TOTAL] += totals[last]
+            tally[ABSOLUTE] += absolutes[last]
+            tally[SQUARED] += squares[last]
+        self.fill = 0
+
+    def _highest(self) -> int:
+        chart = 0
+        for k in range(8):
+            if self.level[k] > self.level[chart]:
+                chart = k
+        return chart
+
+    def _copy_tally(self, source: int, target: int) -> None:
+        for field in range(6):
+            self.tallies[target][field] = self.tallies[source][field]
+
+    def settled(self) -> list[float]:
+        """The tally of the latest episode."""
+        return [self.tallies[SETTLED][field] for field in range(6)]
+
+    def content(self) -> dict[str, Any]:
+        return {
+            "lanes": np.array([self.level, self.age]).ravel(),
+            "block": np.array([self.errors, self.positions, self.times])[:, : self.fill].ravel(),
+            "tallies": np.ravel(self.tallies),
+            "flags": [self.raised, self.peaked],
+            "hold": self.hold,
+            "calm": self.calm,
+        }
+
+    def load(self, content: dict[str, Any]) -> None:
+        lanes = np.asarray(content["lanes"], float).reshape(2, 8)
+        block = np.asarray(content["block"], float).reshape(3, -1)
+        tallies = np.asarray(content["tallies"], float).reshape(10, 6)
+        fill = block.shape[1]
+        hold, calm = float(content["hold"]), float(content["calm"])
+        is_sound = (lanes >= 0).all() and (lanes[0] <= 1).all() and (lanes[1] % 1 == 0).all()
+        if not (is_sound and fill < BLOCK and (np.abs(block[0]) <= 2e150).all()):
+            raise ValueError("a drift chart is out of range")
+        if not (self.base_hold <= hold <= MAX_HOLD_FACTOR * self.base_hold and calm >= 0):
+            raise ValueError("a drift detector's hold is out of range")
+        positions = np.append(block[1], tallies[:, ONSET])
+        ticks = np.append(block[2], tallies[:, ONSET_TIME])
+        if not (np.abs([positions, ticks]) <= 2**62).all() or not (tallies[:, COUNT] >= 0).all():
+            raise ValueError("a drift detector's positions are out of range")
+        self.level = lanes[0].tolist()
+        self.age = lanes[1].tolist()
+        for i in range(fill):
+            self.errors[i], self.positions[i], self.times[i] = block[:, i].tolist()
+        self.tallies = tallies.tolist()
+        self.raised, self.peaked = map(bool, content["flags"])
+        self.fill, self.hold, self.calm = fill, hold, calm

@@ -1,0 +1,36 @@
+cimport cython
+from offby.core cimport native, numbers, times
+from offby.core.guard cimport Guard
+from offby.core.samples cimport Samples
+from offby.inference cimport batches
+from offby.inference.intervals cimport Intervals
+
+cdef double _NAN
+cdef Guard _GUARD
+
+cdef class Comparison:
+    cdef readonly tuple models
+    cdef readonly object loss
+    cdef readonly long long skipped
+    cdef tuple members
+    cdef int column
+
+    @cython.locals(member=Intervals, k=Py_ssize_t, valid=bint, locks=bint, predictions=cython.double[32])
+    cdef _add(self, double y, tuple given, double weight)
+    @cython.locals(member=Intervals, batch=Samples, k=Py_ssize_t, i=Py_ssize_t, start=Py_ssize_t, plain=bint, valid=bint)
+    cdef _add_many(self, y, tuple given, weights)
+    @cython.locals(first=Intervals, second=Intervals, radius=double)
+    cdef _difference(self, Py_ssize_t a, Py_ssize_t b)
+    @cython.locals(peer=Comparison)
+    cdef _absorb(self, other)
+    cdef bint _is_ready(self) noexcept
+    cdef Intervals _first(self)
+    cdef Py_ssize_t _index(self, model) except -1
+    @cython.locals(member=Intervals)
+    cdef double _mean(self, Py_ssize_t k) except? -1.0
+    cdef tuple _in_order(self, y_preds)
+    cdef _blame(self, Py_ssize_t k, error)
+    @cython.locals(member=Intervals, k=Py_ssize_t)
+    cdef bint _is_valid_at(self, list columns, Py_ssize_t i) except -1
+    @cython.locals(member=Intervals, k=Py_ssize_t)
+    cdef _add_run(self, list columns, Py_ssize_t start, Py_ssize_t stop)

@@ -1,0 +1,52 @@
+"""How far a series is from independent noise: its regular cycles, and the memory of the rest."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+MIN_CYCLES = 3
+MAX_LINES = 12
+# A periodogram line is a cycle if it stands this far above white noise, and above its neighbours.
+LINE_OVER_WHITE = 15
+LINE_OVER_NEIGHBOURS = 25
+NEIGHBOURS = 10
+LEAKAGE = 3  # a period that does not divide the length spills into this many lines a side
+
+
+class Dependence(NamedTuple):
+    memory: float
+    """How many samples carry as much evidence as one independent sample would."""
+    cycle: Floats | None
+    """The periodic part of the series, in standard deviations, if it has one."""
+
+
+def dependence(series: Floats) -> Dependence:
+    """Split off the cycles first: they cancel over time, and would pass for a long memory."""
+    size, deviation = series.size, series.std()
+    if deviation <= 1e-9 * np.abs(series).max():
+        return Dependence(1.0, None)
+    spectrum = np.fft.rfft((series - series.mean()) / deviation)
+    power = spectrum.real**2 + spectrum.imag**2
+    lines = _lines(power)
+    cycle = np.fft.irfft(np.where(lines, spectrum, 0), size) if lines.any() else None
+
+    # Geyer's initial positive sequence: add autocovariances in pairs until a pair is negative.
+    covariance = np.fft.irfft(np.where(lines, 0, power), size)[: size // 4 * 2]
+    if covariance[0] <= 1e-9 * size:
+        return Dependence(1.0, cycle)
+    pairs = covariance[0::2] + covariance[1::2]
+    total = pairs[np.minimum.accumulate(pairs) > 0].sum()
+    return Dependence(max(1.0, float(2 * total / covariance[0] - 1)), cycle)
+
+
+def _lines(power: Floats) -> NDArray[np.bool_]:
+    lines = np.zeros(power.size, bool)
+    strong = np.flatnonzero(power > LINE_OVER_WHITE * power.mean())
+    for line in strong[np.argsort(power[strong])[-MAX_LINES:]]:
+        around = power[max(1, line - NEIGHBOURS) : line + NEIGHBOURS + 1]
+        if line >= MIN_CYCLES and power[line] > LINE_OVER_NEIGHBOURS * np.median(around):
+            lines[max(MIN_CYCLES - 1, line - LEAKAGE) : line + LEAKAGE + 1] = True
+    return lines
