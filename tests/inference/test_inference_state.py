@@ -45,7 +45,7 @@ def test_version_1_states_still_open():
     )
     assert [(e.raised_at, e.cleared_at) for e in drift.episodes] == [(1556, 2516), (3726, None)]
     assert intervals.mae.estimate == pytest.approx(np.abs(ERRORS).mean(), rel=1e-12)
-    assert (comparison.count, comparison.winner) == (4300, "a")
+    assert dict(comparison.ranking)["b"] == pytest.approx(2 * intervals.mae.estimate, rel=1e-12)
     feed(drift, ERRORS[:1500])
     assert not drift.drifting
 
