@@ -23,9 +23,11 @@ else()
   add_compile_options(-O3 -fno-math-errno -fno-trapping-math -ffp-contract=off)
 endif()
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
-  # A loop is vectorised only once its term is inlined into it.
-  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/offby_core_terms.c PROPERTIES
-    COMPILE_OPTIONS "-finline-limit=4000;--param=inline-unit-growth=1000;--param=large-function-growth=2000")
+  # GCC vectorises a loop over lanes only with its term inlined, and if it is not unrolled first.
+  set(vectorise -finline-limit=4000 --param=inline-unit-growth=1000
+                --param=large-function-growth=2000 --param=max-completely-peel-times=8)
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/offby_core_terms.c
+                              PROPERTIES COMPILE_OPTIONS "${vectorise}")
 endif()
 
 function(add_extension target source folder name)

@@ -5,7 +5,6 @@ import doctest
 import importlib
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -48,7 +47,6 @@ def run_console(text):
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copy(PACKAGE / "data" / "flights.parquet", tmp_path)
     text, names = page.read_text("utf-8"), {"__name__": "example"}
     for language, block in BLOCK.findall(text):
         if language == "console":

@@ -33,7 +33,7 @@ cdef class Accumulator:
     @cython.final
     cdef bint _is_timed(self, time) except -1
     @cython.final
-    cdef bint _is_valid(self, double y, double p, double w) noexcept
+    cdef inline bint _is_valid(self, double y, double p, double w) noexcept
     cdef _invalid(self, double y, double p, double w, Py_ssize_t position)
 
     cdef _update_many(self, y_true, y_pred, w, t)
@@ -43,7 +43,7 @@ cdef class Accumulator:
     cdef bint _screen(self, Samples batch, Py_ssize_t start, Py_ssize_t stop) except -1
     cdef bint _is_plain(self, Samples batch, Py_ssize_t start, Py_ssize_t stop) noexcept
     @cython.final
-    cdef bint _is_valid_at(self, Samples batch, Py_ssize_t i) noexcept
+    cdef inline bint _is_valid_at(self, Samples batch, Py_ssize_t i) noexcept
     @cython.locals(n=Py_ssize_t)
     cdef Py_ssize_t _sift(
         self, Samples batch, Py_ssize_t start, Py_ssize_t stop, Samples kept

@@ -27,7 +27,7 @@ cdef class Steps(Summary):
     @cython.final
     cdef void _close(self) noexcept
     @cython.final
-    @cython.locals(behind=cython.longlong)
+    @cython.locals(newest=cython.longlong)
     cdef Py_ssize_t _find(self, long long step) noexcept
     cdef _insert(self, Py_ssize_t index, long long step)
     cdef _reallocate(self, Py_ssize_t capacity, Py_ssize_t stride)

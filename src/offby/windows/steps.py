@@ -96,7 +96,8 @@ class Steps(Summary):
         """The index of the first entry that is not before `step`."""
         if not self.length:
             return 0
-        behind = int(self._entry(self.length - 1)[0]) - step
+        newest = int(self._entry(self.length - 1)[0])
+        behind = newest - step
         if behind < 0:
             return self.length
         low, high = max(self.length - 1 - behind, 0), self.length - 1
