@@ -12,7 +12,7 @@ HEADER = "y_true,y_pred,new,site,t\n"
 EAST = "10,12,10,a,0\n20,19,21,b,90000\n,1,1,a,0\n"
 WEST = "30,34,30,a,10\n40,40,41,,\n"
 SPLIT = ["--pred", "y_pred", "--pred", "new", "--by", "site", "--time", "t", "--every", "1d"]
-FIXTURE = Path(__file__).parents[1] / "fixtures/v1/scores.state"
+FIXTURE = Path(__file__).parents[1] / "fixtures/v1/scores.offby"
 
 
 @pytest.fixture
@@ -131,3 +131,12 @@ def test_scores_saved_in_format_1_still_open():
     assert (scores.total("y_pred").count, scores.total("y_pred").skipped) == (3, 2)
     assert scores.segments("y_pred")["a",].mae == 3
     assert {start: e.mae for start, e in scores.periods("new").items()} == {0: 0, 86400: 1}
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURE.parent.iterdir()), ids=lambda path: path.stem)
+def test_every_kind_of_state_is_shown_and_merged_or_refused(cli, path):
+    assert cli("merge", path).out.strip()
+    rows = cli("merge", path, "--json").rows
+    assert not any(isinstance(value, dict) for row in rows for value in row.values())
+    twice = cli("merge", path, path, "--json")
+    assert len(twice.rows) == len(rows) if twice.code == 0 else "merge" in twice.error

@@ -113,7 +113,7 @@ def _wide(rows: Sequence[Row], metrics: Sequence[str], scores: Scores) -> str:
 
 
 def _tall(row: Row, title: str = "metric") -> str:
-    lines = [(name, format_value(name, value)) for name, value in row.items()]
+    lines = [(name, format_value(name, value)) for name, value in row.items() if value is not None]
     return format_table([title, "value"], lines)
 
 
@@ -132,6 +132,10 @@ def _show_other(saved: Any, as_json: bool) -> None:
 
 
 def _figures(saved: Any) -> dict[str, Any]:
-    if hasattr(saved, "to_dict"):
-        return dict(saved.to_dict())
-    return {type(saved).__name__: saved.get()}
+    if not hasattr(saved, "to_dict"):
+        return {type(saved).__name__: saved.get()}
+    flat = {}
+    for name, value in saved.to_dict().items():
+        nested = isinstance(value, dict)
+        flat |= {f"{name}.{part}": value[part] for part in value} if nested else {name: value}
+    return flat

@@ -9,6 +9,7 @@ from offby.core import times
 
 # The key of the rows that have no time. It is part of the saved format.
 NO_TIME = -(2**62)
+_DAY = 86_400_000_000
 _CALENDAR = re.compile(r"([1-9][0-9]?) ?(mo|y)", re.ASCII)
 
 
@@ -33,10 +34,18 @@ class Period:
         # Rounded, since 0.003 s is a hair under 3,000 microseconds as a float.
         ticks = np.rint(np.where(missing, 0, seconds) * 1e6).astype(np.int64)
         if self._months:
-            months = ticks.view("datetime64[us]").astype("datetime64[M]").view(np.int64)
-            firsts = (months // self._months * self._months).view("datetime64[M]")
-            ticks = firsts.astype("datetime64[us]").view(np.int64)
+            # The calendar is slow, so it is asked once a day rather than once a row.
+            days = ticks // _DAY
+            first = days.min(where=~missing, initial=days.max())
+            ticks = self._month_starts(np.arange(first, days.max() + 1))[
+                np.maximum(days - first, 0)
+            ]
         else:
             ticks = ticks // self._length * self._length
         ticks[missing] = NO_TIME
         return ticks
+
+    def _month_starts(self, days: NDArray[np.int64]) -> NDArray[np.int64]:
+        months = days.view("datetime64[D]").astype("datetime64[M]").view(np.int64)
+        firsts = (months // self._months * self._months).view("datetime64[M]")
+        return firsts.astype("datetime64[us]").view(np.int64)

@@ -145,15 +145,15 @@ class Delimited(Source):
         return self._delimiter == ";"
 
     def loosen(self, refusal: Refused | None) -> bool:
+        if refusal and not self._padded and _RAGGED.search(str(refusal)):
+            self.types, self._filtered, self._padded = {}, True, refusal
+            return True
         if self.types:
             self.types = {}
             return True
         if refusal is None:
             changed, self._filtered = not self._filtered, True
             return changed
-        if not self._padded and _RAGGED.search(str(refusal)):
-            self._filtered, self._padded = True, refusal
-            return True
         if not self._rewritten and self._mixes_line_ends():
             self._rewrite()
             return True

@@ -29,7 +29,8 @@ def loose(name: str) -> str:
     >>> loose(" Y True ") == loose("y_true")
     True
     """
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).casefold().strip())
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"[\s_-]+", "_", folded.strip().removeprefix("\ufeff"))
 
 
 def positions(file_name: str, header: Sequence[str], columns: Columns) -> dict[str, int]:

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from offby.cli.reader import numbers, times
 from offby.cli.reader.database import SAMPLE_ROWS, Refused
+from offby.cli.reader.names import loose
 from offby.cli.reader.numbers import Notation
 from offby.cli.reader.sources import Source
 from offby.cli.text import printable
 from offby.core import arrow
 
 Floats = NDArray[np.float64]
+_WHOLE_ROW = -1
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ class _Scan:
         """The numbers and then the time, of rows that start at `position`, if all are readable."""
         source, values, faults = self._source, [], []
         if "irregular" in record_batch.schema.names and record_batch["irregular"].true_count:
-            faults.append((record_batch["irregular"].to_pylist().index(True), 0))
+            faults.append((record_batch["irregular"].to_pylist().index(True), _WHOLE_ROW))
         for column in range(len(self._numbers) + (source.columns.time is not None)):
             array, is_time = record_batch.column(column), column == len(self._numbers)
             values.append(_floats(array))
@@ -148,32 +150,36 @@ class _Scan:
     def _recover(self, row: int, column: int) -> None:
         """Find a reading that may get past this cell, or raise the reason that there is none."""
         source = self._source
+        if column == _WHOLE_ROW:
+            if source.loosen(None):
+                return
+            raise ValueError(f"{source.locate(row)} does not have the header's cells")
         is_time = column == len(self._numbers)
+        if is_time and not self._any_time:
+            self._any_time = True
+            return
         name = [*self._numbers, source.columns.time or ""][column]
         [(text,)] = source.database.rows(
-            f"SELECT coalesce({source.cell(name)}::VARCHAR, '') FROM {source.table()} "
-            f"LIMIT 1 OFFSET {row}"
+            f"SELECT {source.cell(name)}::VARCHAR FROM {source.table()} LIMIT 1 OFFSET {row}"
         )
-        if not (is_time or self._notation_settled) and set(text) & set(".,"):
-            found = numbers.infer_notation(self._cells_with(".,") | self._cells_with(","))
-            if (
-                found
-                and self._delivered
-                and self._notation
-                and found.decimal != self._notation.decimal
-            ):
-                # A 1.234 has perhaps been delivered as a fraction. This way it raises.
-                found = Notation(found.decimal)
-            self._notation, self._notation_settled = found or self._notation, True
-        elif is_time and not self._any_time:
-            self._any_time = True
-        elif not source.loosen(None):
-            reason = (
-                times.why_unreadable(text, source.spelling.time_format)
-                if is_time
-                else numbers.why_unreadable(text)
-            )
-            raise ValueError(f"{source.locate(row)}: {name} is '{printable(text, 40)}', {reason}")
+        if loose(text) == loose(name) and source.loosen(None):
+            return
+        if is_time:
+            reason = times.why_unreadable(text, source.spelling.time_format)
+        elif self._notation_settled or not numbers.marks_that_fit(text):
+            reason = numbers.why_unreadable(text)
+        else:
+            self._settle_notation()
+            return
+        raise ValueError(f"{source.locate(row)}: {name} is '{printable(text, 40)}', {reason}")
+
+    def _settle_notation(self) -> None:
+        before = self._notation
+        found = numbers.infer_notation(self._cells_with(".,") | self._cells_with(","))
+        if found and before and self._delivered and found.decimal != before.decimal:
+            # A 1.234 may have been delivered as a fraction. Without grouping, it will raise.
+            found = Notation(found.decimal)
+        self._notation, self._notation_settled = found or before, True
 
 
 def _floats(array: pa.Array) -> Floats:
