@@ -5,11 +5,13 @@ import secrets
 import shutil
 import sys
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, Self, TypeVar
 
-from offby.state import MAGIC, MAX_STATE_BYTES, Stateful, dumps, loads
+from offby.monitor.settings import difference
+from offby.state import MAGIC, MAX_STATE_BYTES, Stateful, dumps, kind, loads
 
 _LOOK_AHEAD = 64
+_S = TypeVar("_S", bound=Stateful)
 
 
 def read_state(path: str | Path) -> Any:
@@ -44,6 +46,15 @@ def replace_file(path: str | Path, data: bytes, draft_name: str | None = None) -
         draft.unlink(missing_ok=True)
 
 
+def in_use(path: str | Path) -> bool:
+    """Whether a `Checkpoint` holds this file now."""
+    try:
+        with _lock_path(Path(path).resolve()).open("rb") as lock:
+            return not _try_lock(lock)
+    except FileNotFoundError:
+        return False
+
+
 class Checkpoint:
     """A state file that one process at a time may use. Entering takes its lock.
 
@@ -61,7 +72,7 @@ class Checkpoint:
             raise ValueError(f"cannot keep {self.path}: there is no folder {self._target.parent}")
         if self._target.exists() and not self._target.is_file():
             raise ValueError(f"cannot keep state in {self.path}: it is not a regular file")
-        lock = self._target.with_name(f".{self._target.name}.lock").open("ab")
+        lock = _lock_path(self._target).open("ab")
         if not _try_lock(lock):
             lock.close()
             raise ValueError(
@@ -81,12 +92,35 @@ class Checkpoint:
             return None
         return read_state(self.path)
 
+    def resume(self, fresh: _S) -> _S:
+        """Fill `fresh` from the file, if there is one. Refused if their settings differ."""
+        saved = self.load()
+        if saved is None:
+            return fresh
+        if kind(type(saved)) != kind(type(fresh)):
+            raise ValueError(
+                f"{self.path} holds a saved {type(saved).__name__}, not a {type(fresh).__name__}"
+            )
+        if reason := difference(saved._settings(), fresh._settings()):
+            raise ValueError(
+                f"{self.path} was saved with other settings ({reason} now): "
+                "restart with the same settings, or use another file"
+            )
+        content = saved._content()
+        del saved  # or a large state would be in memory three times
+        fresh._load(content)
+        return fresh
+
     def save(self, stateful: Stateful) -> None:
         """Replace the file and sync it. After an `OSError` the last good file is still there."""
         if self._lock is None:
             raise ValueError("save inside `with Checkpoint(path) as checkpoint:`, which locks it")
         # One fixed name, safe under the lock, so that repeated crashes leave no pile of drafts.
         replace_file(self.path, dumps(stateful), f".{self._target.name}.draft")
+
+
+def _lock_path(target: Path) -> Path:
+    return target.with_name(f".{target.name}.lock")
 
 
 if sys.platform == "win32":

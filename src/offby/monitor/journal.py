@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict, deque
+from collections.abc import Callable, Hashable
 from pathlib import Path
 
 from offby.monitor.positions import Positions
@@ -14,15 +15,24 @@ class Journal:
 
     Lines past the saved length were written between that checkpoint and a crash. The replay will
     produce them again, and each is then passed over once. Nothing is ever cut from the file.
+    Two lines are the same if their `identity` is.
     """
 
-    def __init__(self, path: str | Path, positions: Positions, *, replayed: bool) -> None:
+    def __init__(
+        self,
+        path: str | Path,
+        positions: Positions,
+        identity: Callable[[bytes], Hashable],
+        *,
+        replayed: bool,
+    ) -> None:
         self.path = Path(path)
+        self._identity = identity
         self._log = f"{_PREFIX}{self.path.resolve()}"
         self._positions = positions
         self._file = self.path.open("ab", buffering=0)
         self._regular = self.path.is_file()
-        self._written: defaultdict[int, deque[int]] = defaultdict(deque)
+        self._written: defaultdict[Hashable, deque[int]] = defaultdict(deque)
         self._torn = False
         saved = positions.next(self._log)
         if saved is not None and self._regular:
@@ -60,14 +70,14 @@ class Journal:
             for line in file:
                 self._torn = not line.endswith(b"\n")
                 if replayed:
-                    self._written[hash(line)].append(offset)
+                    self._written[self._identity(line)].append(offset)
                 offset += len(line)
 
     def _was_written(self, line: bytes) -> bool:
-        offsets = self._written.get(hash(line))
+        offsets = self._written.get(self._identity(line))
         if not offsets:
             return False
         offsets.popleft()
         if not offsets:
-            del self._written[hash(line)]
+            del self._written[self._identity(line)]
         return True

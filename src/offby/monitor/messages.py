@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 MAX_MESSAGE_BYTES = 2**20
+MAX_MODELS = 32
 MAX_SEGMENT_CHARACTERS = 1000
 
 REASONS = ("not_json", "wrong_type", "missing_field", "too_large", "bad_time", "future")

@@ -4,12 +4,13 @@ import io
 import json
 import os
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from offby.monitor.positions import Positions
 from offby.monitor.sources.base import WAIT_SECONDS, Notify, Source
 from offby.monitor.sources.lines import CHUNK_BYTES, Lines
-from offby.monitor.sources.rotation import Bookmark, fingerprint, locate, successor
+from offby.monitor.sources.rotation import Bookmark, fingerprint, open_bookmarked, open_successor
 
 
 class FileSource(Source):
@@ -22,128 +23,110 @@ class FileSource(Source):
         self._until_end = until_end
         self._file: io.FileIO | None = None
         self._lines = Lines()
-        # The place in the open file, which is None until a line of that file has been read.
-        self._bookmark: Bookmark | None = None
+        self._bookmark = Bookmark(0, "", 0)
         self._log = ""
-        if not self._resume():
-            if until_end or not self._path.parent.is_dir():
-                self._path.stat()
-            if not self._open(self._path):
-                notify(f"waiting for {path} to appear")
+        if not self._path.parent.is_dir():
+            raise ValueError(f"cannot read {path}: there is no folder {self._path.parent}")
+        if not self._resume() and not self._open_path():
+            if until_end:
+                raise ValueError(f"cannot read {path}: there is no such file")
+            notify(f"waiting for {path} to appear")
 
     def read(self) -> list[bytes]:
         self.caught_up = False
-        if self._file is None and not self._open(self._path):
+        file = self._file or self._open_path()
+        if file is None:
             return self._wait()
-        assert self._file is not None
         # Look before reading: once the writer has moved on, an empty read is the true end.
-        replaced = self._is_replaced(self._file)
-        self._file.seek(self._offset + self._lines.held)
-        chunk = self._file.read(CHUNK_BYTES)
-        mark = self._bookmark
-        if mark and fingerprint(self._file, mark.offset) != mark.fingerprint:
-            self._follow_truncation(mark)
+        replaced = self._is_replaced(file)
+        start = self._bookmark.offset + self._lines.held
+        file.seek(start)
+        chunk = file.read(CHUNK_BYTES)
+        shrunk = os.fstat(file.fileno()).st_size < start
+        if shrunk or fingerprint(file, self._bookmark.offset) != self._bookmark.fingerprint:
+            self._follow_truncation()
             return []
         if chunk:
-            end = self._offset + self._lines.held + len(chunk)
             lines = self._lines.split(chunk)
-            self._record(end - self._lines.held)
+            self._record(file, start + len(chunk) - self._lines.held)
             return lines
-        if (
-            self._lines.held
-            and os.fstat(self._file.fileno()).st_size < self._offset + self._lines.held
-        ):
-            self._lines = Lines()
-            return []
         if replaced:
-            return self._follow_rotation()
+            return self._follow_rotation(file)
         if self._until_end and _is_whole(self._lines.unfinished):
-            return self._finish_line()
+            return self._finish_line(file)
         return self._wait()
 
     def close(self) -> None:
         if self._file:
             self._file.close()
-
-    @property
-    def _offset(self) -> int:
-        return self._bookmark.offset if self._bookmark else 0
+        self._file = None
 
     def _resume(self) -> bool:
         """Open the file that the state was reading, wherever it is now."""
         logs = [log for log in self._positions if log.startswith("file:")]
         own = [log for log in logs if log.startswith(self._prefix)]
-        for log in own or logs:
+        for offset, log in sorted((self._positions.next(log) or 0, log) for log in own or logs)[
+            ::-1
+        ]:
             inode, _, digest = log.rpartition("#")[2].partition("-")
-            bookmark = Bookmark(int(inode), digest, self._positions.next(log) or 0)
-            found = locate(self._path, bookmark)
-            if found and self._open(found, bookmark):
-                self._log = log
+            self._log = log
+            if self._use(open_bookmarked(self._path, Bookmark(int(inode), digest, offset)), offset):
                 return True
         self._refuse_other_source(self._prefix)
         if own:
-            self._log = own[0]
             self._note_loss()
         return False
 
-    def _open(self, path: Path, bookmark: Bookmark | None = None) -> bool:
+    def _open_path(self) -> io.FileIO | None:
         try:
-            file = io.FileIO(path)
+            return self._use(io.FileIO(self._path))
         except FileNotFoundError:
-            return False
-        self.close()
-        self._file, self._lines = file, Lines()
-        self._bookmark = bookmark and bookmark._replace(inode=os.fstat(file.fileno()).st_ino)
-        return True
+            return None
 
-    def _record(self, offset: int) -> None:
-        if offset == self._offset:
-            return
-        assert self._file is not None
-        inode = os.fstat(self._file.fileno()).st_ino
-        self._bookmark = Bookmark(inode, fingerprint(self._file, offset), offset)
+    def _use(self, file: io.FileIO | None, offset: int = 0) -> io.FileIO | None:
+        if file:
+            self.close()
+            self._file, self._lines = file, Lines()
+            self._record(file, offset)
+        return file
+
+    def _record(self, file: io.FileIO, offset: int) -> None:
+        mark = Bookmark(os.fstat(file.fileno()).st_ino, fingerprint(file, offset), offset)
         self._positions.forget(self._log)
-        self._log = f"{self._prefix}{inode}-{self._bookmark.fingerprint}"
+        self._bookmark, self._log = mark, f"{self._prefix}{mark.inode}-{mark.fingerprint}"
         self._positions.forget(self._log)
         self._positions.record(self._log, 0, offset)
 
     def _is_replaced(self, file: io.FileIO) -> bool:
-        """Whether the path names another file, and the writer has begun on it."""
-        try:
-            current = self._path.stat()
-        except FileNotFoundError:
-            current = None
-        if current and os.path.samestat(current, os.fstat(file.fileno())):
+        """Whether the path names another file, and the writer has begun on a newer one."""
+        with suppress(FileNotFoundError):
+            if os.path.samestat(self._path.stat(), os.fstat(file.fileno())):
+                return False
+        following = open_successor(self._path, self._bookmark)
+        if following is None:
             return False
-        return bool(current and current.st_size) or self._next_file() != self._path
+        with following:
+            return bool(following.read(1))
 
-    def _next_file(self) -> Path:
-        try:
-            return successor(self._path, self._bookmark and locate(self._path, self._bookmark))
-        except FileNotFoundError:
-            # A rotation is under way.
-            return self._next_file() if self._path.parent.is_dir() else self._path
-
-    def _follow_rotation(self) -> list[bytes]:
-        mark = self._bookmark
-        if mark and locate(self._path, mark) == self._path:
+    def _follow_rotation(self, file: io.FileIO) -> list[bytes]:
+        same = open_bookmarked(self._path, self._bookmark)
+        if same and same.name == self._path:
             # Saved anew with more lines, as rsync and editors do.
-            self._open(self._path, mark)
+            self._use(same, self._bookmark.offset)
             return []
-        following = self._next_file()
-        lines = self._finish_line()
-        self._open(following)
+        if same:
+            same.close()
+        lines = self._finish_line(file)
+        self._use(open_successor(self._path, self._bookmark))
         return lines
 
-    def _follow_truncation(self, mark: Bookmark) -> None:
-        copy = locate(self._path, mark)
-        if not (copy and self._open(copy, mark)):
+    def _follow_truncation(self) -> None:
+        if not self._use(open_bookmarked(self._path, self._bookmark), self._bookmark.offset):
             self._note_loss()
             self.close()
-            self._file = None
 
-    def _finish_line(self) -> list[bytes]:
-        self._record(self._offset + self._lines.held)
+    def _finish_line(self, file: io.FileIO) -> list[bytes]:
+        self._record(file, self._bookmark.offset + self._lines.held)
         return self._lines.finish()
 
     def _wait(self) -> list[bytes]:

@@ -95,8 +95,8 @@ class KafkaSource(Source):
             self._notify(f"{self.name} is back")
         for event in events:
             self._handle(event)
-        self.caught_up = not self._behind
-        self.ended = self.caught_up and self._until_end
+        self.ended = self._until_end and not self._behind
+        self.caught_up = self.ended or not (self._behind or self._trouble)
         return messages
 
     def close(self) -> None:

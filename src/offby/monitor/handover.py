@@ -1,0 +1,33 @@
+"""Moves partitions from one consumer to another, with no message lost or counted twice."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from offby.monitor.checkpoint import in_use, read_state
+from offby.monitor.monitor import Monitor
+from offby.monitor.settings import difference
+
+
+def take_over(monitor: Monitor, previous_state: str | Path, logs: Iterable[str]) -> None:
+    """Have `monitor` start each of `logs` where the previous consumer stopped.
+
+    What that one counted stays in its file, and a merge adds the two. Repeating this once the
+    positions have moved does nothing, so it can stay in a service's command line.
+    """
+    running = in_use(previous_state)
+    previous = read_state(previous_state)
+    if not isinstance(previous, Monitor):
+        raise ValueError(f"{previous_state} is not the state of a monitor")
+    if reason := difference(previous._settings(), monitor._settings()):
+        raise ValueError(f"{previous_state} has other settings, so would not merge: {reason}")
+    stops = {log: previous.positions.next(log) or 0 for log in logs}
+    ahead = {log: stop for log, stop in stops.items() if stop > (monitor.positions.next(log) or 0)}
+    if ahead and running:
+        raise ValueError(f"{previous_state} is still in use: stop that consumer first")
+    if ahead and previous.join and previous.join.pending + previous.join.early:
+        raise ValueError(
+            f"{previous_state} has events that wait for their other half, which would never "
+            "meet: move its partitions together, by merging it into this consumer's state"
+        )
+    for log, stop in ahead.items():
+        monitor.positions.record(log, stop, stop)

@@ -1,0 +1,25 @@
+cimport cython
+
+from offby.core cimport accumulator, numbers, times
+from offby.core.guard cimport Guard
+from offby.monitor.event cimport Event
+from offby.monitor.horizon cimport Horizon
+from offby.monitor.tracker cimport Tracker
+
+cdef Guard _GUARD
+
+@cython.final
+cdef class Ledger:
+    cdef tuple models, trackers
+    cdef readonly Horizon horizon
+    cdef readonly object comparison
+    cdef readonly dict bad
+
+    @cython.locals(model=Py_ssize_t, tracker=Tracker, y_true=object, w=object, t=object)
+    cdef void add(self, Event event) except *
+    @cython.locals(model=Py_ssize_t, tracker=Tracker, moment=object)
+    cpdef update(self, y_true, y_pred, w, key, t)
+    @cython.locals(tracker=Tracker)
+    cpdef bint has_news(self) except -1
+    @cython.locals(tracker=Tracker)
+    cdef _per_model(self, y_pred, key)

@@ -1,0 +1,16 @@
+cimport cython
+
+from offby.core.accumulator cimport Accumulator
+from offby.core.segments cimport Segments
+from offby.grouped cimport Grouped
+
+@cython.final
+cdef class Tracker:
+    cdef readonly object totals, windows, drift
+    cdef readonly bint segmented
+    cdef list _shards
+    cdef object _merged_at, _announced
+
+    @cython.locals(grouped=Grouped, plain=Accumulator)
+    cdef void add(self, y_true, y_pred, w, key, t) except *
+    cdef bint has_news(self) except -1
