@@ -1,0 +1,79 @@
+"""The monitor's memory on a long stream and with a million pending predictions."""
+
+import multiprocessing
+import resource
+import sys
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+import msgspec
+
+from benchmarks.harness import Result
+from benchmarks.monitor import SEGMENTS, START, events
+from offby.monitor import Checkpoint, Monitor
+
+BATCH = 10_000
+CHECKPOINT_EVERY = 2_500_000
+
+
+def peak_megabytes():
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
+
+
+def long_stream(folder, n):
+    """The process's peak after a tenth of the events and after all. Each batch is a minute on."""
+    rows = b"\n".join(msgspec.json.encode({**event, "t": 0}) for event in events(BATCH))
+    monitor, peaks = Monitor(by="route", time="t"), []
+    with Checkpoint(Path(folder) / "long.state") as checkpoint:
+        for done in range(BATCH, n + 1, BATCH):
+            stamp = b'"t":%d' % (START + 60 * done // BATCH)
+            monitor.feed(rows.replace(b'"t":0', stamp).split(b"\n"))
+            if done % CHECKPOINT_EVERY == 0:
+                checkpoint.save(monitor)
+            if done in (n // 10, n):
+                peaks.append(peak_megabytes())
+    assert monitor.count == n
+    return peaks
+
+
+def pending(folder, n):
+    """What `n` waiting predictions add to the peak, without and with a checkpoint, and its time."""
+    monitor, before = Monitor(by="route", time="t", id="id"), peak_megabytes()
+    for start in range(0, n, BATCH):
+        monitor.feed(
+            {
+                "id": str(uuid.uuid4()),
+                "y_pred": i,
+                "t": START + i / 100,
+                "route": f"r{i % SEGMENTS}",
+            }
+            for i in range(start, start + BATCH)
+        )
+    assert monitor.join.pending == n
+    held, stalls = peak_megabytes() - before, []
+    with Checkpoint(Path(folder) / "pending.state") as checkpoint:
+        for _ in range(3):
+            started = time.perf_counter()
+            checkpoint.save(monitor)
+            stalls.append(time.perf_counter() - started)
+    return held, peak_megabytes() - before, max(stalls)
+
+
+def apart(function, *arguments):
+    """In a small, new process. One started from this process would inherit its peak on Linux."""
+    with multiprocessing.get_context("forkserver").Pool(1) as pool:
+        return pool.apply(function, arguments)
+
+
+def run(n=50_000_000, waiting=1_000_000):
+    with tempfile.TemporaryDirectory() as folder:
+        peaks = apart(long_stream, folder, n)
+        for count, peak in zip((n // 10, n), peaks, strict=True):
+            yield Result(f"Monitor, 1,000 segments: peak after {count:,} events", peak, unit="MB")
+        held, saving, stall = apart(pending, folder, waiting)
+    yield Result(f"{waiting:,} pending predictions with UUIDs", held, unit="MB")
+    yield Result("The same at the peak of a checkpoint (target: 200 MB)", saving, unit="MB")
+    yield Result("That checkpoint's stall, worst of 3 (target: 1,000 ms)", stall * 1e3, unit="ms")

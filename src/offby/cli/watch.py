@@ -1,0 +1,114 @@
+"""`offby watch`: follow a source of events, and keep a monitor's state in a file."""
+
+import argparse
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from offby.cli.display import show
+from offby.cli.options import Columns
+from offby.cli.watch_display import Display
+from offby.cli.watch_loop import Loop, Stop
+from offby.cli.watch_options import add_arguments, kafka_settings
+from offby.cli.watch_outputs import Outputs
+from offby.monitor import Checkpoint, Monitor
+from offby.monitor.handover import take_over
+from offby.monitor.sources import open_source
+from offby.monitor.sources.kafka import KafkaSource
+
+__all__ = ["add_arguments", "run"]
+
+
+def run(args: argparse.Namespace) -> int:
+    _refuse_shared_files(args)
+    monitor = _monitor(args)
+    with ExitStack() as stack:
+        checkpoint = stack.enter_context(Checkpoint(args.state))
+        checkpoint.resume(monitor)
+        display = Display(monitor, live=not args.json)
+        source = open_source(
+            args.source,
+            monitor.positions,
+            display.notify,
+            until_end=args.until_end,
+            numeric_fields=monitor.fields.numeric(),
+            kafka_settings=kafka_settings(args),
+            partitions=args.partitions,
+        )
+        stack.callback(source.close)
+        for previous in args.take_over:
+            if not isinstance(source, KafkaSource):
+                raise ValueError("--take-over applies only to a kafka:// source")
+            take_over(monitor, previous, source.logs())
+        outputs = Outputs(monitor, source, display, args.episodes, args.dead_letter)
+        stack.enter_context(closing(outputs))
+        publish = _serve_metrics(args, monitor, display, stack)
+        loop = Loop(monitor, source, checkpoint, outputs, display, args.checkpoint_every)
+        with Stop() as stop, display.showing(source.name):
+            loop.run(stop, publish)
+    show(monitor, args.json)
+    return 0
+
+
+def _monitor(args: argparse.Namespace) -> Monitor:
+    columns = Columns.from_args(args)
+    drift = {
+        name: getattr(args, name)
+        for name in ("reference", "tolerance", "false_alarm_every")
+        if getattr(args, name) is not None
+    }
+    return Monitor(
+        columns.preds,
+        true=columns.true,
+        weight=columns.weight,
+        by=columns.by,
+        time=columns.time,
+        id=args.id,
+        time_unit=args.time_format,
+        metrics=args.metric,
+        window=args.window,
+        step=args.step,
+        max_keys=args.max_keys,
+        drift=False if args.no_drift else drift,
+        timeout=args.timeout,
+        max_pending=args.max_pending,
+    )
+
+
+def _refuse_shared_files(args: argparse.Namespace) -> None:
+    """Output that lands in the source would be read again without end; in the state, lost."""
+    roles: dict[Path, str] = {}
+    for role in ("source", "state", "episodes", "dead_letter"):
+        path = getattr(args, role)
+        if path is not None and path != os.devnull:
+            first = roles.setdefault(Path(path).resolve(), role)
+            if first != role:
+                raise ValueError(f"{path} cannot be both the {first} and the {role} file")
+
+
+def _serve_metrics(
+    args: argparse.Namespace, monitor: Monitor, display: Display, stack: ExitStack
+) -> Callable[[], None]:
+    """Open the port now, so that a taken one fails early. The result puts the monitor on it."""
+    if args.metrics_port is None:
+        return lambda: None
+    try:
+        from offby.prometheus import Collector
+    except ModuleNotFoundError as error:
+        raise ValueError(str(error)) from error
+    from prometheus_client import CollectorRegistry, start_http_server
+
+    collector, registry = (
+        Collector(monitor, max_segments=args.metrics_segments),
+        CollectorRegistry(),
+    )
+    try:
+        server, _ = start_http_server(args.metrics_port, args.metrics_host, registry)
+    except (OSError, OverflowError) as error:
+        address = f"{args.metrics_host}:{args.metrics_port}"
+        raise ValueError(f"cannot serve metrics on {address}: {error}") from error
+    stack.callback(server.server_close)
+    stack.callback(server.shutdown)
+    display.notify(f"metrics are at http://{args.metrics_host}:{server.server_port}/metrics")
+    return lambda: registry.register(collector)

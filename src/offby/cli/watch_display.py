@@ -1,0 +1,120 @@
+"""What `offby watch` shows as it goes: a live table on a terminal, and log lines elsewhere."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from offby.cli.output import HEADLINE_METRICS, format_table, format_time, format_value
+from offby.cli.text import printable
+from offby.core.guard import GUARD
+from offby.monitor import Monitor
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+_LIVE_SECONDS = 0.5
+_LOG_SECONDS = 10.0
+_WORST_SEGMENTS = 5
+_MOST_METRICS = 5
+# Drawing may take this share of the time, however many segments there are.
+_DRAWING_SHARE = 0.05
+
+
+class Display:
+    def __init__(self, monitor: Monitor, *, live: bool) -> None:
+        self.is_live = live and sys.stdout.isatty()
+        self._monitor = monitor
+        tracked = monitor.metrics
+        self._metrics = (
+            HEADLINE_METRICS if set(HEADLINE_METRICS) <= set(tracked) else tracked[:_MOST_METRICS]
+        )
+        self._live: Live | None = None
+        self._title = ""
+        self._due = 0.0 if self.is_live else time.monotonic() + _LOG_SECONDS
+        self._logged: list[str] = []
+
+    @contextmanager
+    def showing(self, source_name: str) -> Iterator[None]:
+        self._title = f"watching {printable(source_name)}"
+        if not self.is_live:
+            self.notify(f"{self._title}, from a count of {self._monitor.count:,}")
+            yield
+            return
+        from rich.live import Live
+
+        with Live(auto_refresh=False, transient=True) as self._live:
+            yield
+        self._live = None
+
+    def notify(self, message: str) -> None:
+        """One line for the log. On a terminal it scrolls away above the table."""
+        with suppress(OSError):
+            print(f"{format_time(int(time.time()))} {printable(message)}", file=sys.stderr)
+
+    def refresh(self) -> None:
+        started = time.monotonic()
+        if started < self._due:
+            return
+        if self._live:
+            from rich.text import Text
+
+            self._live.update(Text(self._screen(), no_wrap=True, overflow="crop"), refresh=True)
+        elif (lines := self._log_lines()) != self._logged:
+            self._logged = lines
+            for line in lines:
+                self.notify(line)
+        pause = _LIVE_SECONDS if self._live else _LOG_SECONDS
+        self._due = started + max(pause, (time.monotonic() - started) / _DRAWING_SHARE)
+
+    def _screen(self) -> str:
+        monitor, lines = self._monitor, []
+        window = f"last {monitor._settings()['window']}"
+        for model in monitor.models:
+            lines.append(
+                [model, "all time", *self._cells(monitor.total(model)), self._drift(model)]
+            )
+            lines.append(["", window, *self._cells(monitor.window(model)), ""])
+        header = ["count", *self._metrics]
+        parts = [self._title, format_table(["model", "", *header, "drift"], lines, labels=2)]
+        if monitor.by:
+            model = monitor.models[0]
+            with GUARD:
+                windows = monitor.trackers[model].windows
+                worst = windows.worst(_WORST_SEGMENTS, self._metrics[0])
+                lines = [[format_value("", key), *self._cells(windows[key])] for key, _ in worst]
+            parts.append(format_table([f"worst for {model}, {window}", *header], lines))
+        notes = [self._status(), *([printable(monitor.comparison)] if monitor.comparison else [])]
+        return "\n\n".join([*parts, "\n".join(filter(None, [*notes, "Ctrl-C saves and stops"]))])
+
+    def _log_lines(self) -> list[str]:
+        monitor, metric, lines = self._monitor, self._metrics[0], []
+        for model in monitor.models:
+            total, window = monitor.total(model), monitor.window(model)
+            lines.append(
+                f"model={model} count={total.count} skipped={total.skipped} late={window.late} "
+                f"{metric}={total.get(metric):.6g} window_{metric}={window.get(metric):.6g} "
+                f"drift={self._drift(model)}"
+            )
+        return [*lines, *filter(None, [self._status()])]
+
+    def _cells(self, errors: Any) -> list[str]:
+        figures = [format_value(name, errors.get(name)) for name in self._metrics]
+        return [format_value("count", errors.count), *figures]
+
+    def _drift(self, model: str) -> str:
+        drift = self._monitor.drift(model)
+        if drift is None:
+            return "off"
+        return (
+            "DRIFTING" if self._monitor.drifting(model) else "learning" if drift.learning else "ok"
+        )
+
+    def _status(self) -> str:
+        status = self._monitor.status().items()
+        return " ".join(
+            f"{name}={value:.1%}" if name == "coverage" else f"{name}={value}"
+            for name, value in status
+            if value > 0
+        )

@@ -1,0 +1,113 @@
+"""The options of `offby watch`."""
+
+import argparse
+import re
+from pathlib import Path
+
+from offby.cli.options import add_column_options, add_json_option, add_metric_option
+from offby.core import times
+from offby.monitor.join import DEFAULT_PENDING, DEFAULT_TIMEOUT
+from offby.monitor.messages import TIME_UNITS
+
+_EXAMPLES = """examples:
+  offby watch events.jsonl --state eta.state --time t --by route
+  my-service | offby watch - --state eta.state --metrics-port 9400
+  offby watch kafka://broker:9092/eta --state eta.state --time t --id order_id
+  offby watch redis://localhost:6379/eta --state eta.state --until-end --json
+"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EXAMPLES
+    add = parser.add_argument
+    add(
+        "source",
+        metavar="SOURCE",
+        help="a JSON Lines file, -, kafka://HOST:PORT/TOPIC or redis://HOST:PORT/STREAM",
+    )
+    add("--state", required=True, metavar="FILE", help="the checkpoint; a restart resumes from it")
+    add("--until-end", action="store_true", help="stop once all that is there has been read")
+    add("--checkpoint-every", type=_seconds, default=5.0, metavar="TIME", help="(default: 5s)")
+    add_metric_option(parser)
+    add_json_option(parser)
+    add_column_options(parser)
+
+    add = parser.add_argument_group("windows and segments").add_argument
+    add("--time-format", choices=TIME_UNITS, default="s", help="the unit of epoch times")
+    add("--window", default="1h", metavar="TIME", help="the window's length (default: 1h)")
+    add("--step", metavar="TIME", help="how far it slides at once (default: a 60th of it)")
+    add("--max-keys", type=int, default=100_000, metavar="N", help="segments kept apart")
+
+    add = parser.add_argument_group("late labels").add_argument
+    add("--id", metavar="COL", help="joins predictions and labels that come as separate events")
+    add("--timeout", default=DEFAULT_TIMEOUT, metavar="TIME", help="(default: %(default)s)")
+    add(
+        "--max-pending",
+        type=int,
+        default=DEFAULT_PENDING,
+        metavar="N",
+        help="(default: %(default)s)",
+    )
+
+    add = parser.add_argument_group("drift").add_argument
+    add("--reference", type=int, metavar="N", help="the number of first samples to learn from")
+    add("--tolerance", type=float, metavar="SHARE", help="how much worse matters, such as 0.1")
+    add("--false-alarm-every", type=int, metavar="N", help="samples between false alarms")
+    add("--no-drift", action="store_true", help="do not look for drift")
+
+    add = parser.add_argument_group("outputs").add_argument
+    add("--episodes", metavar="FILE", help="append drift episodes here, not to standard output")
+    add("--dead-letter", metavar="FILE", help="append each bad message here, with its reason")
+    add("--metrics-port", type=int, metavar="PORT", help="serve Prometheus metrics")
+    add("--metrics-host", default="127.0.0.1", metavar="HOST", help="(default: %(default)s)")
+    add("--metrics-segments", type=int, default=100, metavar="N", help="the cap on segment labels")
+
+    add = parser.add_argument_group("Kafka").add_argument
+    add("--partitions", type=_partitions, metavar="LIST", help="such as 0,2,4-7 (default: all)")
+    add(
+        "--take-over",
+        action="append",
+        default=[],
+        metavar="STATE",
+        help="start each partition where this stopped consumer left it",
+    )
+    add("--kafka-config", metavar="FILE", help="the client's settings, as KEY=VALUE lines")
+    add("-X", action="append", default=[], dest="kafka", metavar="KEY=VALUE", help="one more")
+
+
+def kafka_settings(args: argparse.Namespace) -> dict[str, str]:
+    """No message here quotes a line, which may hold a password."""
+    lines = [(f"-X number {number}", line) for number, line in enumerate(args.kafka, 1)]
+    if args.kafka_config:
+        text = Path(args.kafka_config).read_text("utf-8-sig")
+        lines[:0] = [
+            (f"line {number} of {args.kafka_config}", line)
+            for number, line in enumerate(text.splitlines(), 1)
+            if line.strip() and not line.lstrip().startswith("#")
+        ]
+    settings = {}
+    for place, line in lines:
+        name, equals, value = line.partition("=")
+        if not equals or not re.fullmatch(r"[\w.]+", name.strip()):
+            raise ValueError(f"{place} is not of the form KEY=VALUE")
+        settings[name.strip()] = value.strip()
+    return settings
+
+
+def _seconds(text: str) -> float:
+    try:
+        span = float(text) if re.fullmatch(r"[\d.]+", text) else text
+        return times.duration(span, "it") / 1e6
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _partitions(text: str) -> set[int]:
+    chosen: set[int] = set()
+    for part in text.split(","):
+        match = re.fullmatch(r"(\d{1,6})(?:-(\d{1,6}))?", part.strip())
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else ()
+        if not span:
+            raise argparse.ArgumentTypeError(f"{part!r} is not a partition or a range such as 4-7")
+        chosen.update(span)
+    return chosen

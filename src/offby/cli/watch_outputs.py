@@ -1,0 +1,113 @@
+"""What `offby watch` writes as it goes: drift episodes and bad messages, as JSON lines."""
+
+import json
+import sys
+from collections.abc import Callable, Hashable
+from functools import partial
+
+from offby.cli.text import printable
+from offby.cli.watch_display import Display
+from offby.inference import Episode
+from offby.monitor import BadMessage, Monitor
+from offby.monitor.journal import Journal
+from offby.monitor.messages import MAX_MESSAGE_BYTES
+from offby.monitor.sources.base import Source
+
+
+class Outputs:
+    """Takes the monitor's callbacks. A file that cannot be written never stops the counting."""
+
+    def __init__(
+        self,
+        monitor: Monitor,
+        source: Source,
+        display: Display,
+        episodes: str | None,
+        dead_letter: str | None,
+    ) -> None:
+        self._monitor, self._source, self._display = monitor, source, display
+        journal = partial(_open, monitor, source)
+        self._episode_file = journal(episodes, _episode_identity)
+        self._dead_letter_file = journal(dead_letter, _dead_letter_identity)
+        self._files = [file for file in (self._episode_file, self._dead_letter_file) if file]
+        self._episodes: list[bytes] = []
+        self._dead_letters: list[bytes] = []
+        self._said: set[str] = set()
+        monitor.on_episode, monitor.on_bad = self._on_episode, self._on_bad
+
+    def flush(self) -> None:
+        """Write what the last batch produced."""
+        if self._episode_file:
+            self._attempt(self._episode_file, partial(self._episode_file.write, self._episodes))
+        elif self._episodes and not self._display.is_live:
+            sys.stdout.write(b"".join(self._episodes).decode())
+            sys.stdout.flush()
+        if self._dead_letter_file:
+            write = partial(self._dead_letter_file.write, self._dead_letters)
+            self._attempt(self._dead_letter_file, write)
+        self._episodes, self._dead_letters = [], []
+        for model, tracker in self._monitor.trackers.items():
+            if tracker.drift is not None and tracker.drift.warning:
+                self._say_once(f"reference of {model}", f"{model}: {tracker.drift.warning}")
+        if self._source.caught_up:
+            for file in self._files:
+                file.end_replay()
+
+    def sync(self) -> None:
+        for file in self._files:
+            self._attempt(file, file.sync)
+
+    def close(self) -> None:
+        for file in self._files:
+            file.close()
+
+    def _on_episode(self, model: str, episode: Episode) -> None:
+        event = "raised" if episode.cleared_at is None else "cleared"
+        self._display.notify(f"drift {event} for {model}: {episode}")
+        self._episodes.append(_line({"event": event, "model": model, **episode.to_dict()}))
+
+    def _on_bad(self, bad: BadMessage) -> None:
+        if not self._dead_letter_file and bad.reason in self._said:
+            return
+        text = bad.message[:MAX_MESSAGE_BYTES].decode(errors="surrogateescape").rstrip("\r\n")
+        self._say_once(
+            bad.reason,
+            f"bad message ({bad.reason}): {printable(bad.detail, 160)}: {printable(text[:200], 80)}"
+            " (more like it are only counted)",
+        )
+        if self._dead_letter_file:
+            line = _line({"reason": bad.reason, "message": text, "detail": bad.detail})
+            self._dead_letters.append(line)
+
+    def _attempt(self, file: Journal, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except OSError as error:
+            self._say_once(str(file.path), f"cannot write {file.path}: {error.strerror}")
+
+    def _say_once(self, subject: str, message: str) -> None:
+        if subject not in self._said:
+            self._said.add(subject)
+            self._display.notify(message)
+
+
+def _open(
+    monitor: Monitor, source: Source, path: str | None, identity: Callable[[bytes], Hashable]
+) -> Journal | None:
+    if path is None:
+        return None
+    return Journal(path, monitor.positions, identity, replayed=source.replayable)
+
+
+def _line(fields: dict[str, object]) -> bytes:
+    return json.dumps(fields).encode() + b"\n"
+
+
+def _episode_identity(line: bytes) -> Hashable:
+    """The event, model and number. The figures after them depend on where a batch ended."""
+    return line.partition(b', "onset":')[0]
+
+
+def _dead_letter_identity(line: bytes) -> Hashable:
+    """The reason and message. The detail after them may name the present time."""
+    return hash(line.rpartition(b', "detail":')[0])
