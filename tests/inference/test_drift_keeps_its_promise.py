@@ -1,5 +1,6 @@
 import os
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -71,3 +72,12 @@ def test_the_healthy_flights_model_is_quiet_for_the_summer():
 @pytest.mark.parametrize("model", drift_alarms.MODELS)
 def test_a_short_flights_reference_does_not_flap(model):
     assert drift_alarms.flights(model, 5000)[0].episode_count <= 20
+
+
+def test_episodes_never_overlap():
+    errors = stream("gauss", 2, 100_000)
+    errors[CHANGE_AT:] *= 1.04
+    errors[CHANGE_AT::20_000] = errors[CHANGE_AT + 1 :: 20_000] = 50
+    drift = drift_alarms.watch(errors, 0)
+    assert drift.episode_count > 2
+    assert all(a.cleared_at < b.onset <= b.raised_at for a, b in pairwise(drift.episodes))

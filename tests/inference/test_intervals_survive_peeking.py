@@ -146,3 +146,11 @@ def test_comparisons_merge_only_with_their_like():
 def test_bad_model_names_are_refused(models):
     with pytest.raises(ValueError, match="2 to 32 different names"):
         Comparison(models)
+
+
+def test_a_lead_that_swells_and_fades_still_wins():
+    errors = stream("gauss", 0, 200_000)
+    season = 1.05 + np.sin(np.linspace(0, np.pi, errors.size)) ** 2
+    comparison = Comparison(["stale", "fresh"])
+    comparison.update_many(np.zeros(errors.size), [season * errors, errors])
+    assert comparison.winner == "fresh"

@@ -2,7 +2,7 @@ cimport cython
 from libc cimport math
 from offby.core.samples cimport Samples
 
-cdef double _NAN
+cdef double _NAN, LONGEST_MEMORY
 cdef int COUNT, WEIGHT, ABSOLUTE, SQUARED, MAX_BATCHES, NEWEST, MAX_NEWEST
 
 @cython.final

@@ -16,6 +16,8 @@ _NAN = float("nan")
 
 COUNT, WEIGHT, ABSOLUTE, SQUARED = range(4)
 MAX_BATCHES = 64
+# In samples. A slower movement of the loss is a change in the model's error, not noise around it.
+LONGEST_MEMORY = 500.0
 # The last row takes the newest samples, at most this many, so that long batches keep their digits.
 NEWEST, MAX_NEWEST = 64, 1024
 
@@ -96,6 +98,7 @@ class Batches:
         # Neighbours that move together mean a memory longer than a batch. So few batches
         # understate that correlation, hence the addition.
         correlation = max(products / squares, 0.0) if squares else 0.0
+        correlation = min(correlation, math.exp(-self.size / LONGEST_MEMORY))
         correlation = min(correlation + 6.0 / self.full, 0.9)
         variance = squares * self.full / (self.full - 1) * (1 + correlation) / (1 - correlation)
         return scale / weight * math.sqrt(variance * (weight / self.total(WEIGHT)))

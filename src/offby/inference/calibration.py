@@ -127,7 +127,7 @@ def _design(
 
 def _burst_memory(memory: float, size: int) -> float:
     """Bursts make sums heavier than their variance shows, and a short reference can miss them."""
-    return memory * min(2.6, memory**0.25) * min(2.5, math.hypot(1, 1000 / size))
+    return memory * min(2.1, memory**0.25) * min(2.5, math.hypot(1, 1000 / size))
 
 
 def _best_clip(squares: Floats, ascending: Floats) -> float:

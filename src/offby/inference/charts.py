@@ -91,6 +91,8 @@ class Charts:
         self.calm += BLOCK
         if self.raised and self.calm >= self.hold and self.level[self._highest()] < 0.5:
             self.raised = False
+            self.level = [0.0] * 8  # so that the next onset comes after this moment
+            self.age = [0.0] * 8
             return True
         return False
 
