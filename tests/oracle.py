@@ -1,5 +1,6 @@
 """Every metric by its definition in exact arithmetic, and the streams that the tests feed it."""
 
+import functools
 import math
 from decimal import Context, Decimal
 from fractions import Fraction
@@ -43,6 +44,7 @@ class Exact:
         rows = [tuple(map(Fraction, row)) for row in zip(y_true, y_pred, w, strict=True)]
         self.rows = [row for row in rows if row[2]]
         self.weight = sum(w for _, _, w in self.rows)
+        self.value = functools.cache(self._value)
 
     def mean(self, term):
         return _ratio(sum(w * term(y, p) for y, p, w in self.rows), self.weight)
@@ -61,7 +63,7 @@ class Exact:
                 return error
         return None
 
-    def value(self, name):
+    def _value(self, name):
         if not self.rows:
             return None
         family, _, text = name.partition(":")

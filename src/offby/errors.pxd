@@ -10,6 +10,7 @@ cdef class Errors(Summary):
     cdef _add(self, double y, double p, double w, long long t, double rest)
     cdef _add_samples(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
     cdef _ingest(self, Samples batch)
+    cdef str _difference(self, Accumulator other)
     @cython.locals(peer=Errors)
     cdef _merge(self, Accumulator other)
     cdef Accumulator _sibling(self)

@@ -65,6 +65,9 @@ class Errors(Summary):
             self._use(before)
             raise
 
+    def _difference(self, other: Accumulator) -> str:
+        return self._metric_difference(other)
+
     def _merge(self, other: Any) -> None:
         peer: Errors = other
         self._add_row(peer.hi, peer.lo, peer.sketch)

@@ -189,9 +189,6 @@ class Grouped:
             raise TypeError(f"{method}() needs metrics, which {type(template).__name__} has not")
         return template
 
-    def _validate(self, y_true: Any, y_pred: Any, w: Any, t: Any) -> None:
-        self._segments().template._validate(y_true, y_pred, w, t)
-
     def __repr__(self) -> str:
         kind = type(self._segments().template).__name__
         return f"<Grouped({kind}) keys={len(self):,} count={self.count:,}>"

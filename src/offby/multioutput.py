@@ -33,37 +33,49 @@ class MultiOutput:
 
     def __init__(self, template: Summary | Grouped | None = None) -> None:
         template = Errors() if template is None else template
-        if not isinstance(template, Summary | Grouped):
+        if not isinstance(
+            template.template if isinstance(template, Grouped) else template, Summary
+        ):
             raise TypeError(f"template must be Errors, a window or Grouped, not {template!r:.60}")
         self._template: Any = template.fresh()
         self._outputs: list[Any] = []
+        self._stand_in = self._empty().snapshot()
 
     def update(self, y_true: Any, y_pred: Any, w: numbers.Number = 1.0, **where: Any) -> None:
         """Add one sample: a value per output. `t` and `key` go to the template's kind."""
-        columns = {name: [value] for name, value in where.items()}
-        self.update_many([y_true], [y_pred], [w], **columns)
+        if not hasattr(y_true, "__len__") or isinstance(y_true, str | dict):
+            raise TypeError(f"y_true must be a sequence of outputs, not {y_true!r:.60}")
+        self._feed("update", list(y_true), list(y_pred), w, where)
 
     def update_many(self, y_true: Any, y_pred: Any, w: Any = None, **where: Any) -> None:
         """Add a batch of shape (samples, outputs): all of it, or none."""
-        targets, predictions = _columns(y_true, "y_true"), _columns(y_pred, "y_pred")
-        if len(targets) != len(predictions):
-            raise ValueError(f"y_true has {len(targets)} outputs but y_pred has {len(predictions)}")
         w = None if w is None else numbers.column(w, "w")
         where = {name: list(v) if isinstance(v, Iterator) else v for name, v in where.items()}
-        for index, pair in enumerate(zip(targets, predictions, strict=True)):
+        self._feed("update_many", _columns(y_true, "y_true"), _columns(y_pred, "y_pred"), w, where)
+
+    def _feed(
+        self, method: str, targets: list[Any], predictions: list[Any], w: Any, where: dict[str, Any]
+    ) -> None:
+        if len(targets) != len(predictions):
+            raise ValueError(f"y_true has {len(targets)} outputs but y_pred has {len(predictions)}")
+        # The first output refuses what is wrong for all. The others are tried out before it changes.
+        rehearse = getattr(self._stand_in, method)
+        for index in range(1, len(targets)):
             try:
-                self._template._validate(*pair, w, where.get("t"))
+                rehearse(targets[index], predictions[index], w)
             except ValueError as error:
                 raise ValueError(f"output {index}: {error}") from None
         with GUARD:
             outputs = self._sized(len(targets))
-            for output, target, prediction in zip(outputs, targets, predictions, strict=False):
-                output.update_many(target, prediction, w, **where)
+            for index, target in enumerate(targets):
+                getattr(outputs[index], method)(target, predictions[index], w, **where)
             self._outputs = outputs
 
     def _sized(self, n: int) -> list[Any]:
         if n and self._outputs and n != len(self._outputs):
             raise ValueError(f"expected {len(self._outputs)} outputs, not {n}")
+        if n > MAX_OUTPUTS:
+            raise ValueError(f"there may be {MAX_OUTPUTS:,} outputs, not {n:,}")
         return self._outputs or [self._template.fresh() for _ in range(n)]
 
     def __getitem__(self, index: int) -> Any:
@@ -91,10 +103,9 @@ class MultiOutput:
             raise AttributeError(f"'MultiOutput' object has no attribute {name!r}")
         return self.get(name)
 
-    def _empty(self) -> Summary:
+    def _empty(self) -> Any:
         template = self._template
-        empty: Summary = template.template if isinstance(template, Grouped) else template
-        return empty
+        return template.template if isinstance(template, Grouped) else template
 
     def to_dict(self) -> dict[str, Any]:
         """Return each metric's mean over the outputs, and each count's sum."""
@@ -134,7 +145,7 @@ class MultiOutput:
             return [output._content() for output in self._outputs]
 
     def _load(self, content: Any) -> None:
-        self._outputs = self._sized(numbers.whole(len(content), "outputs", 0, MAX_OUTPUTS))
+        self._outputs = self._sized(len(content))
         for output, saved in zip(self._outputs, content, strict=True):
             output._load(saved)
 

@@ -164,6 +164,13 @@ def test_no_epsilon_and_no_cancellation_at_the_edges(y_true, y_pred):
     assert_exact(errors, y_true, y_pred)
 
 
+def test_logarithms_are_right_at_every_size():
+    for y_pred in np.concatenate([10.0 ** np.arange(-30, 150, 1.3), np.linspace(-0.99, 3, 300)]):
+        errors = offby.Errors(["rmsle"])
+        errors.update_many([0.0] * 32, [y_pred] * 32)
+        assert errors.get("rmsle") == pytest.approx(abs(math.log1p(y_pred)), rel=3e-15, abs=0)
+
+
 def test_quantiles_of_small_integers_are_exact():
     errors = offby.Errors(["median_ae"])
     errors.update_many(np.zeros(100), np.arange(1, 101))

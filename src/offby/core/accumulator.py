@@ -242,11 +242,6 @@ class Accumulator:
             batch.rest[i] if batch.precise else 0.0,
         )
 
-    def _validate(self, y_true: Any, y_pred: Any, w: Any, t: Any) -> None:
-        """Raise what `update_many` would, and change nothing."""
-        batch = self._read_batch(y_true, y_pred, w, t)
-        self._screen(batch, 0, batch.n)
-
     # The object as a whole.
 
     @property

@@ -9,6 +9,7 @@ cdef double UNDEFINED
 
 @cython.final
 cdef class Metric:
+    cdef object name
     cdef FormulaFunction formula
     cdef Layout layout
     cdef Py_ssize_t top, bottom

@@ -18,6 +18,7 @@ UNDEFINED = float("nan")
 class Metric:
     """A formula, bound to the columns that it reads."""
 
+    name: str
     formula: Formula
     layout: Layout
     top: int

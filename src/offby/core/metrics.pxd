@@ -23,9 +23,11 @@ cdef class Plan:
     cdef set extras
     cdef Layout layout
     cdef dict columns, bound
+    cdef Metric recent
     cdef bint has_sketch, takes_logs
     @cython.locals(recipe=_Recipe, entry=_Sum)
     cdef _lay_out(self)
+    @cython.locals(metric=Metric)
     cdef Metric metric(self, name)
     @cython.locals(recipe=_Recipe, metric=Metric)
     cdef Metric _bind(self, name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
@@ -132,6 +133,7 @@ class Plan:
         self.has_sketch = "sketch" in self.extras
         self.takes_logs = ("squared_log_error", 0.0) in self.columns
         self.bound = {name: self._bind(name) for name in names}
+        self.recent = self.bound[names[0]]  # spares a loop that reads one metric the look-up
 
     def _lay_out(self) -> None:
         self.extras: set[str] = set()
@@ -157,12 +159,14 @@ class Plan:
             metric = self._bind(name)
             if len(self.bound) < 2 * MAX_METRICS:
                 self.bound[name] = metric
+        self.recent = metric
         return metric
 
     def _bind(self, name: str) -> Metric:
         recipe, parameter = _parse(name)
         weight = self.layout.weight
         metric = Metric()
+        metric.name = sys.intern(str(name))
         metric.top = self.columns.get((recipe.top, parameter), 0) if recipe.top else weight
         metric.bottom = self.columns.get((recipe.bottom, 0.0), 0) if recipe.bottom else weight
         if not (metric.top and metric.bottom and self.extras.issuperset(recipe.extras.split())):

@@ -74,8 +74,9 @@ def as_array(values: Column, name: str) -> NDArray[Any]:
         array = np.fromiter(values, dtype=object, count=len(values))
         if len(array) and isinstance(array[0], list | tuple | np.ndarray):
             array = np.array(values, dtype=object)
-    elif hasattr(values, "iloc") or hasattr(values, "asi8"):
-        array = np.asarray(values.values)  # pandas: quicker, and zoned times come as UTC
+    elif hasattr(type(values), "array"):  # pandas, which would make objects of zoned times
+        inner = values.array
+        array = np.asarray(inner.tz_convert(None) if getattr(inner, "tz", None) else inner)
     elif arrow.is_column(values):
         array = arrow.to_numpy(values)
     else:

@@ -3,8 +3,12 @@ from libc cimport math
 from offby.core cimport native
 from offby.core.samples cimport Samples
 
-cdef long long _DROPPED_BITS, _N_BUCKETS, _MARGIN
+cdef long long _N_BUCKETS, _MARGIN
 cdef double _UNDEFINED
+
+cdef long long _bucket_of(double error) noexcept
+cdef double _value_of(long long bucket) noexcept
+cdef double _sum_of_four(double* weights, long long last) noexcept
 
 @cython.final
 @cython.no_gc
@@ -12,15 +16,16 @@ cdef class Sketch:
     cdef bytearray store
     cdef double* weights
     cdef long long first, size, top
-    cdef double exact, total
+    cdef double total
     cdef clear(self)
+    cdef inline double* slot(self, double error) except NULL
     cdef add(self, double error, double w)
     cdef add_samples(self, Samples samples, Py_ssize_t start, Py_ssize_t stop)
     cdef absorb(self, Sketch other)
     cdef void fade(self, double factor) noexcept
     cdef double quantile(self, double level) noexcept
     cdef list content(self)
-    cdef _cover(self, long long first, long long top)
+    cdef _cover(self, long long first, long long stop)
 
 @cython.locals(sketch=Sketch)
 cdef Sketch empty()

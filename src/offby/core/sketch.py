@@ -2,7 +2,7 @@
 
 A value's bucket is its float64 rounded to 6 bits of mantissa, so the answer is within 1/128 of
 the true quantile and small integers are exact. Only the occupied range is held: 512 bytes per
-factor of two, and 0.8 MB for every valid error.
+factor of two, and under 1 MB for every valid error.
 """
 
 from __future__ import annotations
@@ -15,98 +15,124 @@ import numpy as np
 from offby.core import native
 
 if TYPE_CHECKING:
+    from offby.core.native import Floats
     from offby.core.samples import Samples
 
-_DROPPED_BITS = 46
 _N_BUCKETS = 2047 * 64
 _MARGIN = 64
 _UNDEFINED = float("nan")
 
 
+def _bucket_of(error: float) -> int:
+    return ((native.to_bits(math.fabs(error)) >> 45) + 1) >> 1
+
+
+def _value_of(bucket: int) -> float:
+    return native.from_bits(bucket << 46)
+
+
 class Sketch:
+    """`weights[0]` is for errors of exactly 0, and the rest for `size` buckets from `first`."""
+
     store: bytearray
-    weights: native.Floats
-    first: int  # the bucket of weights[0]
+    weights: Floats
+    first: int
     size: int
-    top: int  # no bucket from here up holds anything
-    exact: float  # the weight of errors that are exactly 0
+    top: int  # no weight beyond `weights[top]` is above 0
     total: float
 
     def clear(self) -> None:
-        self.store = native.allocate(0)
+        self.store = native.allocate(1)
+        self.weights = native.floats(self.store)
         self.first = self.size = self.top = 0
-        self.exact = self.total = 0.0
+        self.total = 0.0
+
+    def slot(self, error: float) -> Floats:
+        """Where an error's weight is kept, until the next call."""
+        if error == 0.0:
+            return self.weights
+        bucket = _bucket_of(error)
+        if not self.first <= bucket < self.first + self.top:
+            self._cover(bucket, bucket + 1)
+        return native.at(self.weights, 1 + bucket - self.first)
 
     def add(self, error: float, w: float) -> None:
-        """A weight of -1 takes a sample back, which is exact while every weight is 1."""
+        slot = self.slot(error)
+        slot[0] += w
         self.total += w
-        if error == 0.0:
-            self.exact += w
-            return
-        bucket = ((native.to_bits(math.fabs(error)) >> (_DROPPED_BITS - 1)) + 1) >> 1
-        if not self.first <= bucket < self.top:
-            self._cover(bucket, bucket + 1)
-        self.weights[bucket - self.first] += w
 
     def add_samples(self, samples: Samples, start: int, stop: int) -> None:
+        total = 0.0
         for i in range(start, stop):
-            self.add(samples.p[i] - samples.y[i], samples.w[i] if samples.weighted else 1.0)
+            w = samples.w[i] if samples.weighted else 1.0
+            slot = self.slot(samples.p[i] - samples.y[i])
+            slot[0] += w
+            total += w
+        self.total += total
 
     def absorb(self, other: Sketch) -> None:
         self.total += other.total
-        self.exact += other.exact
-        if other.top > other.first:
-            self._cover(other.first, other.top)
-            for i in range(other.top - other.first):
-                self.weights[other.first - self.first + i] += other.weights[i]
+        self.weights[0] += other.weights[0]
+        if other.top:
+            self._cover(other.first, other.first + other.top)
+            mine, theirs = native.at(self.weights, other.first - self.first), other.weights
+            for i in range(1, other.top + 1):
+                mine[i] += theirs[i]
 
     def fade(self, factor: float) -> None:
         self.total *= factor
-        self.exact *= factor
-        for i in range(self.size):
+        for i in range(self.top + 1):
             self.weights[i] *= factor
 
     def quantile(self, level: float) -> float:
         """The least error with `level` of the weight at or below it; at a tie, the midpoint."""
         if not self.total > 0.0:
             return _UNDEFINED
-        while self.top > self.first and self.weights[self.top - self.first - 1] == 0.0:
+        weights = self.weights
+        while self.top and weights[self.top] == 0.0:
             self.top -= 1
         allowed = (1.0 - level) * self.total
         slack = 1e-13 * self.total if allowed else 0.0  # a level such as 0.95 is rounded
         # Down from the top, since the errors' long tail in logarithms is the one towards zero.
-        above, bucket = 0.0, self.top - 1
-        while bucket >= self.first and above + self.weights[bucket - self.first] <= allowed + slack:
-            above += self.weights[bucket - self.first]
-            bucket -= 1
-        value = native.from_bits(bucket << _DROPPED_BITS) if bucket >= self.first else 0.0
+        above, i = 0.0, self.top
+        while i >= 8:
+            stride = _sum_of_four(weights, i) + _sum_of_four(weights, i - 4)
+            if above + stride > allowed + slack:
+                break
+            above += stride
+            i -= 8
+        while i and above + weights[i] <= allowed + slack:
+            above += weights[i]
+            i -= 1
+        value = _value_of(self.first + i - 1) if i else 0.0
         if above == 0.0 or above < allowed - slack:
             return value
-        bucket += 1
-        while self.weights[bucket - self.first] == 0.0:
-            bucket += 1
-        return 0.5 * (value + native.from_bits(bucket << _DROPPED_BITS))
+        while weights[i + 1] == 0.0:
+            i += 1
+        return 0.5 * (value + _value_of(self.first + i))
 
     def content(self) -> list[Any]:
-        weights = np.frombuffer(self.store)[: max(self.top - self.first, 0)].copy()
-        return [self.first, self.exact, self.total, weights]
+        return [self.first, self.total, bytes(self.store[: 8 * (1 + self.top)])]
 
-    def _cover(self, first: int, top: int) -> None:
-        if first < self.first or top > self.first + self.size:
-            margin = _MARGIN + self.size // 4
-            start, stop = self.first, self.first + self.size
+    def _cover(self, first: int, stop: int) -> None:
+        if first < self.first or stop > self.first + self.size:
             if not self.size:
-                start = stop = self.first = self.top = first
-            if first < start:
-                start = max(first - margin, 0)
-            if top > stop:
-                stop = top + margin
-            store = native.allocate(stop - start)
+                self.first = first
+            margin = _MARGIN + self.size // 4
+            low = max(first - margin, 0) if first < self.first else self.first
+            high = stop + margin if stop > self.first + self.size else self.first + self.size
+            store = native.allocate(1 + high - low)
             weights = native.floats(store)
-            if self.size:
-                native.copy(native.at(weights, self.first - start), self.weights, self.size)
-            self.store, self.weights, self.first, self.size = store, weights, start, stop - start
-        self.top = max(self.top, top)
+            weights[0] = self.weights[0]
+            moved = native.at(weights, 1 + self.first - low)
+            native.copy(moved, native.at(self.weights, 1), self.size)
+            self.top += self.first - low
+            self.store, self.weights, self.first, self.size = store, weights, low, high - low
+        self.top = max(self.top, stop - self.first)
+
+
+def _sum_of_four(weights: Floats, last: int) -> float:
+    return (weights[last] + weights[last - 1]) + (weights[last - 2] + weights[last - 3])
 
 
 def empty() -> Sketch:
@@ -116,14 +142,13 @@ def empty() -> Sketch:
 
 
 def load(content: Any) -> Sketch:
-    first, exact, total, weights = content
-    weights = np.array(weights, dtype=np.float64).ravel()
-    if not (0 <= first <= _N_BUCKETS - len(weights) and exact >= 0 and (weights >= 0).all()):
+    first, total, saved = content
+    weights = np.frombuffer(saved)
+    if not (len(weights) and 0 <= first <= _N_BUCKETS - len(weights) and weights.min() >= 0):
         raise ValueError("a quantile sketch is impossible")
-    sketch = empty()
+    sketch = Sketch.__new__(Sketch)
     sketch.store = bytearray(weights.tobytes())
     sketch.weights = native.floats(sketch.store)
-    sketch.first, sketch.size = int(first), len(weights)
-    sketch.top = sketch.first + sketch.size
-    sketch.exact, sketch.total = float(exact), float(total)
+    sketch.first, sketch.total = int(first), float(total)
+    sketch.size = sketch.top = len(weights) - 1
     return sketch

@@ -30,8 +30,9 @@ cdef class Summary(Accumulator):
     cdef double _sum(self, Py_ssize_t column) except? -1.0
     cdef Plan _ready_plan(self)
     cdef double _freedom(self, n_params) except? -1.0
-    @cython.locals(peer=Summary)
     cdef str _difference(self, Accumulator other)
+    @cython.locals(peer=Summary)
+    cdef str _metric_difference(self, Accumulator other)
     cdef _add_to_row(self, double y, double p, double w)
     cdef _add_samples_to_row(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
     cdef _add_row(self, double* hi, double* lo, Sketch quantiles)

@@ -57,8 +57,11 @@ class Summary(Accumulator):
         return value
 
     def _value(self, name: str) -> float:
-        self._require_ready()
-        metric = self.plan.metric(name)
+        if not self.ready:
+            self._require_ready()
+        metric = self.plan.recent
+        if metric.name is not name:
+            metric = self.plan.metric(name)
         if _GUARD.depth == 0:
             return self._read(metric)
         with _GUARD:
@@ -233,10 +236,13 @@ class Summary(Accumulator):
         return display.table(self._title(), "", [("", self.to_dict())])
 
     def _difference(self, other: Any) -> str:
+        return self._metric_difference(other) or Accumulator._difference(self, other)
+
+    def _metric_difference(self, other: Any) -> str:
         peer: Summary = other
-        if peer.plan is not self.plan and set(peer.plan.names) != set(self.plan.names):
-            return f"the metrics differ: {list(self.plan.names)} and {list(peer.plan.names)}"
-        return Accumulator._difference(self, other)
+        if peer.plan is self.plan or set(peer.plan.names) == set(self.plan.names):
+            return ""
+        return f"the metrics differ: {list(self.plan.names)} and {list(peer.plan.names)}"
 
     def _settings(self) -> dict[str, Any]:
         names = self._ready_plan().names

@@ -1,5 +1,6 @@
 cimport cython
 from libc cimport math
+from offby.core cimport native
 from offby.core.layout cimport Layout, TermFunction
 
 cdef double squared(double y, double p, double parameter, double zoom) noexcept
@@ -17,6 +18,8 @@ cdef double unit(double y, double p, double parameter, double zoom) noexcept
 cdef double magnitude(double y, double p, double parameter, double zoom) noexcept
 cdef double at_most(double y, double p, double parameter, double zoom) noexcept
 
+@cython.locals(doublings=cython.int)
+cdef double _log1p(double x) noexcept
 cdef double _tail(double y, double p) noexcept
 cdef double _error_offset(double y, double p, double pivot, double pivot_tail) noexcept
 cdef double _target_offset(double y, double p, double pivot, double pivot_tail) noexcept

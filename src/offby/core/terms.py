@@ -10,6 +10,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from offby.core import native
+
 if TYPE_CHECKING:
     from offby.core.layout import Layout, Term
     from offby.core.native import Floats
@@ -43,7 +45,7 @@ def target_size(y: float, p: float, parameter: float, zoom: float) -> float:
 
 def squared_log(y: float, p: float, parameter: float, zoom: float) -> float:
     # One logarithm of a ratio: the difference of two cancels when the values are large and close.
-    zoomed = math.log1p(math.fabs(p - y) / (1.0 + min(y, p))) * zoom
+    zoomed = _log1p(math.fabs(p - y) / (1.0 + min(y, p))) * zoom
     return zoomed * zoomed
 
 
@@ -77,6 +79,20 @@ def magnitude(y: float, p: float, parameter: float, zoom: float) -> float:
 
 def at_most(y: float, p: float, parameter: float, zoom: float) -> float:
     return 1.0 if min(y, p) <= parameter else 0.0
+
+
+def _log1p(x: float) -> float:
+    """ln(1 + x) for x >= 0, to 15 digits. The C library's would stop the loop from vectorising."""
+    exponent = native.to_bits((1.0 + x) * 1.4142135623730951) >> 52
+    power = native.from_bits(exponent << 52)  # the power of two nearest to 1 + x
+    doublings = exponent - 1023
+    # ln((1 + x) / power) = 2 atanh(s), whose series is short as abs(s) < 0.172.
+    s = (x - (power - 1.0)) / (x + (power + 1.0))
+    s2 = s * s
+    s4 = s2 * s2
+    even = 1.0 + s4 * (1.0 / 5.0 + s4 * (1.0 / 9.0 + s4 * (1.0 / 13.0 + s4 * (1.0 / 17.0))))
+    odd = 1.0 / 7.0 + s4 * (1.0 / 11.0 + s4 * (1.0 / 15.0 + s4 * (1.0 / 19.0)))
+    return doublings * 0.6931471805599453 + 2.0 * s * (even + s2 * (1.0 / 3.0 + s4 * odd))
 
 
 def _tail(y: float, p: float) -> float:
@@ -218,6 +234,8 @@ def total(
         return _sum(symmetric, parameter, zoom, y, p, w, weighted, n)
     if term == target_size:
         return _sum(target_size, parameter, zoom, y, p, w, weighted, n)
+    if term == squared_log:
+        return _sum(squared_log, parameter, zoom, y, p, w, weighted, n)
     if term == huber:
         return _sum(huber, parameter, zoom, y, p, w, weighted, n)
     if term == pinball:

@@ -5,6 +5,7 @@ from offby.core cimport metrics as table
 from offby.core.formulas cimport Metric
 from offby.core.samples cimport Samples
 from offby.core.summary cimport Summary
+from offby.windows.quantiles cimport Departures
 
 cdef class Rolling(Summary):
     cdef readonly long long size
@@ -14,7 +15,7 @@ cdef class Rolling(Summary):
     cdef double* back_hi
     cdef double* back_lo
     cdef double* front
-    cdef bint sketch_is_current, has_unit_weights
+    cdef Departures departures
 
     cdef _add(self, double y, double p, double w, long long t, double rest)
     cdef _add_samples(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)

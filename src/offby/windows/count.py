@@ -17,6 +17,7 @@ from offby.core import metrics as table
 from offby.core.accumulator import counter
 from offby.core.guard import GUARD
 from offby.core.summary import Names, Summary
+from offby.windows.quantiles import Departures
 
 if TYPE_CHECKING:
     from offby.core.accumulator import OnInvalid
@@ -49,7 +50,7 @@ class Rolling(Summary):
         self._use_stacks(0)
         self.front_start, self.front_length = 0, -1
         self.back_stop = self.refreshed = 0
-        self.sketch_is_current = self.has_unit_weights = True
+        self.departures = None if self.sketch is None else Departures()
         self.ready = True
 
     def update(self, y_true: Number, y_pred: Number, w: Number = 1.0) -> None:
@@ -68,23 +69,11 @@ class Rolling(Summary):
         if self.head == self.ring.n:
             self._make_room(1)
         ring, head = self.ring, self.head
-        if self.sketch is not None:
-            # Counts can be taken back exactly. Other weights need a new sketch at the next read.
-            self.has_unit_weights = self.has_unit_weights and w == 1.0
-            self.sketch_is_current = self.sketch_is_current and self.has_unit_weights
-            if self.sketch_is_current:
-                self.sketch.add(p - y, 1.0)
-                if self.seen >= self.size:
-                    self.sketch.add(ring.p[head] - ring.y[head], -1.0)
         ring.y[head], ring.p[head], ring.w[head] = y, p, w
         self.head = head + 1
         self.seen += 1
 
     def _add_samples(self, batch: Samples, start: int, stop: int) -> None:
-        if self.sketch is not None and stop - start < self.size:
-            Summary._add_samples(self, batch, start, stop)
-            return
-        self.sketch_is_current = False
         start = max(start, stop - self.size)
         while start < stop:
             if self.head == self.ring.n:
@@ -135,13 +124,9 @@ class Rolling(Summary):
             self.refreshed = self.seen
 
     def _refresh_sketch(self) -> None:
-        if self.sketch is not None and not self.sketch_is_current:
-            n = min(self.seen, self.size)
-            self.sketch.clear()
-            self.sketch.add_samples(self.ring, 0, n)
-            self.sketch_is_current = self.has_unit_weights = True
-            for i in range(n):
-                self.has_unit_weights &= self.ring.w[i] == 1.0
+        if self.sketch is not None and self.departures is not None:
+            start = max(self.seen - self.size, 0)
+            self.departures.catch_up(self.sketch, self.ring, self.head, start, self.seen)
 
     def _catch_up(self) -> Floats:
         """Bring `back` up to date, and return the row of the rest of the window."""
