@@ -122,6 +122,14 @@ def test_many_distinct_keys(form):
     assert_grouped_by(keys, KEY_COLUMNS[form](keys))
 
 
+@pytest.mark.parametrize("dtype", ["Int64", "UInt64", "int64[pyarrow]", "object"])
+def test_large_integers_with_gaps_stay_apart(dtype):
+    keys = [2**60 + 1, 2**60 + 2, None]
+    column = pd.Series(keys, dtype=dtype)
+    for form in (column, column.array, column.astype("category"), pl.Series(keys)):
+        assert_grouped_by(keys, form)
+
+
 def test_narrow_unsigned_and_masked_keys():
     assert_grouped_by([-128, 127, -128], np.array([-128, 127, -128], np.int8))
     assert_grouped_by([2**64 - 1, 2**64 - 2], np.array([2**64 - 1, 2**64 - 2], np.uint64))
@@ -134,7 +142,7 @@ def test_tuple_keys_as_rows_or_as_columns():
     assert_grouped_by(keys, (pa.array(GAPS), np.array([1, 2, 1, 2, 1])))
 
 
-@pytest.mark.parametrize("key", [1.5, b"a", ("a", ("b",)), ["a"], object()])
+@pytest.mark.parametrize("key", [1.5, 2.0**60, b"a", ("a", ("b",)), ["a"], object()])
 def test_a_bad_key_changes_nothing(key):
     grouped = offby.Grouped(offby.Errors())
     with pytest.raises(TypeError, match="a key is"):

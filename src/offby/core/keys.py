@@ -61,7 +61,7 @@ def _plain_part(key: Any) -> Part:
     if isinstance(key, float | np.floating):  # what pandas makes of integers with gaps
         if math.isnan(key):
             return None
-        if float(key).is_integer():
+        if float(key).is_integer() and abs(key) < 2.0**53:  # a larger one may have been rounded
             return int(key)
     if hasattr(key, "as_py"):
         return _plain_part(key.as_py())
@@ -76,7 +76,14 @@ def column(keys: Any) -> Coded:
         return _from_objects(keys)
     if type(keys) is tuple:
         return _from_objects(list(keys))
-    if _is_arrow(keys):
+    if hasattr(type(keys), "array"):  # a pandas Series or Index
+        keys = keys.array
+    if hasattr(keys, "categories"):
+        codes = _int64(keys.codes)
+        return _from_dictionary(np.ma.MaskedArray(codes, codes < 0), keys.categories.tolist())
+    if hasattr(keys, "__arrow_array__"):  # through NumPy, integers with gaps would become floats
+        return _from_arrow(keys.__arrow_array__())
+    if _is_arrow(keys) and not hasattr(keys, "columns"):
         return _from_arrow(keys)
     return _from_array(numbers.as_array(keys, "key"))
 
@@ -102,9 +109,6 @@ def _is_column(value: Any) -> bool:
 
 
 def _is_arrow(keys: Any) -> bool:
-    if hasattr(keys, "iloc"):  # pandas, where only its own types are quicker through Arrow
-        dtype = getattr(keys, "dtype", None)
-        return str(dtype) == "category" or getattr(dtype, "storage", None) == "pyarrow"
     return hasattr(keys, "__arrow_c_array__") or hasattr(keys, "__arrow_c_stream__")
 
 
@@ -136,13 +140,13 @@ def _from_integers(array: NDArray[Any]) -> Coded:
 def _from_arrow(keys: Any) -> Coded:
     import pyarrow as pa
 
-    if hasattr(keys, "iloc"):
-        keys = pa.array(keys)
-    elif not arrow.is_column(keys):
+    if not arrow.is_column(keys):
         keys = pa.chunked_array(keys)
     keys = arrow.one_piece(keys)
     if len(keys) and pa.types.is_dictionary(keys.type):
-        return _from_dictionary(keys)
+        if len(keys.dictionary) > 16 * len(keys) and keys.dictionary.type != pa.string_view():
+            return _from_arrow(keys.dictionary_decode())
+        return _from_dictionary(arrow.to_numpy(keys.indices), keys.dictionary.to_pylist())
     if len(keys) and pa.types.is_string_view(keys.type):
         views = np.frombuffer(keys.buffers()[1], np.int32, 4 * (keys.offset + len(keys)))
         views = views.reshape(-1, 4)[keys.offset :]
@@ -168,17 +172,13 @@ def _from_strings(keys: Any, offset_type: Any) -> Coded:
     )
 
 
-def _from_dictionary(keys: Any) -> Coded:
-    if len(keys.dictionary) > 16 * len(keys) and keys.dictionary.type != "string_view":
-        return _from_arrow(keys.dictionary_decode())
-    entries = _from_objects([*keys.dictionary.to_pylist(), None])
-    indices = arrow.to_numpy(keys.indices)
-    codes = _int64(indices)
+def _from_dictionary(indices: NDArray[Any], values: list[Any]) -> Coded:
+    entries, codes = _from_objects([*values, None]), _int64(indices)
     if hasattr(indices, "mask"):
-        codes = np.where(indices.mask, len(keys.dictionary), codes)
-    return Coded(
-        entries.codes[codes] if len(entries.keys) < len(entries.codes) else codes, entries.keys
-    )
+        codes = np.where(indices.mask, len(values), codes)
+    if len(entries.keys) < len(entries.codes):
+        codes = entries.codes[codes]
+    return Coded(codes, entries.keys)
 
 
 def _with_nulls(coded: Coded, nulls: NDArray[np.bool_]) -> Coded:

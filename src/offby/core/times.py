@@ -21,6 +21,7 @@ _NAIVE_EPOCH = datetime(1970, 1, 1)
 EARLIEST = native.microseconds(datetime(1678, 1, 1) - _NAIVE_EPOCH)
 LATEST = native.microseconds(datetime(2263, 1, 1) - _NAIVE_EPOCH) - 1
 NEVER = -(2**62)
+VALID = range(EARLIEST, LATEST + 1)  # for plain Python, which cannot see compiled constants
 
 _MICROSECONDS = {"us": 1, "ms": 10**3, "s": 10**6, "m": 60 * 10**6, "h": 3600 * 10**6}
 _MICROSECONDS |= {"min": _MICROSECONDS["m"], "d": 24 * _MICROSECONDS["h"]}
