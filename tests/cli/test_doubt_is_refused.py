@@ -60,7 +60,9 @@ FAULTS = {
     "cut parquet": (b"PAR1\x15\x04" + bytes(50), ["parquet"]),
     "long line": (HEADER + "1,2," + "x" * 2_100_000 + "\n", ["line 2", "limit"]),
     "json flag": ('{"y_true":1,"y_pred":2}\n{"y_true":true}\n', ["record 2", "'true'"]),
-    "cut json": ('{"y_true":1,"y_pred":2}\n{"y_true":', ["record", "JSON"]),
+    "cut json": ('{"y_true":1,"y_pred":2}\n{"y_true":', ["record 2", "JSON"]),
+    "bad json in an array": ('[{"y_true":1,"y_pred":2},\n{,},\n{}]', ["record 2", "JSON"]),
+    "json that is no object": ('{"y_true":1,"y_pred":2}\n3\n', ["record 2", "JSON"]),
     "json name": ('{"a":1,"y_pred":2}\n', ["'y_true'", "a, y_pred"]),
 }
 

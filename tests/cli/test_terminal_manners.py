@@ -1,8 +1,10 @@
 """The command as a person or a shell meets it."""
 
 import os
+import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 from rich.cells import cell_len
@@ -10,6 +12,7 @@ from rich.cells import cell_len
 import offby
 from offby.cli import COMMANDS, main
 from offby.cli.reader import progress
+from offby.cli.reader.database import Database
 
 CSV = "y_true,y_pred,site,t\n10,11,a,2024-01-02T10:00:00Z\n0,3,b,2024-01-03T10:00:00Z\n"
 
@@ -74,6 +77,14 @@ def test_a_closed_pipe_is_no_error(write):
     ended = python(code, "score", write("a.csv", CSV), stdout=writing)
     os.close(writing)
     assert (ended.returncode, ended.stderr) == (141, "")
+
+
+def test_ctrl_c_in_a_query_is_not_taken_for_a_fault_of_the_file():
+    database, before = Database(), signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        database.rows("SELECT sum(hash(i)) FROM range(20_000_000_000) AS numbers(i)")
+    signal.signal(signal.SIGINT, before)
 
 
 def test_a_small_job_loads_no_slow_library(write):

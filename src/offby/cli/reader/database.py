@@ -62,11 +62,10 @@ class Database:
 def _refusals() -> Iterator[None]:
     try:
         yield
-    except (duckdb.Error, pa.ArrowException, OSError, RuntimeError, UnicodeError) as error:
-        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+    except UnicodeDecodeError as error:
+        # A message that quotes bytes which are not UTF-8 fails to decode on its way here.
+        raise Refused(error.object.decode(errors="replace")) from error
+    except (duckdb.Error, pa.ArrowException, OSError, RuntimeError) as error:
+        if str(error) == "Query interrupted":
             raise KeyboardInterrupt from None
-        # An error that quotes bytes which are not UTF-8 fails to decode, and holds the message.
-        undecoded = isinstance(error, UnicodeDecodeError)
-        raise Refused(
-            error.object.decode(errors="replace") if undecoded else str(error)  # type: ignore[union-attr]
-        ) from error
+        raise Refused(str(error)) from error

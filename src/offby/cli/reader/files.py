@@ -82,6 +82,8 @@ def _rereadable(name: str, scratch: Path) -> Path:
     """The file itself, or a copy if it is a pipe or has a name that no pattern can spell."""
     copy = scratch / "input"
     if name == STDIN:
+        if sys.stdin is None:
+            raise ValueError("standard input is closed")
         with copy.open("xb") as target:
             shutil.copyfileobj(sys.stdin.buffer, target, _CHUNK)
         return copy

@@ -113,7 +113,8 @@ class Json(Source):
         if not found:
             return super().explain(error)
         # DuckDB counts records, and for bad syntax it names the one after.
-        place = f"{self.file.name}, near record {int(found[1]):,}"
+        number = int(found[1]) - ("Malformed JSON" in str(error))
+        place = f"{self.file.name}, record {number:,}"
         if "utf-8" in found[2].lower():
             return f"{place} {not_utf8()}"
         return f"{place} is not a sound JSON object: {found[2].partition('. ')[0]:.200}"
