@@ -234,3 +234,30 @@ def test_a_segment_with_skipped_samples_matches_a_detector_of_its_own():
     groups = offby.Grouped(Drift(2000, on_invalid="skip"))
     groups.update_many(np.zeros(errors.size), errors, key=["a"] * errors.size)
     assert offby.dumps(groups["a"]) == offby.dumps(fed(errors, on_invalid="skip"))
+
+
+def test_a_short_wandering_reference_still_sees_a_large_change():
+    errors = noise((150, 0.3), (200, 2), (150, 1), (5000, 6))
+    assert fed(errors, 500).drifting
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_any_reference_gives_a_detector_that_sees_errors_far_larger(seed):
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(100, 900))
+    shapes = [
+        rng.choice(rng.normal(size=3), n),
+        np.resize(rng.normal(size=rng.integers(1, 9)), n),
+        np.arange(n, dtype=float),
+        1e9 + rng.normal(size=n),
+        10 ** rng.uniform(-310, 0, n),
+        rng.normal(size=n) * (np.arange(n) < rng.integers(1, 30)),
+    ]
+    reference = shapes[seed % 6] * 10.0 ** rng.integers(-100, 100)
+    drift = offby.loads(offby.dumps(fed(reference, n, tolerance=rng.choice([0, 0.1]))))
+    drift.update_many(np.zeros(n), reference)
+    assert not drift.episodes
+    for _ in range(20):
+        if not drift.drifting:
+            drift.update_many(np.zeros(500), np.full(500, 1e3 * np.abs(reference).max()))
+    assert drift.episodes[0].size > 10

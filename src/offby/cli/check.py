@@ -83,9 +83,10 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(rows)
     else:
-        _print(rows, current.scores.by, args.tolerance)
+        _print(rows, current.scores.by)
         if not (reference.totals and current.totals) and any(row["low"] > -1 for row in rows):
             print("Saved state keeps no order, so its intervals take the rows to be independent.")
+        print(f"\n{_conclusion(rows, args.tolerance)}")
     return WORSE if any(row["verdict"] == "worse" for row in rows) else 0
 
 
@@ -191,7 +192,7 @@ def _row(change: Change, before: Measured, now: Measured) -> dict[str, Any]:
     }
 
 
-def _print(rows: Sequence[Row], by: Sequence[str], tolerance: float) -> None:
+def _print(rows: Sequence[Row], by: Sequence[str]) -> None:
     totals = [row for row in rows if "key" not in row]
     print(_table(totals, by))
     for row in {row.get("model"): row for row in totals}.values():
@@ -204,18 +205,24 @@ def _print(rows: Sequence[Row], by: Sequence[str], tolerance: float) -> None:
     if segments:
         print(f"\n{_table(segments[:_SHOWN_SEGMENTS], by)}")
     if hidden := len(segments[_SHOWN_SEGMENTS:]):
-        print(f"... and {hidden:,} more lines, none of them worse than these; --json has all")
+        print(f"... and {hidden:,} more lines; --json has them all")
 
-    failed = [row for row in totals if row["verdict"] == "worse"]
-    places = (
-        [f"in {' and '.join(dict.fromkeys(row['metric'] for row in failed))}"] if failed else []
-    )
-    if count := len({row["key"] for row in segments if row["verdict"] == "worse"}):
-        places.append(f"in {count:,} segment{'s' * (count > 1)}")
+
+def _conclusion(rows: Sequence[Row], tolerance: float) -> str:
+    def count(verdict: str) -> str:
+        judged = [row for row in rows if "key" in row and row["reference_count"]]
+        n = len({row["key"] for row in judged if row["verdict"] == verdict})
+        return f"{n:,} segment{'s' * (n > 1)}" if n else ""
+
+    failed = [row["metric"] for row in rows if "key" not in row and row["verdict"] == "worse"]
+    places = [
+        f"in {part}" for part in (" and ".join(dict.fromkeys(failed)), count("worse")) if part
+    ]
     limit = f"the tolerance of {100 * tolerance:g}%"
-    print(
-        f"\nWORSE: beyond {limit} {', and '.join(places)}." if places else f"\nOK: within {limit}."
-    )
+    if places:
+        return f"WORSE: beyond {limit} {', and '.join(places)}."
+    doubt = f"; chance can explain the rise in {unsure}" if (unsure := count("unsure")) else ""
+    return f"OK: within {limit}{doubt}."
 
 
 def _descending(value: float) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from offby.core import numbers
 from offby.core.accumulator import OnInvalid
 from offby.errors import Errors
-from offby.inference.dependence import Dependence, Floats, dependence
+from offby.inference.dependence import Dependence, Floats, dependence, moments
 from offby.inference.design import IDLE, OUTLIER_RATE, Chart, contrast, outlier_chart, shift_chart
 
 MIN_REFERENCE = 100
@@ -95,12 +95,12 @@ def _design(
         warning = "every reference error is zero, so any error that recurs counts as drift"
         return 1.0, [*[IDLE] * 4, any_error, *[IDLE] * 3], warning
 
-    unit = float(nonzero[nonzero.size // 2])
+    unit = float(nonzero[int(0.95 * (nonzero.size - 1))])
     with np.errstate(over="ignore"):
         errors, sizes = np.clip(errors / unit, -1e60, 1e60), np.minimum(sizes / unit, 1e60)
     nonzero = sizes[-nonzero.size :]
     # One wild reference error must not blunt the charts that lean on a mean or an RMSE.
-    wild = nonzero[-1 - nonzero.size // 1000]
+    wild = nonzero[int(0.999 * (nonzero.size - 1))]
     tame = np.clip(errors, -wild, wild)
 
     allowed = 1 + tolerance
@@ -109,6 +109,7 @@ def _design(
     score = np.minimum(squares, clip)
     spread = dependence(score)
     bursts = spread._replace(memory=_burst_memory(spread.memory, errors.size))
+    # How far the loudest part of a cycle stands above the average.
     swing = 1.0 if spread.cycle is None else 1 + spread.cycle.max() * score.std() / score.mean()
 
     # Outliers below this size cannot raise the RMSE by the tolerance at the rate looked for.
@@ -118,9 +119,8 @@ def _design(
     ]
     for rarity in OUTLIER_RARITIES:
         edge, bound = _tail_edge(sizes, rarity)
-        charts.append(
-            outlier_chart(max(allowed * edge, harmless), bound, bursts.memory, run_length)
-        )
+        edge = max(allowed * edge, harmless)
+        charts.append(outlier_chart(edge, swing * bound, bursts.memory, run_length))
     bias_charts, memory = _bias_charts(tame, allowed, swing * spread.memory, run_length)
     return unit, charts + bias_charts, _warning(sizes, score, max(memory, spread.memory))
 
@@ -135,10 +135,12 @@ def _best_clip(squares: Floats, ascending: Floats) -> float:
     stretched = STRETCHES[1] ** 2 * squares
 
     def separation(clip: float) -> float:
-        gap, variance = contrast(np.minimum(squares, clip), np.minimum(stretched, clip))
+        gap, variance = contrast(
+            *(moments(np.minimum(each, clip)) for each in (squares, stretched))
+        )
         return gap * gap / variance
 
-    clips = [float(ascending[int(ascending.size * quantile)]) for quantile in CLIP_QUANTILES]
+    clips = [max(float(ascending[int(ascending.size * q)]), 1e-60) for q in CLIP_QUANTILES]
     # Rounded, so that a tie falls the same way in every unit.
     return max(clips, key=lambda clip: np.float32(separation(STRETCHES[1] * clip)))
 
@@ -150,11 +152,12 @@ def _bias_charts(
 
     Also returns the memory that the charts allow for.
     """
-    centred = errors - errors.mean()
-    mse = float(np.mean(errors**2))
-    limit = math.sqrt(max(0.0, allowed**2 * mse - centred.var()))
+    bias, deviation = moments(errors)
+    centred, mse = errors - bias, bias**2 + deviation**2
+    limit = math.sqrt(allowed**2 * mse - deviation**2)
     shift = SHIFT * math.sqrt(mse)
-    reach = max(shift, float(np.quantile(np.abs(centred), 0.85)))
+    rank = int(0.85 * errors.size)
+    reach = max(shift, float(np.partition(np.abs(centred), rank)[rank]))
     low, high = limit + shift / 2 - reach, limit + shift / 2 + reach
 
     memory, cycle = dependence(np.clip(centred, -reach, reach))
@@ -176,7 +179,7 @@ def _tail_edge(sizes: Floats, rarity: float) -> tuple[float, float]:
     # Beyond the data, follow a Pareto tail with Hill's index, a standard error on the heavy side.
     top = max(20, sizes.size // 50)
     start, largest = float(sizes[-1 - top]), float(sizes[-1])
-    if not start:
+    if start < 1e-200:
         return 2 * largest, max(rarity, 1 / sizes.size)
     index = np.log(sizes[-top:] / start).mean() * (1 + 1 / math.sqrt(top))
     pareto = start * math.exp(min(index * math.log(top / sizes.size / rarity), 20))

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offby.inference.dependence import Dependence, Floats
+from offby.inference.dependence import Dependence, Floats, moments
 
 OUTLIER_RATE = 0.02  # the share of outliers that their charts are tuned to
 REFERENCE_SLACK = 0.45  # the reference is itself a sample, and may flatter the model
+LOUD_SPELL = 1.1  # the noise is above its average just where a cycle peaks
+MAX_SLACK = 0.1  # more would blind a chart whose reference is short beside its memory
 
 
 class Chart(NamedTuple):
@@ -23,29 +25,29 @@ class Chart(NamedTuple):
 IDLE = Chart(0.0, 0.0, 0.0, 0.0)
 
 
-def contrast(before: Floats, after: Floats) -> tuple[float, float]:
-    """The rise in the mean score, and its variance, floored for the sake of constant errors."""
-    gap = float(after.mean() - before.mean())
-    return gap, max(float(before.std() * after.std()), gap * gap / 9)
+def contrast(before: tuple[float, float], after: tuple[float, float]) -> tuple[float, float]:
+    """From two scores' moments: the rise in the mean, and a variance floored for constant errors."""
+    gap = after[0] - before[0]
+    return gap, max(before[1] * after[1], gap * gap / 9)
 
 
 def shift_chart(
     tolerated: Floats, worse: Floats, low: float, high: float, noise: Dependence, run_length: float
 ) -> Chart:
     """Score each sample by its log likelihood ratio in an exponential tilt towards `worse`."""
-    score = np.clip(tolerated, low, high)
-    gap, variance = contrast(score, np.clip(worse, low, high))
+    score = tolerated.clip(low, high)
+    mean, deviation = moments(score)
+    gap, variance = contrast((mean, deviation), moments(worse.clip(low, high)))
     if gap <= 0:
         return IDLE
-    tilt, mean, deviation = gap / variance, float(score.mean()), float(score.std())
-    peak = float(score.max())
-    fall = tilt * (peak - mean) + math.log(np.exp(tilt * (score - peak)).mean())
+    tilt, peak = gap / variance, float(score.max())
+    fall = tilt * (peak - mean) + math.log(np.exp(tilt * (score - peak)).sum() / score.size)
     fall += tilt**2 * max(0.0, gap * gap / 9 - deviation**2) / 2
 
     # Siegmund: a level that falls by `fall` a sample first reaches h after about e^h / fall.
     pace = max(fall / noise.memory, 1e-12)
     height = noise.memory * max(3.0, math.log(run_length * pace / (1 + 2.5 * math.sqrt(pace))))
-    drain = tilt * mean + fall + REFERENCE_SLACK * height / score.size
+    drain = tilt * mean + fall + min(REFERENCE_SLACK * height / score.size, MAX_SLACK)
     if noise.cycle is not None:
         height = _clear_of_cycle(height, tilt * deviation * noise.cycle, fall)
     return _scaled(low, high, tilt, drain, height)
@@ -56,7 +58,7 @@ def _clear_of_cycle(height: float, cycle: Floats, fall: float) -> float:
 
     def needed(share: float) -> float:
         path = np.cumsum(cycle - (1 - share / 2) * fall)
-        return height / share + float((path - np.minimum.accumulate(path)).max())
+        return LOUD_SPELL * height / share + float((path - np.minimum.accumulate(path)).max())
 
     return min(map(needed, (1.0, 0.75, 0.5, 0.3)))
 
