@@ -60,9 +60,13 @@ class Stepper:
 
     def add(self, y_true: Floats, y_pred: Floats, w: Floats | None, at: NDArray[np.int64]) -> None:
         """`at` is each row's time in microseconds, or its number."""
+        at = at - self._origin
+        # A few rows show most lengths to be too short, without a pass over all of them.
+        while len(np.unique(at[:: len(at) // 1000 + 1] // self._lengths[0])) > MAX_STEPS:
+            self._steps, self._lengths = _lengthened(self._steps, self._lengths)
         while True:
             batch = Grouped(self._template, MAX_STEPS)
-            batch.update_many(y_true, y_pred, w, key=(at - self._origin) // self._lengths[0])
+            batch.update_many(y_true, y_pred, w, key=at // self._lengths[0])
             steps: dict[Any, Errors] = dict(batch.items())
             if OVERFLOW not in steps and len(steps.keys() | self._steps.keys()) <= MAX_STEPS:
                 break

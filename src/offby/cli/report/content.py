@@ -86,8 +86,8 @@ def from_states(paths: Sequence[str], args: argparse.Namespace) -> Report:
     saved: Any = merge_files(paths)
     report = Report(paths, _chosen(_views(saved), args.pred), holds=_holds(saved))
     report.by = getattr(saved, "by", ())
-    if isinstance(saved, Comparison | Monitor):
-        report.comparison = None if args.pred else getattr(saved, "comparison", saved)
+    if isinstance(saved, Comparison | Monitor) and not args.pred:
+        report.comparison = saved.comparison if isinstance(saved, Monitor) else saved
     if isinstance(saved, Monitor):
         windows = {model: saved.window(model) for model in report.views}
         report.recent = {model: w.to_dict() for model, w in windows.items() if w.count}
