@@ -38,7 +38,7 @@ mse, *rest = duckdb.sql(f'''
     SELECT avg(e * e), avg(abs(e)), max(abs(e)), avg(e), var_pop(e), avg(abs(e / nullif(y, 0))),
            avg(2 * abs(e) / (abs(y) + abs(p))), avg(abs(y)), var_pop(y)
     FROM (SELECT y_true AS y, y_pred AS p, p - y AS e FROM {source}) WHERE e IS NOT NULL
-''').fetchone()
+''').fetchall()[0]
 print(mse ** 0.5)
 """
 )

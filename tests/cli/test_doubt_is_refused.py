@@ -31,6 +31,7 @@ FAULTS = {
     "unit": (HEADER + "12 kg,1,\n", ["line 2", "'12 kg'", "units"]),
     "comma": (HEADER + '2.5,"1,234",\n', ["line 2", "'1,234'", "--decimal"]),
     "point": ("y_true;y_pred\n987;1.234\n", ["line 2", "'1.234'", "--decimal"]),
+    "point between tabs": ("y_true\ty_pred\n987\t5\n1.234\t5\n", ["line 3", "--decimal"]),
     "both marks": (HEADER + '2.5,1,\n"1,5",1,\n', ["line 3", "'1,5'", "decimal mark"]),
     "point before a far comma": (
         HEADER + "1.234,1,\n" + MANY + '"1.234,5",1,\n',

@@ -93,6 +93,7 @@ def test_a_row_is_blank_only_if_all_of_its_cells_are(write):
         ('y_true,y_pred\n"1,234",2\n', {"decimal": "."}, [(1234, 2)]),
         ('y_true,y_pred\n"1,234",2\n', {"decimal": ","}, [(1.234, 2)]),
         ("y_true;y_pred\n1.234;2\n", {"decimal": ","}, [(1234, 2)]),
+        ("y_true\ty_pred\n1.234\t2\n", {}, [(1.234, 2)]),
         ("y_true;y_pred\n1,234;2,5\n", {}, [(1.234, 2.5)]),
         ('y_true,y_pred\n"1,234","2,000.5"\n', {}, [(1234, 2000.5)]),
         ("y_true,y_pred\n-999.0,?\n", {"missing": ["-999", "?"]}, [(NAN, NAN)]),

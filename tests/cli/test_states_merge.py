@@ -1,12 +1,14 @@
 """`offby merge` of the parts equals `offby score` of the whole, and saving destroys nothing."""
 
 import errno
+import json
 from pathlib import Path
 
 import pytest
 
 import offby
 from offby.cli.scores import Scores, as_scores
+from offby.monitor.checkpoint import Checkpoint
 
 HEADER = "y_true,y_pred,new,site,t\n"
 EAST = "10,12,10,a,0\n20,19,21,b,90000\n,1,1,a,0\n"
@@ -99,6 +101,24 @@ def test_saving_never_replaces_a_file_that_is_not_state(cli, write):
     path = write("a.csv", HEADER + EAST)
     assert "will not save over" in cli("score", path, "--save", path).error
     assert path.read_text() == HEADER + EAST
+
+
+def test_saving_never_replaces_the_state_of_a_running_monitor(cli, saved):
+    state = saved("east", EAST)
+    with Checkpoint(state):
+        assert "running monitor" in cli("merge", state, "--save", state).error
+
+
+def test_merged_monitors_give_the_all_time_total_first(cli, write):
+    paths = []
+    for day, site in enumerate("ab"):
+        monitor = offby.Monitor(by="site", time="t", window="1h")
+        monitor.feed(json.dumps({"y_true": 0, "y_pred": 1 + 2 * day, "site": site, "t": day * 1e5}))
+        monitor.feed("not JSON")
+        paths.append(write(site, offby.dumps(monitor)))
+    total, *segments = cli("merge", *paths, "--json").rows
+    assert (total["count"], total["mae"], total["bad"]) == (2, 2, 2)
+    assert [(row["key"], row["mae"]) for row in segments] == [("b", 3), ("a", 1)]
 
 
 def test_a_failed_run_keeps_the_last_state(cli, saved, write, monkeypatch, tmp_path):

@@ -134,7 +134,7 @@ def _show_other(saved: Any, as_json: bool) -> None:
 def _figures(saved: Any) -> dict[str, Any]:
     if not hasattr(saved, "to_dict"):
         return {type(saved).__name__: saved.get()}
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in saved.to_dict().items():
         nested = isinstance(value, dict)
         flat |= {f"{name}.{part}": value[part] for part in value} if nested else {name: value}

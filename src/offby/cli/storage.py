@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from offby.monitor.checkpoint import in_use
 from offby.monitor.checkpoint import read_state as load_state
 from offby.monitor.checkpoint import replace_file as write_atomically
 from offby.state import MAGIC, Stateful, dumps
@@ -24,6 +25,8 @@ def check_state_target(path: str | Path) -> None:
         raise ValueError(f"cannot save to {path}: there is no folder {target.parent}")
     if target.exists() and not is_state(target) and (not target.is_file() or target.stat().st_size):
         raise ValueError(f"will not save over {path}: it exists and is not saved offby state")
+    if in_use(target):
+        raise ValueError(f"will not save over {path}: a running monitor keeps its state there")
 
 
 def save_state(stateful: Stateful, path: str | Path) -> None:

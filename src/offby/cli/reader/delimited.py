@@ -10,9 +10,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from offby.cli.options import Columns, Spelling
-from offby.cli.reader.database import Database, Refused, literal
+from offby.cli.reader.database import SAMPLE_ROWS, Database, Refused, literal
 from offby.cli.reader.files import File, not_utf8
 from offby.cli.reader.names import loose, wanted
+from offby.cli.reader.numbers import marks_that_fit
 from offby.cli.reader.sources import TEXT, Source
 
 MAX_LINE_BYTES = 2_000_000
@@ -48,6 +49,8 @@ class Delimited(Source):
         self._delimiter, self._header_rows, self._header_lines, header = self._find_header(head)
         if len(header) > MAX_COLUMNS:
             raise ValueError(f"{self.file.name} has more than the limit of {MAX_COLUMNS:,} columns")
+        rows = islice(_records(io.StringIO(head), self._delimiter), self._header_rows, None)
+        self._first_rows = [cells for _, cells in islice(rows, SAMPLE_ROWS)]
         self._width = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
         try:
             list(
@@ -142,7 +145,16 @@ class Delimited(Source):
         return f"CASE WHEN {self._has_target()} THEN false ELSE {blank} END"
 
     def may_group_with_points(self) -> bool:
-        return self._delimiter == ";"
+        if self._delimiter in ",;":
+            return self._delimiter == ";"
+        # Between tabs, three decimals are common. It is suspect only beside numbers with none.
+        for i in (self.positions[name] for name in self.columns.numbers):
+            cells = [row[i].strip() for row in self._first_rows if i < len(row)]
+            pointed = [cell for cell in cells if "." in cell]
+            has_whole = any(cell.lstrip("-").isdecimal() for cell in cells)
+            if has_whole and pointed and all(len(marks_that_fit(cell)) == 2 for cell in pointed):
+                return True
+        return False
 
     def loosen(self, refusal: Refused | None) -> bool:
         if refusal and not self._padded and _RAGGED.search(str(refusal)):
