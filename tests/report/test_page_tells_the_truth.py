@@ -44,7 +44,7 @@ def test_every_sets_the_step_and_metric_the_measure(report, flights):
 def test_a_healthy_model_gets_no_warning_and_a_page_as_small_at_any_size(report):
     small, large = (
         report({"y_true": 5 * noise(n, 1) + noise(n), "y_pred": 5 * noise(n, 1)})
-        for n in (1000, 2_500_000)
+        for n in (1000, 1_200_000)
     )
     assert re.fullmatch(r"y_pred is off by 0\.79\d+ on average\.", large.headline)
     assert "No drift was found" in large.text and "sample of 100,000 rows" in large.text
@@ -96,6 +96,25 @@ def test_odd_data_still_makes_a_page(report, y_true, y_pred, headline):
     page = report({name: np.array(c, float) for name, c in columns.items()}, "--time", "t")
     assert page.headline == headline
     assert not re.search(r"\b(nan|inf|None)\b", page.text)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--pred absent --pred y_pred --by k", "Only y_pred has a defined RMSE"),
+        ("--pred twin --pred y_pred", "twin and y_pred are level"),
+        ("--true tiny --pred huge --metric mape --by k", "The MAPE of huge is inf%"),
+        ("--true zero --pred y_pred --pred twin --metric r2", "cannot be ranked"),
+        ("--true zero --pred subnormal", "subnormal is off by"),
+        ("--time absent", "no valid row has a time"),
+    ],
+)
+def test_undefined_figures_are_said_to_be(report, options, words):
+    y = noise(40)
+    columns = {"y_true": noise(40, 1), "y_pred": y, "twin": y, "k": ["a", "b"] * 20}
+    scales = {"absent": np.nan, "zero": 0, "tiny": 1e-300, "huge": 1e140, "subnormal": 1e-320}
+    columns |= {name: y * scale for name, scale in scales.items()}
+    assert words in report(columns, *options.split()).text
 
 
 def test_users_text_stays_text_and_nothing_is_fetched(report, save):

@@ -49,6 +49,11 @@ def test_without_times_steps_count_every_row_of_the_file():
     assert next(iter(line.points)) == 200 and line.points[200]["bias"] == 274.5
 
 
+def test_the_whole_range_of_times_fits():
+    line = view_of(np.ones(1000), t=np.linspace(-9.2e9, 9.2e9, 1000)).timeline
+    assert sum(figures["count"] for figures in line.points.values()) == 1000
+
+
 def test_weeks_start_on_monday():
     line = view_of(np.ones(7200), t=START + 3600 * np.arange(50, 7250.0)).timeline
     assert line.step == "7d"

@@ -36,6 +36,7 @@ def worst_segments(
     worst = {name: views[name].worst_segments(k, metric) for name in colours}
     if not (most := max(map(len, worst.values()))):
         raise ValueError("there are no segments to draw: use a Grouped, or a Profile with key=")
+    colours = {name: colour for name, colour in colours.items() if worst[name]}
     figure, panels = style.panels(colours, width, _AXIS_HEIGHT + _BAR_HEIGHT * most)
     for name, axes in panels.items():
         bars = [(key, figures[metric]) for key, figures in worst[name]]

@@ -100,6 +100,7 @@ def _on_axis(places: Any, timed: bool) -> Any:
 def _draw(axes: Axes, line: Timeline, metric: str, colour: str) -> Artist:
     x = np.array(list(line.points)) + line.length / 2
     y = np.array([figures[metric] for figures in line.points.values()], float)
+    y[np.isinf(y)] = np.nan
     kept = _extremes(y)
     x, y = x[kept], y[kept]
     spacing = np.diff(x)

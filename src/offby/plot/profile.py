@@ -124,6 +124,8 @@ class Profile:
             view.sample = self._sampler.read()
             if (drift := self._replay.read()) is None:
                 view.drift_note = "the rows are not in time order, and are too many to sort here"
+            elif view.sample and not view.timeline:
+                view.drift_note = "no valid row has a time"
             else:
                 view.take_drift(drift)
         return view

@@ -14,6 +14,7 @@ from offby.plot.sources import ranked_views
 
 TAIL = 0.01
 _MARGIN = 0.15
+_NARROWEST = 1e-280
 _ERROR = "error (predicted \N{MINUS SIGN} true)"
 
 
@@ -93,7 +94,7 @@ def _edges(columns: Iterable[tuple[Sample, Floats]], most: int, *shown: float) -
     low, high = min(ends), max(ends)
     # Matplotlib cannot tell apart two ends of an axis that share 13 digits.
     margin = max(_MARGIN * (high - low), 1e-11 * max(-low, high)) if high > low else 0.0
-    margin = margin or abs(high) / 10 or 1.0
+    margin = max(margin or abs(high) / 10 or 1.0, _NARROWEST)
     rough = (high - low + 2 * margin) / max(most, 8)
     unit = 10.0 ** np.floor(np.log10(rough))
     size = next(unit * lead for lead in (1, 2, 5, 10) if unit * lead >= rough)

@@ -100,7 +100,7 @@ def _is_noisy(steps: Mapping[int, Errors], lengths: list[int]) -> bool:
     """Whether the steps hold few rows, and longer ones would still make a line."""
     if statistics.median(errors.count for errors in steps.values()) >= _ENOUGH_ROWS:
         return False
-    return len(steps) >= _FEWEST_STEPS and len(_lengthened(steps, lengths)[0]) >= _FEWEST_STEPS
+    return len(lengths) > 1 and len(_lengthened(steps, lengths)[0]) >= _FEWEST_STEPS
 
 
 def _without_strays(steps: Mapping[int, Errors]) -> dict[int, Errors]:

@@ -144,4 +144,6 @@ def _holds(saved: Any) -> str:
     if isinstance(saved, Summary):
         return f"the window {saved._title()}"
     name = type(saved).__name__
+    if not hasattr(saved, "to_dict") and hasattr(saved, "get"):
+        return f"the river metric {name}"
     return f"an {name}" if name[0] in "AEIOU" else f"a {name}"

@@ -240,7 +240,7 @@ def _overall_bias(view: View) -> float | None:
 
 def _is_notable(bias: float, view: View, count: int) -> bool:
     rmse: float = view.figures.get("rmse", math.nan)
-    return abs(bias) > rmse * max(_NOTABLE_BIAS, _SURE / math.sqrt(max(count, 1)))
+    return abs(bias) > rmse * max(_NOTABLE_BIAS, _SURE / math.sqrt(max(count, 1))) > 0
 
 
 def _hidden_bias(view: View) -> str:
