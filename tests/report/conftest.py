@@ -29,7 +29,7 @@ class Page(HTMLParser):
 
     @property
     def headline(self):
-        return self.texts("h1")[0]
+        return self.texts("h1")[0].replace("\n", " ")
 
     @property
     def text(self):

@@ -23,7 +23,7 @@ def test_the_flights_report_opens_with_the_finding(report, flights, capsys):
         f"pred_challenger has {1 - better / worse:.0%} lower RMSE than pred_champion. "
         "pred_champion drifted, then recovered."
     )
-    assert page.headline in capsys.readouterr().out
+    assert page.texts("h1")[0] in capsys.readouterr().out
     assert page.texts("h2")[4:] == [
         "Error over time",
         "Model ranking",

@@ -127,7 +127,7 @@ def _anchor(axes: Axes, metric: str) -> None:
     if metric == "bias":
         axes.axhline(0, color=style.MUTED, linewidth=0.8, zorder=1)
     elif words.is_loss(metric):
-        axes.set_ylim(0, 1.12 * axes.dataLim.ymax if axes.dataLim.ymax > 0 else 1)
+        axes.set_ylim(0, 1.12 * axes.dataLim.y1 if axes.dataLim.y1 > 0 else 1)
 
 
 def _set_time_axis(axes: Axes, lines: list[Timeline], width: float) -> tuple[float, float]:

@@ -21,7 +21,7 @@ def title(metric: str) -> str:
     >>> title("rmse"), title("max_error"), title("p95")
     ('RMSE', 'max error', 'p95')
     """
-    return _TITLES.get(metric, metric.replace("_", " "))
+    return _TITLES.get(metric, label(metric.replace("_", " ")))
 
 
 def is_loss(metric: str) -> bool:

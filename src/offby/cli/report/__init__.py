@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.buffer.write(html)
     else:
         write_atomically(args.output, html)
-        print(printable(findings.headline(report)), f"Wrote {printable(args.output)}", sep="\n")
+        print(findings.headline(report), f"Wrote {printable(args.output)}", sep="\n")
     return 0
 
 

@@ -26,6 +26,7 @@ class Finding(NamedTuple):
 
 
 def headline(report: Report) -> str:
+    """One or two sentences, each on a line."""
     views, metric = report.views, report.metric
     drifted = {name: view for name, view in views.items() if view.episodes}
     if not views:
@@ -40,11 +41,11 @@ def headline(report: Report) -> str:
         return f"The model {_drift_verb(view)}." if drifted else unfound
     opening = _lead(report, metric) if others else _size(label(best), view, metric)
     if len(drifted) > 1:
-        return f"{opening} {len(drifted):,} models drifted."
+        return f"{opening}\n{len(drifted):,} models drifted."
     for name, view in drifted.items():
-        return f"{opening} {label(name) if others else 'It'} {_drift_verb(view)}."
+        return f"{opening}\n{label(name) if others else 'It'} {_drift_verb(view)}."
     bias = None if others else _overall_bias(view)
-    return f"{opening} It runs too {_side(bias)}." if bias else opening
+    return f"{opening}\nIt runs too {_side(bias)}." if bias else opening
 
 
 def findings(report: Report) -> list[Finding]:

@@ -212,10 +212,11 @@ def _notes(report: Report) -> Iterator[str]:
             notes.append(
                 f"rows that MAPE leaves out for a target of 0: {figures['zero_targets']:,}"
             )
-        if view.drift_note and view.episodes is not None:
-            notes.append(view.drift_note.rstrip("."))
         if notes:
             yield f"For {label(name)}, {'; '.join(notes)}."
+    for name, view in drawn:
+        if view.drift_note and view.episodes is not None:
+            yield f"On the drift of {label(name)}: {view.drift_note}."
     if report.metric and len(report.views) > len(drawn):
         yield f"Of {len(report.views):,} models, the best {len(drawn)} are drawn."
     if columns := report.columns:
