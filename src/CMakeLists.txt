@@ -27,6 +27,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
   set(vectorise -finline-limit=4000 --param=inline-unit-growth=1000
                 --param=large-function-growth=2000 --param=max-completely-peel-times=8)
   set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/offby_core_terms.c
+                              ${CMAKE_CURRENT_BINARY_DIR}/offby_core_distinct.c
                               PROPERTIES COMPILE_OPTIONS "${vectorise}")
 endif()
 

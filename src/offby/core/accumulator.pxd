@@ -44,7 +44,7 @@ cdef class Accumulator:
     cdef bint _is_plain(self, Samples batch, Py_ssize_t start, Py_ssize_t stop) noexcept
     @cython.final
     cdef inline bint _is_valid_at(self, Samples batch, Py_ssize_t i) noexcept
-    @cython.locals(n=Py_ssize_t)
+    @cython.locals(n=Py_ssize_t, absent=Py_ssize_t, is_absent=bint)
     cdef Py_ssize_t _sift(
         self, Samples batch, Py_ssize_t start, Py_ssize_t stop, Samples kept
     ) noexcept
@@ -58,4 +58,6 @@ cdef class Accumulator:
     cdef _saved_time(self)
     cdef _load_time(self, newest)
 
+@cython.locals(fits=bint)
+cdef bint _are_valid(double y, double p, bint takes_logs) noexcept
 cdef require_length(column, str name, Py_ssize_t n)

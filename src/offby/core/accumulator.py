@@ -120,12 +120,7 @@ class Accumulator:
         return self.needs_time or (self.takes_time and time is not ... and time is not None)
 
     def _is_valid(self, y: float, p: float, w: float) -> bool:
-        return (
-            math.fabs(y) <= _LIMIT
-            and math.fabs(p) <= _LIMIT
-            and 0.0 <= w <= _LIMIT
-            and (not self.takes_logs or (y > -1.0 and p > -1.0))
-        )
+        return _are_valid(y, p, self.takes_logs) and 0.0 <= w <= _LIMIT
 
     def _invalid(self, y: float, p: float, w: float, position: int) -> ValueError:
         name, problem = "t", _BAD_TIME
@@ -218,19 +213,20 @@ class Accumulator:
 
     def _sift(self, batch: Samples, start: int, stop: int, kept: Samples) -> int:
         """Copy the samples that count into `kept`, and return their number."""
-        n = 0
-        for i in range(start, stop):
-            if not self._is_valid_at(batch, i):
-                self.skipped += 1
-            elif not batch.weighted or batch.w[i] > 0.0:
-                kept.y[n], kept.p[n] = batch.y[i], batch.p[i]
-                if batch.weighted:
-                    kept.w[n] = batch.w[i]
-                if batch.timed:
-                    kept.t[n] = batch.t[i]
-                if batch.precise:
-                    kept.rest[n] = batch.rest[i]
-                n += 1
+        n = absent = 0
+        ys, ps, kept_ys, kept_ps, logs = batch.y, batch.p, kept.y, kept.p, self.takes_logs
+        has_more = batch.weighted or batch.timed
+        for i in range(start, stop):  # every sample is written, and some are then overwritten
+            y, p = ys[i], ps[i]
+            kept_ys[n], kept_ps[n] = y, p
+            if not has_more:
+                n += _are_valid(y, p, logs)
+            elif self._is_valid_at(batch, i):
+                samples.copy_one(batch, i, kept, n)
+                is_absent = batch.weighted and batch.w[i] == 0.0
+                absent += is_absent
+                n += not is_absent
+        self.skipped += stop - start - n - absent
         return n
 
     def _add_one_of(self, batch: Samples, i: int) -> None:
@@ -319,6 +315,11 @@ class Accumulator:
     def __reduce__(self) -> tuple[Any, ...]:
         self._require_ready()
         return state.reduce(self)
+
+
+def _are_valid(y: float, p: float, takes_logs: bool) -> bool:
+    fits = (math.fabs(y) <= _LIMIT) & (math.fabs(p) <= _LIMIT)  # no branch to mispredict
+    return fits & (min(y, p) > -1.0) if takes_logs else fits
 
 
 def require_length(column: Any, name: str, n: int) -> None:

@@ -7,13 +7,16 @@ cdef long long _SEED
 cdef class _Table:
     cdef unsigned char* data
     cdef long long* offsets
+    cdef long long* codes
     cdef long long* firsts
     cdef long long* slots
-    cdef long long size, width, mask, n_codes
-    cdef object store
-    cdef number(self, long long* codes, Py_ssize_t n)
-    @cython.locals(done=cython.longlong, alike=bint)
-    cdef inline long long find(self, long long row, long long new_code) noexcept
-    @cython.locals(done=cython.longlong, differences=cython.longlong)
-    cdef bint same_tail(self, long long start, long long row, long long length) noexcept
-    cdef resize(self, long long n_slots)
+    cdef long long size, mask, n_codes
+
+@cython.locals(row=cython.longlong, n_slots=cython.longlong)
+cpdef tuple number(data, long long n, long long width, offsets)
+@cython.locals(done=cython.longlong)
+cdef long long _scan(_Table table, long long width, long long row, long long stop) noexcept
+@cython.locals(done=cython.longlong)
+cdef bint _is_same(
+    _Table table, long long width, long long start, long long length, long long code
+) noexcept

@@ -66,7 +66,7 @@ cdef inline long long word(
     if length <= 0:
         return 0
     if start + 8 > size:
-        memcpy(&value, data + start, length)
+        memcpy(&value, data + start, min(length, 8))
         return value
     memcpy(&value, data + start, 8)
     return value & (~0ULL >> (64 - 8 * min(length, 8)))

@@ -57,3 +57,13 @@ def like(model: Samples, n: int) -> Samples:
         np.empty(n) if model.timed else None,
         np.empty(n) if model.precise else None,
     )
+
+
+def copy_one(source: Samples, i: int, target: Samples, at: int) -> None:
+    target.y[at], target.p[at] = source.y[i], source.p[i]
+    if source.weighted:
+        target.w[at] = source.w[i]
+    if source.timed:
+        target.t[at] = source.t[i]
+    if source.precise:
+        target.rest[at] = source.rest[i]

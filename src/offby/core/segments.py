@@ -13,6 +13,7 @@ from offby.core.keys import OVERFLOW
 
 if TYPE_CHECKING:
     from offby.core.keys import Key
+    from offby.core.native import Integers
     from offby.core.samples import Samples
 
 _UNSEEN = -1
@@ -82,7 +83,16 @@ class Segments:
         lanes: list[Accumulator] = []
         needs_a_look = not batch.ordinary or self.template.clock is not None
         keeps_positions = not batch.ordinary and self.template.keeps_positions
-        for i in range(batch.n):
+        is_bare = not (needs_a_look or batch.weighted or batch.timed)
+        i = -1
+        while True:
+            i = (
+                _stage(batch, staged, codes, base, n_codes, cursors, last, i + 1)
+                if is_bare
+                else i + 1
+            )
+            if i == batch.n:
+                break
             code = codes[i] - base
             if not 0 <= code < n_codes:
                 raise ValueError("key changed while it was read")
@@ -100,13 +110,7 @@ class Segments:
                 at = len(lanes) << shift
                 lanes.append(member)
                 member._begin_batch()
-            staged.y[at], staged.p[at] = batch.y[i], batch.p[i]
-            if batch.weighted:
-                staged.w[at] = batch.w[i]
-            if batch.timed:
-                staged.t[at] = batch.t[i]
-                if batch.precise:
-                    staged.rest[at] = batch.rest[i]
+            samples.copy_one(batch, i, staged, at)
             if at & last == last:
                 member = lanes[at >> shift]
                 member._add_samples(staged, at - last, at + 1)
@@ -142,3 +146,26 @@ def _hand_over(lanes: list[Accumulator], staged: Samples, at: int, shift: int) -
         member = lanes[at >> shift]
         member._add_samples(staged, start, at)
     return start
+
+
+def _stage(
+    batch: Samples,
+    staged: Samples,
+    codes: Integers,
+    base: int,
+    n_codes: int,
+    cursors: Integers,
+    last: int,
+    i: int,
+) -> int:
+    """The short way for bare pairs: stage them up to one that opens or fills a lane."""
+    y, p, staged_y, staged_p, n = batch.y, batch.p, staged.y, staged.p, batch.n
+    while i < n:
+        code = codes[i] - base
+        at = cursors[code] if 0 <= code < n_codes else _UNSEEN
+        if at < 0 or at & last == last:
+            break
+        staged_y[at], staged_p[at] = y[i], p[i]
+        cursors[code] = at + 1
+        i += 1
+    return i

@@ -13,5 +13,5 @@ cpdef tuple column(values, bint precise)
 cdef long long _from_seconds(double seconds) noexcept
 @cython.locals(whole=cython.longlong)
 cdef double _rest(double seconds) noexcept
-@cython.locals(signs=cython.longlong)
+@cython.locals(signs=cython.ulonglong, t=cython.ulonglong)
 cdef bint are_valid(long long* ticks, Py_ssize_t start, Py_ssize_t stop) noexcept

@@ -68,9 +68,10 @@ def is_valid(t: int) -> bool:
 
 def are_valid(ticks: native.Integers, start: int, stop: int) -> bool:
     signs = 0
-    for i in range(start, stop):  # halved, so that no difference overflows
-        signs |= ((ticks[i] >> 1) - (EARLIEST >> 1)) | ((LATEST >> 1) - (ticks[i] >> 1))
-    return signs >= 0
+    for i in range(start, stop):
+        t = ticks[i]  # unsigned when compiled, so that the differences may wrap
+        signs |= (t - EARLIEST) | (LATEST - t)
+    return signs >> 63 == 0
 
 
 def to_datetime(t: int) -> datetime:
