@@ -1,5 +1,4 @@
 cimport cython
-from libc cimport math
 from offby.core cimport native, terms
 
 cdef long long _FRACTION, _HIDDEN_BIT, _BASE, _HALF
@@ -15,6 +14,7 @@ cdef class ExactSum:
 
     @cython.locals(mantissa=cython.longlong, exponent=cython.longlong)
     cdef void add(self, double value, long long shift) noexcept
+    @cython.locals(total=cython.longlong, left=cython.longlong)
     cdef bint add_block(self, double* values, Py_ssize_t n, long long shift) noexcept
     cdef void absorb(self, ExactSum other) noexcept
     @cython.locals(product=cython.longlong, k=Py_ssize_t)
@@ -34,5 +34,3 @@ cdef list content(ExactSum total)
 cdef load(ExactSum total, saved)
 cdef long long exponent_of(double value) noexcept
 cdef double power_of_two(long long exponent) noexcept
-@cython.locals(tops=double[8], rests=double[8])
-cdef double _skim(double* values, Py_ssize_t n, double grid, double* left) noexcept

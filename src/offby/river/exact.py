@@ -7,7 +7,6 @@ them unique, and a negative sum as short as a positive one.
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 from offby.core import native, numbers, terms
@@ -56,20 +55,28 @@ class ExactSum:
             self._carry()
 
     def add_block(self, values: Floats, n: int, shift: int) -> bool:
-        """Add and use up `n` values, unless together they exceed `LARGEST`.
+        """Add at most 1,024 values, which are used up, unless together they exceed `LARGEST`.
 
-        `values` must have room for `n` rounded up to a multiple of 8, and one more.
+        Each pass skims the next 51 bits off every value: added to `grid`, a value is rounded to a
+        whole number of its last place, and whole numbers can be summed by vector instructions.
         """
-        while n & 7:
-            values[n] = 0.0
-            n += 1
         size = terms.total(terms.target_size, 0.0, 0.0, values, values, values, False, n)
         if not size <= LARGEST:
             return False
-        while size > 0.0:
-            grid = power_of_two(exponent_of(size) + 3) if size >= 2.0**-1022 else 0.0
-            self.add(_skim(values, n, grid, native.at(values, n)), shift)
-            size = values[n]
+        exponent = exponent_of(size) + 2
+        while size != 0.0:
+            grid = 1.5 * power_of_two(exponent)
+            origin, total, left = native.to_bits(grid), 0, 0
+            for i in range(n):
+                rounded = grid + values[i]
+                rest = values[i] - (rounded - grid)
+                total += native.to_bits(rounded) - origin
+                left |= native.to_bits(rest)
+                values[i] = rest
+            place = shift + exponent_of(grid) - 52
+            self.add(float(total >> 32), place + 32)
+            self.add(float(total & (_BASE - 1)), place)
+            size, exponent = native.from_bits(left), exponent - 51
         return True
 
     def absorb(self, other: ExactSum) -> None:
@@ -163,23 +170,3 @@ def exponent_of(value: float) -> int:
 def power_of_two(exponent: int) -> float:
     """The nearest one that is a normal float."""
     return native.from_bits((min(max(exponent, -1022), 1023) + 1023) << 52)
-
-
-def _skim(values: Floats, n: int, grid: float, left: Floats) -> float:
-    """Take from each value its nearest multiple of an ulp of `grid`, and return their sum.
-
-    Such parts add without rounding, in any order. `left[0]` gets the size of what remains.
-    """
-    tops = [0.0] * 8
-    rests = [0.0] * 8
-    for i in range(0, n, 8):
-        for j in range(8):
-            top = (grid + values[i + j]) - grid
-            values[i + j] -= top
-            tops[j] += top
-            rests[j] += math.fabs(values[i + j])
-    total, left[0] = 0.0, 0.0
-    for j in range(8):
-        total += tops[j]
-        left[0] += rests[j]
-    return total

@@ -7,7 +7,7 @@ from river.metrics.base import RegressionMetric
 from offby import state
 from offby.core.accumulator import OnInvalid
 from offby.core.guard import GUARD
-from offby.river.tally import Tally
+from offby.river.tally import Tally, specialise
 
 
 class _Metric(Tally, RegressionMetric):
@@ -43,6 +43,7 @@ class _Metric(Tally, RegressionMetric):
         return cloned
 
 
+@specialise
 class MAE(_Metric):
     """Mean absolute error.
 
@@ -55,12 +56,14 @@ class MAE(_Metric):
     _name = "mae"
 
 
+@specialise
 class MSE(_Metric):
     """Mean squared error."""
 
     _name = "mse"
 
 
+@specialise
 class RMSE(_Metric):
     """Root mean squared error.
 
@@ -75,12 +78,14 @@ class RMSE(_Metric):
     _name = "rmse"
 
 
+@specialise
 class RMSLE(_Metric):
     """Root mean squared error of log(1 + value). Values must be above -1."""
 
     _name = "rmsle"
 
 
+@specialise
 class MAPE(_Metric):
     """Mean absolute error relative to each non-zero target, in percent.
 
@@ -104,6 +109,7 @@ class MAPE(_Metric):
         return f"{value} (zero targets left out: {zeros:,})" if zeros else value
 
 
+@specialise
 class SMAPE(_Metric):
     """Symmetric MAPE, in percent from 0 to 200."""
 
@@ -111,6 +117,7 @@ class SMAPE(_Metric):
     _scale = 100.0
 
 
+@specialise
 class R2(_Metric):
     """Coefficient of determination."""
 

@@ -17,10 +17,10 @@ if TYPE_CHECKING:
     from offby.river.exact import ExactSum
 
 _SCATTER = exact.zero()
-_STORE = native.allocate(3 * (rows.BLOCK + 8))
+_STORE = native.allocate(3 * rows.BLOCK)
 _PARTS = native.floats(_STORE)
-_HEADS = native.at(_PARTS, rows.BLOCK + 8)
-_TAILS = native.at(_HEADS, rows.BLOCK + 8)
+_HEADS = native.at(_PARTS, rows.BLOCK)
+_TAILS = native.at(_HEADS, rows.BLOCK)
 
 
 class Spread:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from offby.core import formulas, guard, native, numbers, rows, terms
 from offby.core import metrics as table
@@ -19,11 +19,13 @@ if TYPE_CHECKING:
     from offby.core.samples import Samples
     from offby.river.exact import ExactSum
 
+_T = TypeVar("_T")
+
 _GUARD = guard.GUARD
 _ZOOM = rows.FULL_ZOOM
 _LIGHTEST = 1e-30  # a smaller weight could make its product with a term vanish
 _MAX_COUNT = 2**62
-_STORE = native.allocate(rows.BLOCK + 8)
+_STORE = native.allocate(rows.BLOCK)
 _VALUES = native.floats(_STORE)
 
 
@@ -51,6 +53,12 @@ class Tally(Accumulator):
 
     def update(self, y_true: Number, y_pred: Number, w: Number = 1.0) -> None:
         """Add one sample."""
+        if native.is_float(y_true) and native.is_float(y_pred) and native.is_float(w):
+            y, p, weight = native.unbox(y_true), native.unbox(y_pred), native.unbox(w)
+            is_plain = _GUARD.depth == 0 and self.ready and self.rolling is None
+            if is_plain and weight > 0.0 and self._is_valid(y, p, weight):
+                self._include(y, p, weight, 1)  # where `_update` would end, two calls later
+                return
         self._update(y_true, y_pred, w, ...)
 
     def update_many(self, y_true: Column, y_pred: Column, w: Column | None = None) -> None:
@@ -238,6 +246,15 @@ class Tally(Accumulator):
             for part, saved in zip(self._sums(), sums, strict=True):
                 exact.load(part, saved)
         self.skipped = counter(content[0])
+
+
+def specialise(cls: _T) -> _T:
+    """Make the per-sample methods the class's own: CPython calls inherited ones more slowly."""
+    if native.is_compiled() and isinstance(cls, type) and type.__subclasscheck__(Tally, cls):
+        for name in ("update", "revert", "get"):
+            method = vars(Tally)[name]
+            setattr(cls, name, _method_of(cls, method))  # type: ignore[name-defined]  # noqa: F821
+    return cls
 
 
 def _size(window: int) -> int:
