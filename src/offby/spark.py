@@ -1,0 +1,91 @@
+"""Scoring a Spark data frame."""
+
+from __future__ import annotations
+
+import functools
+import math
+import pickle
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+from py4j.protocol import Py4JJavaError  # type: ignore[import-untyped]
+from pyspark import TaskContext
+from pyspark.errors import PySparkException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql.types import DecimalType
+
+from offby import shards
+from offby.shards import FAN_IN, Columns, Job, Shard
+
+# Spark passes a worker's error on only as the text of its traceback.
+_REFUSAL = re.compile(r"^(Type|Value)Error: (partition \d+[,:] .*)$", re.MULTILINE)
+
+
+def score(
+    frame: DataFrame,
+    y_true: Columns = "y_true",
+    y_pred: Columns = "y_pred",
+    template: Any = None,
+    *,
+    w: str | None = None,
+    key: Columns | None = None,
+    t: str | None = None,
+) -> Any:
+    """Return an accumulator like `template` that has seen every row of `frame`, in order.
+
+    `template` is any accumulator that can merge, `Errors()` by default. The other arguments name
+    columns. The executors need offby installed, and no rows are collected.
+    """
+    if not isinstance(frame, DataFrame):
+        raise TypeError(f"frame must be a Spark DataFrame, not {shards.kind_of(frame)}")
+    run = functools.partial(_run, frame)
+    try:
+        return shards.score(run, frame.columns, y_true, y_pred, template, w=w, key=key, t=t)
+    except (Py4JJavaError, PySparkException) as error:
+        refusal = _REFUSAL.search(str(error))
+        if refusal is None:
+            raise
+        raise (TypeError if refusal[1] == "Type" else ValueError)(refusal[2]) from None
+
+
+def _run(frame: DataFrame, job: Job) -> list[Shard]:
+    wanted = [_column(frame, job, name).alias(f"c{i}") for i, name in enumerate(job.columns)]
+    task = functools.partial(_score_partition, job)
+    level: Any = frame.select(wanted).mapInArrow(task, "place long, shard binary").rdd
+    while (n := level.getNumPartitions()) > FAN_IN:
+        # Spark's own treeReduce would merge partitions that are not neighbours.
+        level = level.map(_to_parent).groupByKey(math.ceil(n / FAN_IN), int).mapValues(_merged)
+    return _in_order(level.collect())
+
+
+def _column(frame: DataFrame, job: Job, name: str) -> Column:
+    column = frame["`" + name.replace("`", "``") + "`"]
+    kind = frame.schema[name].dataType
+    if not isinstance(kind, DecimalType):
+        return column
+    if name not in shards.listed(job.others.get("key", [])):
+        return column.cast("double")
+    # A key must keep every digit.
+    return column.cast("long" if kind.scale == 0 and kind.precision <= 18 else "string")
+
+
+def _score_partition(job: Job, batches: Iterable[Any]) -> Iterator[Any]:
+    context, names = TaskContext.get(), job.columns
+    assert context is not None
+    place = context.partitionId()
+    shard = job.run(place, (dict(zip(names, batch.columns, strict=True)) for batch in batches))
+    yield pa.record_batch({"place": [place], "shard": [pickle.dumps(shard)]})
+
+
+def _to_parent(row: tuple[int, bytes]) -> tuple[int, tuple[int, bytes]]:
+    return row[0] // FAN_IN, row
+
+
+def _merged(rows: Iterable[tuple[int, bytes]]) -> bytes:
+    return pickle.dumps(shards.combine(_in_order(rows)))
+
+
+def _in_order(rows: Iterable[tuple[int, bytes]]) -> list[Shard]:
+    return [pickle.loads(shard) for _, shard in sorted(rows)]
