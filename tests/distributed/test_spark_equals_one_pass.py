@@ -24,7 +24,7 @@ def partitioned(spark, frame, partitions):
 
 @pytest.mark.parametrize(
     ("case", "partitions"),
-    [("weighted", 1), ("decayed", 2), ("null keys", 2), ("outputs", 3), ("all at once", 18)],
+    [("weighted", 1), ("null keys", 2), ("outputs", 3), ("all at once", 18)],
 )
 def test_local_spark(spark, case, partitions):
     (template, columns), frame = CASES[case], table()

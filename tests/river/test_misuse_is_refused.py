@@ -116,9 +116,10 @@ class Labelled(MAE):
 def test_a_subclass_with_its_own_settings_clones_and_pickles():
     metric = Labelled("east")
     metric.update(1.0, 3.0)
+    metric.notes = ["retrained"]
     assert metric.clone().label == "east"
     for twin in pickle.loads(pickle.dumps(metric)), metric.clone(include_attributes=True):
-        assert (twin.label, twin.get()) == ("east", 2.0)
+        assert (twin.label, twin.notes, twin.get()) == ("east", ["retrained"], 2.0)
     assert metric.snapshot().get() == 2.0
 
 

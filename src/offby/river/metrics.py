@@ -1,5 +1,6 @@
 """The seven metrics: a compiled `Tally` inside river's own class hierarchy."""
 
+import copy
 from typing import Any, ClassVar, Self
 
 from river.metrics.base import RegressionMetric
@@ -35,11 +36,14 @@ class _Metric(Tally, RegressionMetric):
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
         """Return an empty metric with the same settings, or with `include_attributes` a copy."""
-        cloned = super().clone(new_params, include_attributes)
+        cloned = super().clone(new_params)
         if include_attributes:
             if cloned.window != self.window:
                 raise ValueError("a clone that keeps the samples must keep the window too")
             cloned._load(self._content())
+            # What remains are a subclass's attributes. Uncompiled, the sums are attributes too.
+            for name in vars(self).keys() - {*vars(self.fresh()), *cloned._get_params()}:
+                setattr(cloned, name, copy.deepcopy(getattr(self, name)))
         return cloned
 
 
