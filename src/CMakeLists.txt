@@ -48,7 +48,7 @@ foreach(declaration ${declarations})
   set(generated ${CMAKE_CURRENT_BINARY_DIR}/${target}.c)
   add_custom_command(
     OUTPUT ${generated}
-    COMMAND Python::Interpreter -m cython -3 -M -X ${directives} -I ${CMAKE_CURRENT_SOURCE_DIR}
+    COMMAND Python::Interpreter -m cython -3 -f -M -X ${directives} -I ${CMAKE_CURRENT_SOURCE_DIR}
             ${CMAKE_CURRENT_SOURCE_DIR}/${module}.py -o ${generated}
     DEPENDS ${module}.py ${declaration}
     DEPFILE ${generated}.dep

@@ -30,7 +30,7 @@ def nulls(array: Any) -> NDArray[np.bool_]:
     """Which entries are null, of an array that has some."""
     bitmap = np.frombuffer(array.buffers()[0], np.uint8)[array.offset // 8 :]
     lead = array.offset % 8
-    return np.unpackbits(bitmap, count=lead + len(array), bitorder="little")[lead:] == 0
+    return ~np.unpackbits(bitmap, count=lead + len(array), bitorder="little")[lead:].view(np.bool_)
 
 
 def to_numpy(column: Any) -> NDArray[Any]:
