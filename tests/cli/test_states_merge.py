@@ -116,9 +116,10 @@ def test_merged_monitors_give_the_all_time_total_first(cli, write):
         monitor.feed(json.dumps({"y_true": 0, "y_pred": 1 + 2 * day, "site": site, "t": day * 1e5}))
         monitor.feed("not JSON")
         paths.append(write(site, offby.dumps(monitor)))
-    total, *segments = cli("merge", *paths, "--json").rows
+    total, *segments, window = cli("merge", *paths, "--json").rows
     assert (total["count"], total["mae"], total["bad"]) == (2, 2, 2)
     assert [(row["key"], row["mae"]) for row in segments] == [("b", 3), ("a", 1)]
+    assert (window["window"], window["count"], window["mae"]) == ("1h", 1, 3)
 
 
 def test_a_failed_run_keeps_the_last_state(cli, saved, write, monkeypatch, tmp_path):

@@ -17,7 +17,7 @@ from offby.cli.scores import Cell, Scores, as_scores, is_summary
 from offby.cli.text import note, printable
 from offby.core.metrics import DEFAULTS
 
-_LABELS = ("key", "start", "model")
+_LABELS = ("key", "start", "window", "model")
 
 
 def show(saved: Any, as_json: bool) -> None:
@@ -28,11 +28,15 @@ def show(saved: Any, as_json: bool) -> None:
     scores = as_scores(saved)
     totals = [_model(scores, model) | scores.total(model).to_dict() for model in scores.ranked()]
     groups = list(_group_rows(scores)) if scores.is_split else []
-    status = saved.status() if state.kind(type(saved)) == "Monitor" else None
+    is_monitor = state.kind(type(saved)) == "Monitor"
+    windows = [_window_row(saved, scores, model) for model in scores.ranked() if is_monitor]
     if not as_json:
-        _print_tables(scores, totals, groups, status or {})
-    elif status is not None:
-        print_json([*(total | status for total in totals), *groups])
+        tables = _tables(scores, totals, groups)
+        if is_monitor:
+            tables += [_wide(windows, scores), *_event_counts(saved.status())]
+        print("\n\n".join(tables))
+    elif is_monitor:
+        print_json([*(total | saved.status() for total in totals), *groups, *windows])
     else:
         # Never both: whoever adds up the rows must not count a sample twice.
         print_json(groups if scores.is_split else totals)
@@ -42,6 +46,11 @@ def show(saved: Any, as_json: bool) -> None:
 
 def _model(scores: Scores, model: str) -> dict[str, Any]:
     return {"model": model} if len(scores.models) > 1 else {}
+
+
+def _window_row(monitor: Any, scores: Scores, model: str) -> Row:
+    window = monitor.window(model)
+    return {**_model(scores, model), "window": window._settings()["period"], **window.to_dict()}
 
 
 def _group_rows(scores: Scores) -> Iterator[Row]:
@@ -72,27 +81,28 @@ def _key(key: Any) -> dict[str, Any]:
     return {"key": key[0] if isinstance(key, tuple) and len(key) == 1 else key}
 
 
-def _print_tables(
-    scores: Scores, totals: Sequence[Row], groups: Sequence[Row], status: Row
-) -> None:
-    shown = HEADLINE_METRICS if scores.metrics == DEFAULTS else scores.metrics
-    tables = [_wide(groups, shown, scores)] if groups else []
+def _tables(scores: Scores, totals: Sequence[Row], groups: Sequence[Row]) -> list[str]:
+    tables = [_wide(groups, scores)] if groups else []
     if len(totals) > 1 or groups:
         title = f"Ranked by {scores.ranking_metric}, best first" if len(totals) > 1 else "In all"
-        tables.append(f"{title}\n{_wide(totals, shown, scores)}")
+        tables.append(f"{title}\n{_wide(totals, scores)}")
         if len({total["count"] for total in totals}) > 1:
             tables.append(
                 "The counts differ: each model is scored on the rows that are valid for it."
             )
     else:
         tables.append(_tall(totals[0]))
-    if counts := {name: value for name, value in status.items() if value and value == value}:
-        tables.append(_tall(counts, "events"))
-    print("\n\n".join(tables))
+    return tables
 
 
-def _wide(rows: Sequence[Row], metrics: Sequence[str], scores: Scores) -> str:
+def _event_counts(status: Row) -> list[str]:
+    counts = {name: value for name, value in status.items() if value > 0}
+    return [_tall(counts, "events")] if counts else []
+
+
+def _wide(rows: Sequence[Row], scores: Scores) -> str:
     labels = [name for name in _LABELS if name in rows[0]]
+    metrics = HEADLINE_METRICS if scores.metrics == DEFAULTS else scores.metrics
     figures = ["count", "skipped", *metrics]
     if any(row.get("zero_targets") for row in rows):
         figures.insert(figures.index("mape") + 1, "zero_targets")
