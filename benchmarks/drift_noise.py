@@ -62,7 +62,7 @@ BURSTY: dict[str, Noise] = {
     "stochastic volatility": lambda rng, n: volatile(rng, n, 0.4, 0.98),
     "slow wander": lambda rng, n: volatile(rng, n, 0.15, 0.998),
 }
-# These were first run once the design was fixed.
+# Nothing was tuned to these.
 UNTUNED: dict[str, Noise] = {
     "GARCH(0.15, 0.8)": lambda rng, n: garch(rng.normal(size=n), 0.15, 0.8),
     "GARCH(0.06, 0.92), Laplace": lambda rng, n: garch(rng.laplace(0, 0.5**0.5, n), 0.06, 0.92),

@@ -245,7 +245,8 @@ class Drift(Accumulator):
         _transitions += 1
 
     def _figures(self) -> dict[str, Any]:
-        assert self.charts is not None and self.calibrated is not None
+        if self.charts is None or self.calibrated is None:
+            raise RuntimeError("there is no episode while the reference is being learned")
         onset, tick, count, total, absolute, squared = self.charts.settled()
         count = max(count, 1.0)
         return {

@@ -133,7 +133,8 @@ class Intervals(Accumulator):
         ratio = self.losses.count / 500.0
         normal = (1 + 1 / ratio) * math.log((1 + ratio) / (risk * risk))
         student = (self.losses.full - 1) * math.expm1(normal / (self.losses.full - 1.5))
-        return math.sqrt(student) * self.losses.standard_error(loss, other)
+        skew = 1.2 if loss == batches.SQUARED else 1.0  # means of squares are slow to look normal
+        return skew * math.sqrt(student) * self.losses.standard_error(loss, other)
 
     def _obstacle(self, loss: int, radius: float) -> str | None:
         if self.losses.count < MIN_SAMPLES or self.losses.full < 3:
