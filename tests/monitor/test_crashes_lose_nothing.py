@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -43,6 +44,25 @@ def test_a_signal_checkpoints(number, tmp_path):
         assert saved(watch.state).count == 0
         assert_same(watch.stop(number), fed(messages, **TIMED))
         watch.process.stdin.close()
+
+
+@pytest.mark.parametrize("broker", ["redis", "kafka"])
+def test_a_signal_during_an_outage_checkpoints(broker, request, tmp_path):
+    server = request.getfixturevalue(broker)
+    server.send([b"seen"])
+    with Watch(server.url, tmp_path / "s.state", "--checkpoint-every", "1h") as watch:
+        watch.wait_for_log("not_json")
+        server.fail()
+        watch.wait_for_log("will be tried again")
+        assert watch.stop().bad["not_json"] == 1
+
+
+def test_a_closed_output_checkpoints(log_file, tmp_path):
+    log_file.send([*pairs(1500), *pairs(500, scale=4)])
+    command = [sys.executable, "-m", "offby", "watch", log_file.url, "--reference", "1000"]
+    with subprocess.Popen([*command, "--state", tmp_path / "s"], stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert saved(tmp_path / "s").count == 2000
 
 
 def test_a_replay_repeats_no_episode_and_no_dead_letter(log_file, tmp_path):

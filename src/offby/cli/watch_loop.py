@@ -2,7 +2,8 @@
 
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Self
 
@@ -72,26 +73,33 @@ class Loop:
             if overdue:
                 self._try_to_save()
                 due = time.monotonic() + self._interval
-            self._display.refresh()
         if self._source.ended:
             self._monitor.expire()
         self._save()
 
     def _step(self) -> None:
         monitor, source = self._monitor, self._source
-        try:
+        with self._saving_on_failure():
             messages = source.read()
-        except (OSError, ValueError):
-            self._try_to_save()
-            raise
         if messages:
             monitor.feed(messages, expire=source.ordered)
             self._unsaved = True
         if monitor.fields.time is None and source.caught_up:
             monitor.advance()
-        self._outputs.flush()
+        with self._saving_on_failure():
+            self._outputs.flush()
+            self._display.refresh()
         if source.caught_up and not source.ordered:
             self._expire_settled()
+
+    @contextmanager
+    def _saving_on_failure(self) -> Iterator[None]:
+        """For steps between batches, where the state is whole: a closed pipe loses no counts."""
+        try:
+            yield
+        except (OSError, ValueError, SystemExit):
+            self._try_to_save()
+            raise
 
     def _expire_settled(self) -> None:
         """Apply timeouts as of a moment that every partition has passed."""

@@ -7,8 +7,11 @@ from offby.monitor.event cimport Event
 from offby.monitor.horizon cimport Horizon
 from offby.monitor.ledger cimport Ledger
 from offby.monitor.matcher cimport Matcher
+from offby.monitor.pairs cimport Pairs
 
 cdef Guard _GUARD
+cdef Py_ssize_t _LEAST_BATCH
+cdef tuple _ONE_MESSAGE
 
 @cython.final
 cdef class Intake:
@@ -17,6 +20,7 @@ cdef class Intake:
     cdef Matcher matcher
     cdef Event event
     cdef Ledger ledger
+    cdef Pairs pairs
     cdef list refused
     cdef double now
     cdef bint timed, expire

@@ -14,8 +14,11 @@ from offby.monitor.horizon import Horizon
 from offby.monitor.ledger import Ledger
 from offby.monitor.matcher import Matcher
 from offby.monitor.messages import BadMessage, Fields, Refusal
+from offby.monitor.pairs import Pairs
 
 _GUARD = guard.GUARD
+# Fewer messages are quicker one by one than through columns.
+_LEAST_BATCH = 256
 _ONE_MESSAGE = (bytes, str, bytearray, memoryview, dict, type(None))
 
 
@@ -40,8 +43,14 @@ class Intake:
         try:
             self.refused: list[BadMessage] = []
             self.now, self.expire = wall_clock(), expire
+            self.pairs: Pairs | None = None
+            if len(batch) >= _LEAST_BATCH:
+                self.pairs = Pairs(self.event.y_preds.shape[0], len(batch) + 1)
             for message in batch:
                 self._take(message)
+            if self.pairs is not None and self.pairs.size:
+                y_true, y_preds, w, coded, t = self.pairs.columns()
+                self.ledger.add_many(y_true, y_preds, w, coded, t)
             return self.refused
         finally:
             _GUARD.release()
@@ -71,8 +80,12 @@ class Intake:
             if not (message.isspace() and message.endswith(b"\n")):
                 self._refuse(refusal.reason, str(refusal), message)
             return
-        if self.matcher is None or self.matcher.offer(event, self.expire):
+        if self.matcher is not None and not self.matcher.offer(event, self.expire):
+            return
+        if self.pairs is None:
             self.ledger.add(event)
+        else:
+            self.pairs.add(event)
 
     def _leap(self, message: bytes, t: float) -> None:
         first, self.held = self.held, None

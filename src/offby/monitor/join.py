@@ -158,7 +158,7 @@ class LabelJoin:
 
     def _offer(self, id: str | int, t: float) -> Pair | None:
         event = self._event
-        event.id, event.t = str(id) if isinstance(id, str) else _integer_id(id), t
+        event.id, event.t = str.__str__(id) if isinstance(id, str) else _integer_id(id), t
         if not self._matcher.offer(event, True):
             return None
         y_pred = event.y_preds[0] if self._models == 1 else tuple(event.y_preds)

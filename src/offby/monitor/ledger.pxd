@@ -16,9 +16,11 @@ cdef class Ledger:
     cdef readonly dict bad
 
     @cython.locals(model=Py_ssize_t, tracker=Tracker, y_true=object, w=object, t=object)
-    cdef void add(self, Event event) except *
+    cdef int add(self, Event event) except -1
     @cython.locals(model=Py_ssize_t, tracker=Tracker, moment=object)
     cpdef update(self, y_true, y_pred, w, key, t)
+    @cython.locals(tracker=Tracker)
+    cdef add_many(self, y_true, list y_preds, w, coded, t)
     @cython.locals(tracker=Tracker)
     cpdef bint has_news(self) except -1
     @cython.locals(tracker=Tracker)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from offby.core import accumulator, guard, numbers, times
+from offby.core import accumulator, guard, keys, numbers, times
 from offby.inference import Comparison, Episode
 from offby.monitor.event import Event
 from offby.monitor.horizon import Horizon
@@ -34,6 +34,13 @@ class Ledger:
         if self.comparison is not None:
             y_preds = [event.y_preds[model] for model in range(len(self.trackers))]
             self.comparison.update(y_true, y_preds, w)
+
+    def add_many(self, y_true: Any, y_preds: list[Any], w: Any, coded: Any, t: Any) -> None:
+        """Count columns of whole pairs. The caller holds the guard."""
+        for tracker, y_pred in zip(self.trackers, y_preds, strict=True):
+            tracker.add_many(y_true, y_pred, w, coded, t)
+        if self.comparison is not None:
+            self.comparison.update_many(y_true, y_preds, w)
 
     def update(self, y_true: Any, y_pred: Any, w: Any, key: Any, t: Any) -> None:
         y_preds = [numbers.number(value, "y_pred", -1) for value in self._per_model(y_pred, key)]
@@ -64,11 +71,9 @@ class Ledger:
             # A valid pair of weight 0 is absent, and the keys need no filtering for it.
             w = np.where(rows, 0.0, 1.0 if w is None else w)
             y_true, *y_preds = [np.where(rows, 0.0, column) for column in [y_true, *y_preds]]
+        coded = keys.column(key) if self.trackers[0].segmented else None
         with _GUARD:
-            for tracker, column in zip(self.trackers, y_preds, strict=True):
-                tracker.add_many(y_true, column, w, key, ticks.view("datetime64[us]"))
-            if self.comparison is not None:
-                self.comparison.update_many(y_true, y_preds, w)
+            self.add_many(y_true, y_preds, w, coded, ticks.view("datetime64[us]"))
             for reason, rows in refused.items():
                 self.bad[reason] += int(rows.sum())
 

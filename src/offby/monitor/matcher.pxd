@@ -16,9 +16,10 @@ cdef class Matcher:
     cdef public double clock
     cdef public int64_t matched, duplicates
 
+    @cython.locals(text=str)
     cpdef bint offer(self, Event event, bint expire) except -1
-    cpdef void advance(self, double t) except *
-    cpdef void expire(self, double clock) except *
+    cpdef int advance(self, double t) except -1
+    cpdef int expire(self, double clock) except -1
     @cython.locals(event=Event, mine=Waiting, theirs=Waiting, row=Py_ssize_t)
     cpdef list absorb(self, Matcher other)
     @cython.locals(prediction=Py_ssize_t, label=Py_ssize_t)
@@ -28,8 +29,9 @@ cdef class Matcher:
     @cython.locals(row=Py_ssize_t)
     cdef Py_ssize_t _wait(self, Waiting table, double t) except -1
     @cython.locals(row=Py_ssize_t, model=Py_ssize_t)
-    cdef void _keep_prediction(self, Event event) except *
+    cdef int _keep_prediction(self, Event event) except -1
     @cython.locals(model=Py_ssize_t)
-    cdef void _read_prediction(self, Py_ssize_t row, Event event) except *
+    cdef int _read_prediction(self, Py_ssize_t row, Event event) except -1
 
+cdef object _new_digest, _halves
 cdef Py_ssize_t SINCE, TIME, TARGET, WEIGHT, KEY, MODELS

@@ -23,7 +23,8 @@ MODELS = 4
 MAX_REMEMBERED = 1_000_000
 _CHANCE_COLLISIONS = 16
 _SPARE_KEYS = 1024
-_halves = struct.Struct("=QQ").unpack_from
+_new_digest = blake2s().copy  # quicker than setting one up
+_halves = struct.Struct("<QQ").unpack_from
 
 
 class Matcher:
@@ -42,7 +43,9 @@ class Matcher:
     def offer(self, event: Event, expire: bool) -> bool:
         """Take a prediction, a label or both. True if `event` now holds a whole pair."""
         text = event.id if type(event.id) is str else str(event.id)
-        self.low, self.high = _halves(blake2s(text.encode("utf-8", "surrogatepass")).digest())
+        digest = _new_digest()
+        digest.update(text.encode("utf-8", "surrogatepass"))
+        self.low, self.high = _halves(digest.digest())
         self.advance(event.t)
         if expire:
             self.expire(self.clock)

@@ -1,7 +1,8 @@
 cimport cython
 
+from offby.core cimport accumulator
 from offby.core.accumulator cimport Accumulator
-from offby.core.segments cimport Segments
+from offby.core.samples cimport Samples
 from offby.grouped cimport Grouped
 
 @cython.final
@@ -12,5 +13,7 @@ cdef class Tracker:
     cdef object _merged_at, _announced
 
     @cython.locals(grouped=Grouped, plain=Accumulator)
-    cdef void add(self, y_true, y_pred, w, key, t) except *
+    cdef int add(self, y_true, y_pred, w, key, t) except -1
+    @cython.locals(grouped=Grouped, plain=Accumulator, batch=Samples)
+    cdef add_many(self, y_true, y_pred, w, keys, t)
     cdef bint has_news(self) except -1

@@ -4,6 +4,7 @@
 import copy
 from typing import Any, Self
 
+from offby.core import accumulator
 from offby.errors import Errors
 from offby.grouped import Grouped
 from offby.inference import Drift, Episode
@@ -37,10 +38,18 @@ class Tracker:
             plain = self.drift
             plain._update(y_true, y_pred, w, t)
 
-    def add_many(self, y_true: Any, y_pred: Any, w: Any, key: Any, t: Any) -> None:
-        keys = {"key": key} if self.segmented else {}
-        self.totals.update_many(y_true, y_pred, w, **keys)
-        self.windows.update_many(y_true, y_pred, w, t=t, **keys)
+    def add_many(self, y_true: Any, y_pred: Any, w: Any, keys: Any, t: Any) -> None:
+        """`keys` is already `Coded`. The caller holds the guard."""
+        for part in (self.totals, self.windows):
+            if self.segmented:
+                grouped = part
+                batch = grouped.segments.template._read_batch(y_true, y_pred, w, t)
+                accumulator.require_length(keys.codes, "key", batch.n)
+                grouped.segments.template._screen(batch, 0, batch.n)
+                grouped.segments._scatter(batch, keys.codes, keys.base, keys.keys)
+            else:
+                plain = part
+                plain._update_many(y_true, y_pred, w, t)
         if self.drift is not None:
             self.drift.update_many(y_true, y_pred, w, t=t)
 

@@ -18,11 +18,11 @@ cdef class Waiting:
     cdef Py_ssize_t find(self, uint64_t low, uint64_t high) except -2
     @cython.locals(row=Py_ssize_t)
     cdef Py_ssize_t append(self, uint64_t low, uint64_t high, double since) except -1
-    cdef void remove(self, Py_ssize_t row) except *
-    cdef void expire(self, double before) except *
+    cdef int remove(self, Py_ssize_t row) except -1
+    cdef int expire(self, double before) except -1
     @cython.locals(size=Py_ssize_t, row=Py_ssize_t)
     cpdef fill(self, ids, rows)
     @cython.locals(slot=Py_ssize_t)
-    cdef void _index(self, Py_ssize_t row) except *
+    cdef int _index(self, Py_ssize_t row) except -1
     cdef bint _is_live(self, Py_ssize_t row) except -1
     cdef Py_ssize_t _home(self, uint64_t low) noexcept
