@@ -58,9 +58,11 @@ class Display:
         if started < self._due:
             return
         if self._live:
+            from rich.console import Group
             from rich.text import Text
 
-            self._live.update(Text(self._screen(), no_wrap=True, overflow="crop"), refresh=True)
+            tables = Text(self._tables(), no_wrap=True, overflow="crop")
+            self._live.update(Group(tables, Text(self._notes())), refresh=True)
         elif (lines := self._log_lines()) != self._logged:
             self._logged = lines
             for line in lines:
@@ -68,7 +70,7 @@ class Display:
         pause = _LIVE_SECONDS if self._live else _LOG_SECONDS
         self._due = started + max(pause, (time.monotonic() - started) / _DRAWING_SHARE)
 
-    def _screen(self) -> str:
+    def _tables(self) -> str:
         monitor, lines = self._monitor, []
         window = f"last {monitor._settings()['window']}"
         for model in monitor.models:
@@ -85,8 +87,11 @@ class Display:
                 worst = windows.worst(_WORST_SEGMENTS, self._metrics[0])
                 lines = [[format_value("", key), *self._cells(windows[key])] for key, _ in worst]
             parts.append(format_table([f"worst for {model}, {window}", *header], lines))
-        notes = [self._status(), *([printable(monitor.comparison)] if monitor.comparison else [])]
-        return "\n\n".join([*parts, "\n".join(filter(None, [*notes, "Ctrl-C saves and stops"]))])
+        return "\n\n".join(parts) + "\n"
+
+    def _notes(self) -> str:
+        comparison = printable(self._monitor.comparison or "")
+        return "\n".join(filter(None, [self._status(), comparison, "Ctrl-C saves and stops"]))
 
     def _log_lines(self) -> list[str]:
         monitor, metric, lines = self._monitor, self._metrics[0], []

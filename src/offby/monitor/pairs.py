@@ -31,7 +31,7 @@ class Pairs:
         self.size += 1
 
     def columns(self) -> tuple[Any, list[Any], Any, Coded, Any]:
-        """The targets, each model's predictions, the weights if any differ from 1, keys and times."""
+        """The targets, each model's predictions, the weights (None if all 1), keys and times."""
         y_true, w, t, *y_preds = np.asarray(self.table)[:, : self.size]
         keys = Coded(np.asarray(self.codes)[: self.size], list(self.known))
         return y_true, y_preds, None if (w == 1).all() else w, keys, t
