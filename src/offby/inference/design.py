@@ -26,7 +26,7 @@ IDLE = Chart(0.0, 0.0, 0.0, 0.0)
 
 
 def contrast(before: tuple[float, float], after: tuple[float, float]) -> tuple[float, float]:
-    """From two scores' moments: the rise in the mean, and a variance floored for constant errors."""
+    """From two scores' moments: the rise in the mean, and a variance with a floor under it."""
     gap = after[0] - before[0]
     return gap, max(before[1] * after[1], gap * gap / 9)
 
