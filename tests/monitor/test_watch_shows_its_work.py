@@ -41,6 +41,16 @@ def test_episodes_are_json_lines_and_the_log_is_plain(log_file, tmp_path, offby_
     ]
 
 
+def test_after_a_retrain_the_open_episode_is_cleared(log_file, tmp_path, offby_cli):
+    command = ["watch", log_file.url, "--state", tmp_path / "s", "--until-end", "--reference", 1000]
+    log_file.send([*pairs(1500), *pairs(500, 1, scale=4)])
+    offby_cli(*command)
+    log_file.send(pairs(3000, 2, scale=4))
+    _, out, _ = offby_cli(*command, "--reset-drift")
+    assert json.loads(out.splitlines()[0])["event"] == "cleared"
+    assert not saved(tmp_path / "s").drifting()
+
+
 def test_a_terminal_gets_a_live_table_in_which_text_stays_text(log_file, tmp_path):
     pty = pytest.importorskip("pty")
     log_file.send([encode(y_true=1, y_pred=3, route="[bold]x\x1b]0;title\x07")])

@@ -43,6 +43,8 @@ def run(args: argparse.Namespace) -> int:
             take_over(monitor, previous, source.logs())
         outputs = Outputs(monitor, source, display, args.episodes, args.dead_letter)
         stack.enter_context(closing(outputs))
+        if args.reset_drift:
+            monitor.reset_drift()
         publish = _serve_metrics(args, monitor, display, stack)
         loop = Loop(monitor, source, checkpoint, outputs, display, args.checkpoint_every)
         with Stop() as stop, display.showing(source.name):

@@ -59,6 +59,7 @@ class Loop:
 
     def run(self, stop: Stop, publish: Callable[[], None]) -> None:
         """Consume until the end or a signal. `publish` is called once the replay is over."""
+        self._outputs.flush()
         # Before any message is taken, prove that the file can be written.
         self._save()
         due, published = time.monotonic() + self._interval, False

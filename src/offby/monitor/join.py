@@ -1,3 +1,4 @@
+# cython: boundscheck=True, initializedcheck=True, nonecheck=True
 """Joins predictions to the labels that come for them later, or earlier."""
 
 import math
@@ -9,9 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from offby import state
-from offby.core import numbers, times
+from offby.core import guard, numbers, times
 from offby.core.accumulator import counter
-from offby.core.guard import GUARD
 from offby.monitor.decoder import segment
 from offby.monitor.event import Event
 from offby.monitor.matcher import Matcher
@@ -20,6 +20,9 @@ from offby.monitor.messages import MAX_MODELS
 MAX_PENDING = 50_000_000
 DEFAULT_TIMEOUT = "7d"
 DEFAULT_PENDING = 2_000_000
+
+_GUARD = guard.GUARD
+_UNDEFINED = float("nan")
 
 
 class Pair(NamedTuple):
@@ -75,25 +78,30 @@ class LabelJoin:
             raise ValueError(f"y_pred has {len(values)} values for {self._models} models")
         y_preds = [numbers.number(value, "y_pred", -1) for value in values]
         seconds, weight, key = self._seconds(t), numbers.number(w, "w", -1), _key(key)
-        event = self._event
-        with GUARD:
-            event.set_prediction(y_preds, weight, key)
+        _GUARD.acquire()
+        try:
+            self._event.set_prediction(y_preds, weight, key)
             return self._offer(id, seconds)
+        finally:
+            _GUARD.release()
 
     def add_label(
         self, id: str | int, y_true: numbers.Number, *, t: times.Time = None
     ) -> Pair | None:
         """Return the pair if the prediction is already here. Without `t`, any age will do."""
         target = numbers.number(y_true, "y_true", -1)
-        seconds = math.nan if t is None else self._seconds(t)
-        with GUARD:
+        seconds = _UNDEFINED if t is None else self._seconds(t)
+        _GUARD.acquire()
+        try:
             self._event.set_label(target)
             return self._offer(id, seconds)
+        finally:
+            _GUARD.release()
 
     def advance(self, t: times.Time) -> None:
         """Move the clock on to `t` without an event, and time out what has waited too long."""
         seconds = self._seconds(t)
-        with GUARD:
+        with _GUARD:
             self._matcher.advance(seconds)
             self._matcher.expire(seconds)
 
@@ -140,17 +148,17 @@ class LabelJoin:
     @property
     def coverage(self) -> float:
         """The share of all predictions that have their label."""
-        with GUARD:
+        with _GUARD:
             predictions = self.matched + self.pending + self.expired + self.evicted
-            return self.matched / predictions if predictions else math.nan
+            return self.matched / predictions if predictions else _UNDEFINED
 
     def to_dict(self) -> dict[str, float]:
         names = "matched pending expired evicted early unmatched duplicates coverage"
-        with GUARD:
+        with _GUARD:
             return {name: getattr(self, name) for name in names.split()}
 
     def __repr__(self) -> str:
-        counts = ", ".join(f"{name}={value:.12g}" for name, value in self.to_dict().items())
+        counts = ", ".join([f"{name}={value:.12g}" for name, value in self.to_dict().items()])
         return f"LabelJoin({counts})"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -161,7 +169,8 @@ class LabelJoin:
         event.id, event.t = str.__str__(id) if isinstance(id, str) else _integer_id(id), t
         if not self._matcher.offer(event, True):
             return None
-        y_pred = event.y_preds[0] if self._models == 1 else tuple(event.y_preds)
+        y_preds = [event.y_preds[model] for model in range(self._models)]
+        y_pred = y_preds[0] if self._models == 1 else tuple(y_preds)
         return Pair(event.y_true, y_pred, event.t, event.w, event.key)
 
     def _seconds(self, t: times.Time) -> float:
@@ -179,7 +188,7 @@ class LabelJoin:
 
     def _content(self) -> Any:
         matcher = self._matcher
-        with GUARD:
+        with _GUARD:
             return {
                 "clock": self.clock,
                 "matched": matcher.matched,
@@ -219,9 +228,13 @@ def _key(key: Any) -> Any:
         return segment(key)
     parts = key if isinstance(key, tuple | list) else [key]
     parts = [part.item() if isinstance(part, np.generic) else part for part in parts]
-    if not all(part is None or isinstance(part, str | int) for part in parts):
+    if not all(map(_is_part, parts)):
         raise TypeError(f"key must be text, an integer, None or a tuple of them, not {key!r:.60}")
     return tuple(map(segment, parts)) if isinstance(key, tuple | list) else segment(parts[0])
+
+
+def _is_part(part: Any) -> bool:
+    return part is None or isinstance(part, str | int)
 
 
 def _integer_id(id: Any) -> int:

@@ -170,8 +170,15 @@ class Monitor:
             return copy.copy(self._tracker(model).windows) if self.by else None
 
     def drift(self, model: str | None = None) -> Drift | None:
-        """The model's live detector, to `reset` after a retrain."""
+        """The model's live detector."""
         return self._tracker(model).drift
+
+    def reset_drift(self, model: str | None = None) -> None:
+        """After a retrain: clear any open episode and learn a new reference, by default for all."""
+        for name in self.models if model is None else [model]:
+            if (drift := self.drift(name)) is not None:
+                drift.reset()
+        self._announce()
 
     def drifting(self, model: str | None = None) -> bool:
         with GUARD:
