@@ -48,7 +48,7 @@ class Collector:
     >>> errors, registry = offby.Errors(), prometheus_client.CollectorRegistry()
     >>> registry.register(Collector({"eta": errors}))
     >>> errors.update(3.0, 5.0)
-    >>> registry.get_sample_value("offby_squared_error_total", {"model": "eta"})
+    >>> registry.get_sample_value("offby_sum_squared_error_total", {"model": "eta"})
     4.0
     """
 
