@@ -44,7 +44,7 @@ BAD = {
         good_but(route="x" * 1001),
         b'{"note": ' + b"[" * 500_000,
     ],
-    "bad_time": [
+    "invalid_time": [
         good_but(t=START * 1000),
         good_but(t=-1e300),
         good_but(t="yesterday"),
@@ -132,11 +132,11 @@ def test_a_time_a_little_ahead_counts_as_now_and_flushes_nothing():
     assert (monitor.window().count, monitor.status()["bad"]) == (4, 0)
 
 
-def test_bad_times_in_pairs_and_batches_are_counted_too():
+def test_invalid_times_in_pairs_and_batches_are_counted_too():
     monitor = Monitor(by="route")
     monitor.update_many([1, None, 1, 1], [2, 9, 9, 9], key=list("abcd"), t=[START, 8e9, 1e13, None])
     monitor.update(1, 9, key="e", t=8e9)
-    assert (monitor.bad["future"], monitor.bad["bad_time"], monitor.skipped) == (2, 2, 0)
+    assert (monitor.bad["future"], monitor.bad["invalid_time"], monitor.skipped) == (2, 2, 0)
     assert (monitor.window().mae, list(monitor.segments().keys())) == (1, ["a"])
 
 

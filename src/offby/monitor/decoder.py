@@ -128,7 +128,7 @@ class Decoder:
             # Without its dashes, a date cannot be told from an epoch time in quotes.
             moment = datetime.fromisoformat(value if value[4:5] == "-" else "")
         except ValueError:
-            raise Refusal("bad_time", f"{value!r:.60} is not an ISO 8601 time") from None
+            raise Refusal("invalid_time", f"{value!r:.60} is not an ISO 8601 time") from None
         return (moment - (_NAIVE_EPOCH if moment.tzinfo is None else _EPOCH)).total_seconds()
 
     def _required(self, values: tuple[Any, ...], at: int) -> Any:

@@ -30,7 +30,7 @@ class Horizon:
         """The time to file an event under. One a little ahead of the clock happened just now."""
         if not _EARLIEST <= t < _LATEST:
             raise Refusal(
-                "bad_time",
+                "invalid_time",
                 f"the time {t:g} is outside the years 1678 to 2262: if it is not in seconds, "
                 "give the time unit",
             )
@@ -46,7 +46,7 @@ class Horizon:
         unsound = (ticks < _EARLIEST * 1e6) | (ticks >= _LATEST * 1e6)
         future = ~unsound & (ticks > (now + self.reach) * 1e6)
         admitted = np.where(unsound | (ticks > latest), int(now * 1e6), ticks)
-        return admitted, {"bad_time": unsound, "future": future}
+        return admitted, {"invalid_time": unsound, "future": future}
 
     def is_leap(self, t: float) -> bool:
         """Whether `t` is further ahead of the stream than the whole stream is long."""

@@ -6,7 +6,7 @@ MAX_MESSAGE_BYTES = 2**20
 MAX_MODELS = 32
 MAX_SEGMENT_CHARACTERS = 1000
 
-REASONS = ("not_json", "wrong_type", "missing_field", "too_large", "bad_time", "future")
+REASONS = ("not_json", "wrong_type", "missing_field", "too_large", "invalid_time", "future")
 TIME_UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
