@@ -126,7 +126,8 @@ def segments(stamps):
             for y, p, key, t in zip(Y, P, keys, stamps, strict=False):
                 grouped.update(y, p, key=key, t=t)
 
-        def rivers(make=make_peer, is_timed=isinstance(template, offby.TimeRolling)):
+        def rivers(make=make_peer, template=template):
+            is_timed = isinstance(template, offby.TimeRolling)
             members = {key: make() for key in set(keys)}
             for y, p, key, t in zip(Y, P, keys, stamps, strict=False):
                 if is_timed:

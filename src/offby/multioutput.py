@@ -58,7 +58,7 @@ class MultiOutput:
     ) -> None:
         if len(targets) != len(predictions):
             raise ValueError(f"y_true has {len(targets)} outputs but y_pred has {len(predictions)}")
-        # The first output refuses what is wrong for all. The others are tried out before it changes.
+        # The first output refuses what is wrong for all. The others are tried before it changes.
         rehearse = getattr(self._stand_in, method)
         for index in range(1, len(targets)):
             try:

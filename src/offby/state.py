@@ -132,7 +132,9 @@ def reduce(stateful: Stateful) -> tuple[Any, ...]:
     cls = type(stateful)
     if cls is _class_named(kind(cls)):
         return loads, (dumps(stateful),)
-    return load_subclass, (cls, dumps(stateful)), getattr(stateful, "__dict__", None)
+    ours = getattr(blank(cls, stateful._settings()), "__dict__", {})
+    theirs = {k: v for k, v in getattr(stateful, "__dict__", {}).items() if k not in ours}
+    return load_subclass, (cls, dumps(stateful)), theirs or None
 
 
 def blank(cls: type[_S], settings: dict[str, Any]) -> _S:

@@ -60,4 +60,5 @@ cdef class Accumulator:
 
 @cython.locals(fits=bint)
 cdef bint _are_valid(double y, double p, bint takes_logs) noexcept
+cpdef counted(Accumulator judge, y_true, y_pred, w)
 cdef require_length(column, str name, Py_ssize_t n)

@@ -6,10 +6,14 @@ import copy
 import math
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+import numpy as np
+
 from offby import state
 from offby.core import guard, native, numbers, rows, samples, terms, times
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from offby.core.clock import Clock
     from offby.core.samples import Samples
 
@@ -320,6 +324,17 @@ class Accumulator:
 def _are_valid(y: float, p: float, takes_logs: bool) -> bool:
     fits = (math.fabs(y) <= _LIMIT) & (math.fabs(p) <= _LIMIT)  # no branch to mispredict
     return fits & (min(y, p) > -1.0) if takes_logs else fits
+
+
+def counted(judge: Accumulator, y_true: Any, y_pred: Any, w: Any) -> NDArray[np.bool_]:
+    """Which samples `judge` would count. Raises for an invalid one unless it skips them."""
+    batch = judge._read_batch(y_true, y_pred, w, None)
+    mask = np.ones(batch.n, np.bool_)
+    flags = native.octets(mask.view(np.uint8))
+    if not judge._screen(batch, 0, batch.n):
+        for i in range(batch.n):
+            flags[i] = judge._is_valid_at(batch, i) and not (batch.weighted and batch.w[i] == 0.0)
+    return mask
 
 
 def require_length(column: Any, name: str, n: int) -> None:

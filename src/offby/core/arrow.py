@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 _DTYPES = {
-    **{"double": "f8", "float": "f4", "halffloat": "f2"},
+    "double": "f8",
+    "float": "f4",
+    "halffloat": "f2",
     **{f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)},
     **{f"timestamp[{unit}": f"M8[{unit}]" for unit in ("s", "ms", "us", "ns")},
 }

@@ -61,7 +61,8 @@ def _plain_part(key: Any) -> Part:
     if isinstance(key, float | np.floating):  # what pandas makes of integers with gaps
         if math.isnan(key):
             return None
-        if float(key).is_integer() and abs(float(key)) < 2.0**53:  # a larger one may have been rounded
+        # A larger one may have been rounded.
+        if float(key).is_integer() and abs(float(key)) < 2.0**53:
             return int(key)
     if hasattr(key, "as_py"):
         return _plain_part(key.as_py())

@@ -3,8 +3,18 @@ from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBuffer_Release, Py
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
 from cpython.datetime cimport timedelta_days, timedelta_microseconds, timedelta_seconds
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
+from cpython.object cimport PyTypeObject
 from cpython.pythread cimport PyThread_get_thread_ident
 from libc.string cimport memcpy, memmove, memset, strcmp
+
+cdef extern from "Python.h":
+    ctypedef struct PyMethodDef
+    ctypedef struct PyMethodDescrObject:
+        PyMethodDef* d_method
+    object PyDescr_NewMethod(PyTypeObject* owner, PyMethodDef* method)
+
+cdef inline object method_of(subclass, method):
+    return PyDescr_NewMethod(<PyTypeObject*>subclass, (<PyMethodDescrObject*>method).d_method)
 
 cdef inline bint is_compiled() noexcept:
     return True

@@ -24,6 +24,11 @@ class Integers(Protocol):
     def __setitem__(self, index: int, value: int, /) -> None: ...
 
 
+def method_of(subclass: type, method: Any) -> Any:
+    """A compiled base class's method, as one that belongs to `subclass`."""
+    return method
+
+
 def is_compiled() -> bool:
     return False
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from offby.core import numbers
-from offby.core.accumulator import OnInvalid
+from offby.core.accumulator import OnInvalid, counted
 from offby.errors import Errors
 from offby.inference.dependence import Dependence, Floats, dependence, moments
 from offby.inference.design import IDLE, OUTLIER_RATE, Chart, contrast, outlier_chart, shift_chart
@@ -52,10 +52,9 @@ def errors_of(reference: Any, on_invalid: OnInvalid) -> Floats:
     y_pred = numbers.column(reference[1] if is_pair else reference, "reference")
     y_true = numbers.column(reference[0], "reference") if is_pair else np.zeros(y_pred.size)
     try:
-        Errors("mae", on_invalid=on_invalid).update_many(y_true, y_pred)
+        valid = counted(Errors("mae", on_invalid=on_invalid), y_true, y_pred, None)
     except ValueError as error:
         raise ValueError(f"in the reference, {error}") from None
-    valid = np.maximum(np.abs(y_true), np.abs(y_pred)) <= 1e150
     if not MIN_REFERENCE <= valid.sum() <= MAX_REFERENCE:
         raise ValueError(
             f"the reference has {valid.sum():,} valid samples, and needs from {MIN_REFERENCE} to "

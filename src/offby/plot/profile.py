@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from datetime import datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from offby import Errors, Grouped
 from offby.core import display, numbers, times
+from offby.core.accumulator import counted
 from offby.core.guard import GUARD
 from offby.core.metrics import DEFAULTS
 from offby.plot.replay import Replay
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from offby.core.summary import Names
 
 _QUANTILES = ("median_ae", "p95")
-_LARGEST = 1e150
-_FIRST_TICK, _END_TICK = (times.moment(datetime(year, 1, 1), -1) for year in (1678, 2263))
 
 
 class Profile:
@@ -96,13 +94,8 @@ class Profile:
 
     def _valid_errors(self, y: Floats, p: Floats, w: Floats | None) -> Floats:
         """Each row's error, or NaN where the totals left the row out."""
-        valid = (np.abs(y) <= _LARGEST) & (np.abs(p) <= _LARGEST)
-        if w is not None:
-            valid &= (w > 0) & (w <= _LARGEST)
-        if {"msle", "rmsle"} & set(self._metrics):
-            valid &= (y > -1) & (p > -1)
         error = np.full(len(y), np.nan)
-        np.subtract(p, y, out=error, where=valid)
+        np.subtract(p, y, out=error, where=counted(self._total, y, p, w))
         return error
 
     def _follow(
@@ -139,4 +132,4 @@ class Profile:
 
 
 def _are_dated(ticks: NDArray[np.int64]) -> NDArray[np.bool_]:
-    return (ticks >= _FIRST_TICK) & (ticks < _END_TICK)
+    return (ticks >= times.VALID.start) & (ticks < times.VALID.stop)

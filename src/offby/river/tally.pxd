@@ -1,5 +1,4 @@
 cimport cython
-from cpython.object cimport PyTypeObject
 from libc cimport math
 from offby.core cimport formulas, native, numbers, rows, terms
 from offby.core cimport metrics as table
@@ -12,15 +11,6 @@ from offby.river cimport exact
 from offby.river.exact cimport ExactSum
 from offby.river.spread cimport Spread
 from offby.windows.count cimport Rolling
-
-cdef extern from "Python.h":
-    ctypedef struct PyMethodDef
-    ctypedef struct PyMethodDescrObject:
-        PyMethodDef* d_method
-    object PyDescr_NewMethod(PyTypeObject* owner, PyMethodDef* method)
-
-cdef inline object _method_of(cls, method):
-    return PyDescr_NewMethod(<PyTypeObject*>cls, (<PyMethodDescrObject*>method).d_method)
 
 cdef Guard _GUARD
 cdef double _LIGHTEST, _ZOOM

@@ -250,10 +250,9 @@ class Tally(Accumulator):
 
 def specialise(cls: _T) -> _T:
     """Make the per-sample methods the class's own: CPython calls inherited ones more slowly."""
-    if native.is_compiled() and isinstance(cls, type) and type.__subclasscheck__(Tally, cls):
+    if isinstance(cls, type) and type.__subclasscheck__(Tally, cls):
         for name in ("update", "revert", "get"):
-            method = vars(Tally)[name]
-            setattr(cls, name, _method_of(cls, method))  # type: ignore[name-defined]  # noqa: F821
+            setattr(cls, name, native.method_of(cls, vars(Tally)[name]))
     return cls
 
 

@@ -1,5 +1,5 @@
 cimport cython
-from offby.core cimport formulas, native, rows, samples, sliding, terms
+from offby.core cimport formulas, native, rows, sliding, terms
 from offby.core.formulas cimport Metric
 from offby.core.layout cimport TermFunction
 from offby.core.samples cimport Samples

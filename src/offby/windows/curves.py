@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from offby.core import formulas, native, rows, samples, sliding, terms
+from offby.core import accumulator, formulas, native, rows, sliding, terms
 from offby.core.guard import GUARD
 from offby.windows.count import Rolling
 
@@ -41,16 +41,13 @@ def rolling(
     curve = np.empty(batch.n)
     if _slide(window, bound, batch, curve):
         return curve
-    window._screen(batch, 0, batch.n)
-    kept = samples.like(batch, batch.n)
-    kept.n = window._sift(batch, 0, batch.n, kept)
-    if not _slide(window, bound, kept, curve):
-        _trace(window, bound, kept, curve)
-    out, source = native.floats(curve), kept.n - 1
-    for i in range(batch.n - 1, -1, -1):  # a sample that was left out repeats the last value
-        out[i] = out[source] if source >= 0 else formulas.UNDEFINED
-        if window._is_valid_at(batch, i) and not (batch.weighted and batch.w[i] == 0.0):
-            source -= 1
+    y, p, weights = batch.stores[:3]
+    kept = accumulator.counted(window, y, p, weights)
+    if kept.all():
+        _trace(window, bound, batch, curve)
+        return curve
+    values = rolling(y[kept], p[kept], size, metric, w=None if weights is None else weights[kept])
+    curve[:] = np.append(np.nan, values)[kept.cumsum()]  # one left out repeats the last value
     return curve
 
 
