@@ -17,7 +17,7 @@ set(directives
     auto_pickle=False infer_types=True cdivision=True boundscheck=False wraparound=False)
 list(JOIN directives "," directives)
 if(MSVC)
-  add_compile_options(/O2 /fp:precise)
+  add_compile_options(/O2 /fp:precise /D__builtin_prefetch=__noop)
 else()
   # No fast-math and no fused multiply-add: compensated sums need each rounding as written.
   add_compile_options(-O3 -fno-math-errno -fno-trapping-math -ffp-contract=off)
@@ -25,9 +25,11 @@ endif()
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
   # GCC vectorises a loop over lanes only with its term inlined, and if it is not unrolled first.
   set(vectorise -finline-limit=4000 --param=inline-unit-growth=1000
-                --param=large-function-growth=2000 --param=max-completely-peel-times=8)
+                --param=large-function-growth=2000 --param=large-stack-frame=100000
+                --param=max-completely-peel-times=4)
   set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/offby_core_terms.c
                               ${CMAKE_CURRENT_BINARY_DIR}/offby_core_distinct.c
+                              ${CMAKE_CURRENT_BINARY_DIR}/offby_core_sliding.c
                               PROPERTIES COMPILE_OPTIONS "${vectorise}")
 endif()
 
@@ -48,10 +50,9 @@ foreach(declaration ${declarations})
   set(generated ${CMAKE_CURRENT_BINARY_DIR}/${target}.c)
   add_custom_command(
     OUTPUT ${generated}
-    COMMAND Python::Interpreter -m cython -3 -f -M -X ${directives} -I ${CMAKE_CURRENT_SOURCE_DIR}
-            ${CMAKE_CURRENT_SOURCE_DIR}/${module}.py -o ${generated}
-    DEPENDS ${module}.py ${declaration}
-    DEPFILE ${generated}.dep
+    COMMAND Python::Interpreter -m cython -3 -f -X ${directives}
+            -I ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${module}.py -o ${generated}
+    DEPENDS ${module}.py ${declarations} offby/core/native.pxd  # Cython's own list has gaps
     VERBATIM)
   add_extension(${target} ${generated} ${folder} ${name})
 endforeach()
@@ -59,12 +60,15 @@ endforeach()
 # The vector loops again for wider registers. offby/core/__init__.py picks one at import.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT MSVC
    AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
-  foreach(name terms formulas sliding)
-    set(generated ${CMAKE_CURRENT_BINARY_DIR}/offby_core_${name}.c)
-    add_extension(${name}_avx2 ${generated} offby/core/avx2 ${name} -mavx2)
-    add_extension(${name}_avx512 ${generated} offby/core/avx512 ${name}
+  foreach(module core/terms core/formulas core/sliding river/exact river/spread)
+    string(REPLACE "/" "_" target offby/${module})
+    get_filename_component(folder offby/${module} DIRECTORY)
+    get_filename_component(name ${module} NAME)
+    set(generated ${CMAKE_CURRENT_BINARY_DIR}/${target}.c)
+    add_extension(${target}_avx2 ${generated} ${folder}/avx2 ${name} -mavx2)
+    add_extension(${target}_avx512 ${generated} ${folder}/avx512 ${name}
                   -mavx512f -mavx512dq -mavx512vl -mprefer-vector-width=512)
-    add_dependencies(${name}_avx2 offby_core_${name})
-    add_dependencies(${name}_avx512 offby_core_${name})
+    add_dependencies(${target}_avx2 ${target})
+    add_dependencies(${target}_avx512 ${target})
   endforeach()
 endif()

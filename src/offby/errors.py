@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from offby.core import metrics as table
-from offby.core import native, rows
-from offby.core.guard import GUARD
+from offby.core import guard, native, rows, terms
 from offby.core.summary import Names, Summary
 
 if TYPE_CHECKING:
@@ -14,6 +13,8 @@ if TYPE_CHECKING:
     from offby.core.metrics import Plan
     from offby.core.numbers import Column, Number
     from offby.core.samples import Samples
+
+_GUARD = guard.GUARD
 
 
 class Errors(Summary):
@@ -30,11 +31,19 @@ class Errors(Summary):
     """
 
     def __init__(self, metrics: Names = None, *, on_invalid: OnInvalid = "raise") -> None:
-        self._configure_row(table.plan(metrics), on_invalid)
+        self._start(table.plan(metrics), on_invalid)
+
+    def _start(self, plan: Plan, on_invalid: OnInvalid) -> None:
+        self._configure_row(plan, on_invalid)
+        self.is_direct = not (plan.has_sketch or plan.takes_logs)  # the row alone judges and holds
         self.ready = True
 
     def update(self, y_true: Number, y_pred: Number, w: Number = 1.0) -> None:
         """Add one sample."""
+        if _GUARD.depth == 0 and self.is_direct:  # where `_update` would end, four calls later
+            y, p = native.quick_float(y_true), native.quick_float(y_pred)
+            if terms.try_add(self.layout, self.hi, self.lo, y, p, native.quick_float(w)):
+                return
         self._update(y_true, y_pred, w, ...)
 
     def update_many(self, y_true: Column, y_pred: Column, w: Column | None = None) -> None:
@@ -52,17 +61,24 @@ class Errors(Summary):
         self._add_samples_to_row(batch, start, stop)
 
     def _ingest(self, batch: Samples) -> None:
-        if batch.n <= rows.BLOCK or (self.sketch is not None and not self.skips):
+        if not self.is_direct:
             self._ingest_range(batch, 0, batch.n)
             return
-        # Checking and summing block by block reads memory once, so a refusal must be undone.
-        before = bytearray(self.store)
+        # Checking while summing reads memory once, so a refusal may have to be undone.
+        before = bytearray(self.store) if batch.n > rows.BLOCK else None
+        start, is_clean = 0, True
         try:
-            for block in range(native.floor_divide(batch.n - 1, rows.BLOCK) + 1):
-                start = block * rows.BLOCK
-                self._ingest_range(batch, start, min(start + rows.BLOCK, batch.n))
+            while start < batch.n:
+                if is_clean:
+                    start = rows.add_blocks(
+                        self.layout, self.hi, self.lo, batch, start, batch.n, False
+                    )
+                stop, skipped = min(start + 4 * rows.BLOCK, batch.n), self.skipped
+                self._ingest_range(batch, start, stop)
+                start, is_clean = stop, self.skipped == skipped
         except BaseException:
-            self._use(before)
+            if before is not None:
+                self._use(before)
             raise
 
     def _difference(self, other: Accumulator) -> str:
@@ -84,15 +100,15 @@ class Errors(Summary):
 
 def empty(plan: Plan, skips: bool) -> Errors:
     errors = Errors.__new__(Errors)
-    errors._configure_row(plan, "skip" if skips else "raise")
-    errors.ready = True
+    native.untrack(errors)  # there may be millions, one for each segment
+    errors._start(plan, "skip" if skips else "raise")
     return errors
 
 
 def content_of(summary: Summary) -> Errors:
     """What `summary` holds now."""
     errors = empty(summary._ready_plan(), summary.skips)
-    with GUARD:
+    with _GUARD:
         summary._refresh()
         if summary.sketch is not None:
             summary._refresh_sketch()

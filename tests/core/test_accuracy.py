@@ -15,10 +15,12 @@ from tests.oracle import EVERYTHING, STREAMS, WEIGHTS, Exact, assert_exact
 
 @pytest.mark.parametrize("weights", WEIGHTS)
 @pytest.mark.parametrize("kind", STREAMS)
-def test_every_way_of_adding_is_exact(kind, weights):
+@pytest.mark.parametrize("metrics", ["default", "all"])
+def test_every_way_of_adding_is_exact(kind, weights, metrics):
     n, rng = 200, np.random.default_rng(1)
     columns = oracle.stream(kind, weights, n)
     names = EVERYTHING + (oracle.LOGS if min(columns[0].min(), columns[1].min()) > -1 else [])
+    names = oracle.DEFAULTS if metrics == "default" else names  # which have loops of their own
     single, batch, mixed = (offby.Errors(names) for _ in range(3))
     for i in range(n):
         oracle.feed(single, columns, i, i + 1)

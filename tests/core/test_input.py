@@ -140,16 +140,18 @@ FAULTS = [
 
 
 @pytest.mark.parametrize(("column", "value", "name", "problem"), FAULTS, ids=lambda v: str(v)[:9])
-@pytest.mark.parametrize("metrics", [["rmsle", "r2"], ["rmsle", "p95"]])
+@pytest.mark.parametrize("metrics", [None, ["rmse"], ["rmsle", "rmse"], ["rmse", "p95"]])
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_invalid_sample_is_named_or_counted(kind, metrics, column, value, name, problem):
-    batch = [[1.0] * 2100, [3.0] * 2100, [1.0] * 2100]
-    batch[column][2070] = value
-    sample = [values[2070] for values in batch]
+    if "rmsle" in problem:
+        metrics = ["rmse", "rmsle"]
+    batch = [[1.0] * 4200, [3.0] * 4200, [1.0] * 4200][: max(2, column + 1)]
+    batch[column][4170] = value
+    sample = [values[4170] for values in batch]
     strict = KINDS[kind](metrics)
     strict.update(5, 6)
     before = offby.dumps(strict)
-    with pytest.raises(ValueError, match=rf"^{name}\[2070\] {problem}"):
+    with pytest.raises(ValueError, match=rf"^{name}\[4170\] {problem}"):
         strict.update_many(*batch)
     with pytest.raises(ValueError, match=f"^{name} {problem}"):
         strict.update(*sample)
@@ -157,7 +159,7 @@ def test_an_invalid_sample_is_named_or_counted(kind, metrics, column, value, nam
     lenient = KINDS[kind](metrics, on_invalid="skip")
     lenient.update_many(*batch)
     lenient.update(*sample)
-    assert (lenient.skipped, lenient.get("rmsle")) == (2, pytest.approx(math.log(2)))
+    assert (lenient.skipped, lenient.rmse) == (2, pytest.approx(2))
 
 
 @pytest.mark.parametrize("value", ["1.5", b"1", 1j, np.complex64(1), np.datetime64(1, "s"), {}])

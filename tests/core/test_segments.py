@@ -68,6 +68,23 @@ def test_shards_merge_into_one_pass(kind):
         assert all(same(merged[key], whole[key]) for key in whole)
 
 
+@pytest.mark.skipif(not offby.COMPILED, reason="too slow uncompiled")
+@pytest.mark.parametrize("n_keys", [3, 4000])
+def test_a_large_batch_reaches_each_segment_in_order(n_keys):
+    n, rng = 600_000, np.random.default_rng(10)
+    y, p, w = oracle.stream("plain", "weighted", n)
+    y[rng.integers(n, size=500)] = np.nan
+    keys = (n_keys * rng.random(n) ** 2).astype(int)
+    template = offby.Decayed(50, on_invalid="skip")
+    grouped = offby.Grouped(template)
+    grouped.update_many(y, p, w, key=keys)
+    assert (grouped.count, grouped.skipped) == (((w > 0) & (y == y)).sum(), np.isnan(y).sum())
+    for key in (0, 1, n_keys // 2, n_keys - 1):
+        alone = template.fresh()
+        alone.update_many(y[keys == key], p[keys == key], w[keys == key])
+        assert same(grouped[key], alone)
+
+
 WORDS = ["a", "", "é", "twelve bytes", "thirteen byte", "x" * 40 + "1", "x" * 40 + "2", "a", "é"]
 SHORT = ["a", "b", "", "a", "JFK-LAX", "b"]
 GAPS = ["a", None, "b", None, "a"]

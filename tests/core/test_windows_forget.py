@@ -88,10 +88,25 @@ def test_a_time_window_holds_the_last_steps(kind, weights, period, step):
         Exact(*chosen(columns, steps == step_number)).check("rmse", row["rmse"])
 
 
+@pytest.mark.parametrize("step", ["1s", "20s"])
+def test_a_long_shuffled_batch_equals_its_samples(step):
+    n, rng = 6000, np.random.default_rng(9)
+    columns = oracle.stream("offset 1e9", "weighted", n)
+    t = np.arange(n) / 50 - rng.uniform(0, 70, n)
+    single, batch = (offby.TimeRolling("1m", step, SOME) for _ in range(2))
+    for i in range(n):
+        oracle.feed(single, columns, i, i + 1, t=t)
+    for start in (0, n // 2):
+        oracle.feed(batch, columns, start, start + n // 2, t=t)
+    assert batch.late > 0
+    assert batch.to_dict() == pytest.approx(single.to_dict(), rel=1e-12)
+
+
 def test_steps_reopened_at_length_keep_twelve_digits():
     n = 1_000_000 if offby.COMPILED else 12_000
     window = offby.TimeRolling("1m", "1s")
-    window.update_many(np.zeros(n), np.full(n, 0.1), np.full(n, 0.3), t=np.arange(n) % 2)
+    for i in range(n):
+        window.update(0.0, 0.1, 0.3, t=i % 2)
     assert window.count == n
     assert window.mae == pytest.approx(0.1, rel=1e-12, abs=0)
     assert window.weight == pytest.approx(0.3 * n, rel=1e-12, abs=0)
@@ -167,7 +182,9 @@ def test_decay_survives_a_long_run():
 
 
 @pytest.mark.parametrize("weights", ["unweighted", "weighted"])
-@pytest.mark.parametrize("kind", ["offset 1e9", "spikes", "integers and zeros"])
+@pytest.mark.parametrize(
+    "kind", ["offset 1e9", "spikes", "integers and zeros", "trend", "constant"]
+)
 @pytest.mark.parametrize("metric", [*SOME, "mae", "bias", "wape", "huber:1.5"])
 def test_a_curve_is_the_window_after_each_sample(metric, kind, weights):
     columns = oracle.stream(kind, weights, 40)

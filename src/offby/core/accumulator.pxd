@@ -16,7 +16,7 @@ cdef class Accumulator:
 
     cdef _configure(self, on_invalid)
     @cython.final
-    cdef bint _is_ready(self) noexcept
+    cdef inline bint _is_ready(self) noexcept
     @cython.final
     cdef _require_ready(self)
 
@@ -31,7 +31,7 @@ cdef class Accumulator:
     @cython.locals(valid=bint, timed=bint)
     cdef _update(self, y_true, y_pred, weight, time)
     @cython.final
-    cdef bint _is_timed(self, time) except -1
+    cdef inline bint _is_timed(self, time) except -1
     @cython.final
     cdef inline bint _is_valid(self, double y, double p, double w) noexcept
     cdef _invalid(self, double y, double p, double w, Py_ssize_t position)

@@ -84,17 +84,10 @@ class Accumulator:
 
     def _update(self, y_true: Any, y_pred: Any, weight: Any, time: Any) -> None:
         """`time` is `...` if none was given."""
-        y = (
-            native.unbox(y_true)
-            if native.is_float(y_true)
-            else numbers.number(y_true, "y_true", -1)
-        )
-        p = (
-            native.unbox(y_pred)
-            if native.is_float(y_pred)
-            else numbers.number(y_pred, "y_pred", -1)
-        )
-        w = native.unbox(weight) if native.is_float(weight) else numbers.number(weight, "w", -1)
+        y, p, w = native.quick_float(y_true), native.quick_float(y_pred), native.quick_float(weight)
+        if math.isnan(y + p + w):
+            y, p = numbers.number(y_true, "y_true", -1), numbers.number(y_pred, "y_pred", -1)
+            w = numbers.number(weight, "w", -1)
         if not self._is_ready():
             self._require_ready()
         t, rest, timed = times.NEVER, 0.0, False
@@ -180,13 +173,14 @@ class Accumulator:
 
     def _screen(self, batch: Samples, start: int, stop: int) -> bool:
         """Whether every sample is plainly valid and present. Raises for one that must not pass."""
-        batch.ordinary = self._is_plain(batch, start, stop)
-        if not batch.ordinary and not self.skips:
-            for i in range(start, stop):
-                if not self._is_valid_at(batch, i):
-                    w = batch.w[i] if batch.weighted else 1.0
-                    raise self._invalid(batch.y[i], batch.p[i], w, i)
-        return batch.ordinary
+        if self._is_plain(batch, start, stop):
+            return True
+        for i in range(start, start if self.skips else stop):
+            if not self._is_valid_at(batch, i):
+                raise self._invalid(
+                    batch.y[i], batch.p[i], batch.w[i] if batch.weighted else 1.0, i
+                )
+        return False
 
     def _is_plain(self, batch: Samples, start: int, stop: int) -> bool:
         while start < stop:
@@ -196,10 +190,10 @@ class Accumulator:
             weight = 1.0
             if batch.weighted:
                 weight = terms.total(terms.target_size, 0.0, 0.0, w, w, w, False, n)
-                if terms.total(terms.at_most, 0.0, 0.0, w, w, w, False, n):
+                if rows.has_no_weight(w, n):
                     return False
             # A NaN or an infinity anywhere spoils the sum, and so fails the comparison.
-            if not rows.is_ordinary(
+            if not terms.is_ordinary(
                 terms.total(terms.magnitude, 0.0, 0.0, y, p, w, False, n), weight
             ):
                 return False

@@ -30,6 +30,17 @@ class Clock:
                 self.cutoff = self.start_of(self.first_step)
                 self.horizon = self.start_of(last + 1)
 
+    def run_to_late(self, ticks: native.Integers, start: int, stop: int) -> int:
+        """Advance through these times up to the first that is late, and return its index."""
+        newest = self.newest
+        while start < stop and ticks[start] >= self.cutoff:
+            newest = max(newest, ticks[start])
+            if newest >= self.horizon:
+                self.advance(newest)
+            start += 1
+        self.advance(newest)
+        return start
+
     def step_of(self, t: int) -> int:
         return native.floor_divide(t * self.parts, self.span)
 

@@ -20,6 +20,10 @@ cdef double quotient(double top, double bottom, double unzoom, bint is_root) noe
 cdef void quotients(
     double* tops, double* bottoms, Py_ssize_t n, double unzoom, bint is_root
 ) noexcept
+cdef void scatters(
+    double* seconds, double* firsts, double* weights, Py_ssize_t n, double zoom
+) noexcept
+cdef double _about_mean(double first, double second, double weight) noexcept
 cdef double unzoom_of(Layout layout, double* hi, Py_ssize_t column) noexcept
 cdef double mean(Metric metric, double* hi, double* lo) noexcept
 cdef double nrmse(Metric metric, double* hi, double* lo) noexcept

@@ -40,6 +40,13 @@ def quotients(tops: Floats, bottoms: Floats, n: int, unzoom: float, is_root: boo
         tops[i] = quotient(tops[i], bottoms[i], unzoom, is_root)
 
 
+def scatters(seconds: Floats, firsts: Floats, weights: Floats, n: int, zoom: float) -> None:
+    """Replace each second moment by the scatter, or by NaN where that loses over a digit."""
+    for i in range(n):
+        scatter = _about_mean(firsts[i] * zoom, seconds[i], weights[i])
+        seconds[i] = scatter if 10.0 * scatter >= seconds[i] else UNDEFINED
+
+
 def unzoom_of(layout: Layout, hi: Floats, column: int) -> float:
     return 1.0 / hi[layout.zoom] if layout.degrees[column] and hi[layout.zoom] else 1.0
 
@@ -103,10 +110,12 @@ def _weight(layout: Layout, hi: Floats, lo: Floats) -> float:
 
 def _scatter(layout: Layout, hi: Floats, lo: Floats, column: int) -> float:
     """The weighted sum of squared distances from the mean, zoomed."""
-    weight, first = _weight(layout, hi, lo), hi[column] + lo[column]
-    if not weight > 0.0:
-        return 0.0
-    return max((hi[column + 1] + lo[column + 1]) - first / weight * first, 0.0)
+    first, second = hi[column] + lo[column], hi[column + 1] + lo[column + 1]
+    return _about_mean(first, second, _weight(layout, hi, lo))
+
+
+def _about_mean(first: float, second: float, weight: float) -> float:
+    return max(second - first / weight * first, 0.0) if weight > 0.0 else 0.0
 
 
 def _explained(layout: Layout, hi: Floats, lo: Floats, residual: float) -> float:

@@ -18,6 +18,8 @@ class Overflow(enum.Enum):
 
     OVERFLOW = "(other keys)"
 
+    __hash__ = object.__hash__  # an enum's own is slow
+
     def __repr__(self) -> str:
         return "offby.OVERFLOW"
 
@@ -71,6 +73,8 @@ def _plain_part(key: Any) -> Part:
 
 def column(keys: Any) -> Coded:
     """`keys` is a column, or a tuple of columns that make tuple keys."""
+    if type(keys) is Coded:
+        return keys
     if isinstance(keys, tuple) and keys and _is_column(keys[0]):
         return _zip([column(part) for part in keys])
     if type(keys) is list and not (keys and isinstance(keys[0], list)):
@@ -130,9 +134,11 @@ def _from_objects(keys: list[Any]) -> Coded:
 
 
 def _from_integers(array: NDArray[Any]) -> Coded:
-    least, most = int(array.min()), int(array.max())
-    wide = _int64(array)
-    if most - least <= max(len(array), 1024) and most < 2**63:
+    wide, dense = _int64(array), max(len(array), 1024)
+    least, most = 0, int(np.bitwise_or.reduce(wide))  # one pass bounds the usual small keys
+    if not 0 <= most <= dense:
+        least, most = int(array.min()), int(array.max())
+    if most - least <= dense and most < 2**63:
         return Coded(wide, range(least, most + 1), least)
     codes, firsts = distinct.number(wide, len(wide), 8, None)
     return Coded(codes, array[firsts].tolist())
@@ -151,10 +157,14 @@ def _from_arrow(keys: Any) -> Coded:
     if len(keys) and pa.types.is_string_view(keys.type):
         views = np.frombuffer(keys.buffers()[1], np.int32, 4 * (keys.offset + len(keys)))
         views = views.reshape(-1, 4)[keys.offset :]
-        if not keys.null_count and views[:, 0].max() <= 12:  # short strings stand in their views
+        # A string of up to 12 bytes stands in its view, after its length.
+        if not keys.null_count and views[:: 1 + len(keys) // 1000, 0].max() <= 12:
             codes, firsts = distinct.number(views, len(keys), 16, None)
-            buffers = [None, pa.py_buffer(views[firsts])]
-            return Coded(codes, pa.Array.from_buffers(keys.type, len(firsts), buffers).to_pylist())
+            if views[firsts, 0].max() <= 12:
+                few = pa.py_buffer(views[firsts])
+                return Coded(
+                    codes, pa.Array.from_buffers(keys.type, len(firsts), [None, few]).to_pylist()
+                )
         keys = keys.cast(pa.large_string())
     if len(keys) and keys.type in (pa.string(), pa.large_string()):
         coded = _from_strings(keys, np.int32 if keys.type == pa.string() else np.int64)

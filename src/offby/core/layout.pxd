@@ -8,7 +8,7 @@ cdef Py_ssize_t MAX_TERMS, MAX_WIDTH
 @cython.final
 cdef class Layout:
     cdef Py_ssize_t count, weight, first_term, n_terms, n_sums, width
-    cdef bint has_default_terms
+    cdef bint is_default
     cdef Py_ssize_t error, target, prediction, cross, zeros, zoom, largest
     cdef Py_ssize_t error_pivot, target_pivot, prediction_pivot
     cdef TermFunction terms[40]

@@ -29,7 +29,7 @@ class Layout:
         self.degrees = [0] * 64  # the power of the zoom that each column carries
         self.count, self.weight, self.first_term = 0, 1, 2
         self.n_terms = 0
-        self.has_default_terms = False
+        self.is_default = False
         # Each names a sum of deviations from a pivot; the sum of their squares comes next.
         self.error = self.target = self.prediction = 0
         self.cross = 0

@@ -150,7 +150,8 @@ class Plan:
                 self.columns[label, parameter] = column
         self.layout.finish(self.extras)
         defaults = [(label, 0.0) for label in _SUMS][:_N_DEFAULT_SUMS]
-        self.layout.has_default_terms = list(self.columns)[:_N_DEFAULT_SUMS] == defaults
+        has_default_extras = self.extras - {"sketch"} == {"largest", "error", "target", "zeros"}
+        self.layout.is_default = has_default_extras and list(self.columns) == defaults
 
     def metric(self, name: str) -> Metric:
         """Any metric that these columns can give, such as `mse` beside `rmse`."""

@@ -2,16 +2,28 @@
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
 from cpython.datetime cimport timedelta_days, timedelta_microseconds, timedelta_seconds
-from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_Check, PyFloat_CheckExact
+from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
 from cpython.object cimport PyTypeObject
 from cpython.pythread cimport PyThread_get_thread_ident
+from libc.math cimport NAN
 from libc.string cimport memcpy, memmove, memset, strcmp
 
 cdef extern from "Python.h":
     ctypedef struct PyMethodDef
     ctypedef struct PyMethodDescrObject:
         PyMethodDef* d_method
+    void PyObject_GC_UnTrack(void* value)
     object PyDescr_NewMethod(PyTypeObject* owner, PyMethodDef* method)
+
+cdef extern from *:
+    void __builtin_prefetch(void* address)
+
+cdef inline void prefetch(double* pointer, Py_ssize_t offset) noexcept:
+    __builtin_prefetch(pointer + offset)
+
+cdef inline void untrack(object value) noexcept:
+    PyObject_GC_UnTrack(<void*>value)
 
 cdef inline object method_of(subclass, method):
     return PyDescr_NewMethod(<PyTypeObject*>subclass, (<PyMethodDescrObject*>method).d_method)
@@ -48,6 +60,16 @@ cdef inline bint is_float(object value) noexcept:
 
 cdef inline double unbox(object value) noexcept:
     return PyFloat_AS_DOUBLE(value)
+
+cdef inline double quick_float(object value) noexcept:
+    cdef int overflow = 0
+    cdef long long whole
+    if PyFloat_CheckExact(value):
+        return PyFloat_AS_DOUBLE(value)
+    if PyLong_CheckExact(value):
+        whole = PyLong_AsLongLongAndOverflow(value, &overflow)
+        return NAN if overflow else whole
+    return PyFloat_AS_DOUBLE(value) if PyFloat_Check(value) else NAN
 
 cdef inline bint is_float_column(object array) noexcept:
     cdef Py_buffer view

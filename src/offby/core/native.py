@@ -6,6 +6,7 @@ does not keep its buffer alive, so whoever stores one stores the buffer too.
 
 from __future__ import annotations
 
+import math
 import struct
 import threading
 from datetime import timedelta
@@ -27,6 +28,10 @@ class Integers(Protocol):
 def method_of(subclass: type, method: Any) -> Any:
     """A compiled base class's method, as one that belongs to `subclass`."""
     return method
+
+
+def untrack(value: object) -> None:
+    """Spare the garbage collector an object that can be in no cycle."""
 
 
 def is_compiled() -> bool:
@@ -55,6 +60,10 @@ def at(pointer: Floats, offset: int) -> Floats:
     return cast(Floats, cast(memoryview, pointer)[offset:])
 
 
+def prefetch(pointer: Floats, offset: int) -> None:
+    """A hint that this place, which need not exist, will soon be used."""
+
+
 def copy(target: Floats, source: Floats, count: int) -> None:
     cast(memoryview, target)[:count] = cast(memoryview, source)[:count]
 
@@ -66,6 +75,12 @@ def is_float(value: object) -> bool:
 def unbox(value: Any) -> float:
     """The value of a `float` or of a subclass such as NumPy's float64."""
     return float(value)
+
+
+def quick_float(value: Any) -> float:
+    """The value of a float or of a plain integer, and NaN for whatever needs a closer look."""
+    is_plain = isinstance(value, float) or (type(value) is int and abs(value) < 2**63)
+    return float(value) if is_plain else math.nan
 
 
 def is_float_column(array: Any) -> bool:

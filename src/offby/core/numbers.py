@@ -27,10 +27,11 @@ def is_missing(value: object) -> bool:
 
 def number(value: Any, name: str, position: int) -> float:
     """`position` is the value's place in its column, or -1."""
-    if native.is_float(value):
-        return native.unbox(value)
+    quick = native.quick_float(value)
+    if quick == quick or native.is_float(value):
+        return quick
     try:
-        if type(value) is int or type(value) in _REAL_SCALARS:
+        if type(value) in _REAL_SCALARS:
             return float(value)
         if is_missing(value):
             return _MISSING
@@ -77,6 +78,8 @@ def as_array(values: Column, name: str) -> NDArray[Any]:
     elif hasattr(type(values), "array"):  # pandas, which would make objects of zoned times
         inner = values.array
         array = np.asarray(inner.tz_convert(None) if getattr(inner, "tz", None) else inner)
+    elif hasattr(type(values), "get_chunks"):  # Polars, which NumPy converts ten times more slowly
+        array = values.to_numpy()
     elif arrow.is_column(values):
         array = arrow.to_numpy(values)
     else:

@@ -5,7 +5,6 @@ from offby.core.layout cimport Layout
 from offby.core.samples cimport Samples
 
 cdef Py_ssize_t BLOCK, _SHORT_RUN, _MAX_RECENTRINGS
-cdef double _MAX_PENDING, _MAX_GROWTH, FULL_ZOOM, _ORDINARY_SIZE, _ORDINARY_WEIGHT
 cdef double *_BLOCK_ROW
 cdef double *_OTHER_HI
 cdef double *_OTHER_LO
@@ -14,7 +13,6 @@ cdef double *_ONE_SAMPLE
 
 cdef void clear(Layout layout, double* hi, double* lo) noexcept
 cdef void flatten(Layout layout, double* target, double* hi, double* lo) noexcept
-cdef bint is_ordinary(double size, double weight) noexcept
 cdef void add(Layout layout, double* hi, double* lo, double y, double p, double w) noexcept
 cdef void _add_with_care(
     Layout layout, double* hi, double* lo, double y, double p, double w
@@ -22,9 +20,15 @@ cdef void _add_with_care(
 cdef void add_samples(
     Layout layout, double* hi, double* lo, Samples samples, Py_ssize_t start, Py_ssize_t stop
 ) noexcept
-cdef void _add_block(
+cdef Py_ssize_t add_blocks(
     Layout layout, double* hi, double* lo,
-    double* y, double* p, double* w, bint weighted, Py_ssize_t n, bint ordinary,
+    Samples samples, Py_ssize_t start, Py_ssize_t stop, bint valid,
+) noexcept
+cdef bint has_no_weight(double* w, Py_ssize_t n) noexcept
+cdef void _start_block(Layout layout, double y, double p, double zoom) noexcept
+cdef bint _add_block(
+    Layout layout, double* hi, double* lo,
+    double* y, double* p, double* w, bint weighted, Py_ssize_t n, bint valid,
 ) noexcept
 cdef double _zoom_for(double size, double weight) noexcept
 cdef void combine(

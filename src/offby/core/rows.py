@@ -20,15 +20,8 @@ if TYPE_CHECKING:
     from offby.core.samples import Samples
 
 BLOCK = 1024  # samples summed without compensation; they stay in the first-level cache
-_SHORT_RUN = 24  # fewer are quicker one by one
-_MAX_PENDING = 64.0
-_MAX_GROWTH = 16.0  # of the weight between two looks at the pivots
+_SHORT_RUN = 8  # fewer are quicker one by one
 _MAX_RECENTRINGS = 24  # each gains 16 digits
-
-# Ordinary samples cannot overflow at the full zoom. Larger ones lower it.
-FULL_ZOOM = 2.0**256
-_ORDINARY_SIZE = 1e40
-_ORDINARY_WEIGHT = 1e30
 
 _STORE = native.allocate(4 * 64)
 _BLOCK_ROW = native.floats(_STORE)
@@ -52,51 +45,49 @@ def flatten(layout: Layout, target: Floats, hi: Floats, lo: Floats) -> None:
         target[column] = hi[column]
 
 
-def is_ordinary(size: float, weight: float) -> bool:
-    return size <= _ORDINARY_SIZE and weight <= _ORDINARY_WEIGHT
-
-
 def add(layout: Layout, hi: Floats, lo: Floats, y: float, p: float, w: float) -> None:
     """Add one valid sample."""
-    if (
-        lo[layout.count] < _MAX_PENDING
-        and lo[layout.weight] + w <= _MAX_GROWTH * hi[layout.weight]
-        and hi[layout.zoom] == FULL_ZOOM
-        and is_ordinary(math.fabs(y) + math.fabs(p), w)
-    ):
-        terms.add(layout, hi, lo, y, p, w)
-    else:
+    if not terms.try_add(layout, hi, lo, y, p, w):
         _add_with_care(layout, hi, lo, y, p, w)
 
 
 def _add_with_care(layout: Layout, hi: Floats, lo: Floats, y: float, p: float, w: float) -> None:
-    if is_ordinary(math.fabs(y) + math.fabs(p), w):
-        if hi[layout.count] == 0.0:
-            hi[layout.zoom] = FULL_ZOOM
-            terms.set_pivots(layout, hi, y, p)
-            terms.add(layout, hi, hi, y, p, w)
-            return
-        settle(layout, hi, lo)
-        if hi[layout.zoom] == FULL_ZOOM and w <= _MAX_GROWTH * hi[layout.weight]:
-            terms.add(layout, hi, lo, y, p, w)
-            return
-    one = _ONE_SAMPLE
-    one[0], one[1], one[2] = y, p, w
-    _add_block(layout, hi, lo, one, native.at(one, 1), native.at(one, 2), True, 1, False)
+    if hi[layout.count] == 0.0 and terms.is_ordinary(terms.magnitude(y, p, 0.0, 0.0), w):
+        hi[layout.zoom] = terms.FULL_ZOOM
+        terms.set_pivots(layout, hi, y, p)
+        terms.add(layout, hi, hi, y, p, w)
+        return
+    settle(layout, hi, lo)
+    if not terms.try_add(layout, hi, lo, y, p, w):
+        one = _ONE_SAMPLE
+        one[0], one[1], one[2] = y, p, w
+        _add_block(layout, hi, lo, one, native.at(one, 1), native.at(one, 2), True, 1, True)
 
 
 def add_samples(
     layout: Layout, hi: Floats, lo: Floats, samples: Samples, start: int, stop: int
 ) -> None:
     """Add the valid samples from `start` up to `stop`."""
+    for i in range(add_blocks(layout, hi, lo, samples, start, stop, True), stop):
+        add(layout, hi, lo, samples.y[i], samples.p[i], samples.w[i] if samples.weighted else 1.0)
+
+
+def add_blocks(
+    layout: Layout, hi: Floats, lo: Floats, samples: Samples, start: int, stop: int, valid: bool
+) -> int:
+    """Add all but the last few samples, and return where that ended.
+
+    Unless they are known to be `valid`, it ends early at a block that is not plainly so.
+    """
+    length = BLOCK if layout.error or layout.target else 4 * BLOCK
     while stop - start >= _SHORT_RUN:
-        n = min(BLOCK, stop - start)
+        n = min(length, stop - start)
         y, p = native.at(samples.y, start), native.at(samples.p, start)
         w = native.at(samples.w, start)
-        _add_block(layout, hi, lo, y, p, w, samples.weighted, n, samples.ordinary)
+        if not _add_block(layout, hi, lo, y, p, w, samples.weighted, n, valid):
+            break
         start += n
-    for i in range(start, stop):
-        add(layout, hi, lo, samples.y[i], samples.p[i], samples.w[i] if samples.weighted else 1.0)
+    return start
 
 
 def _add_block(
@@ -108,37 +99,52 @@ def _add_block(
     w: Floats,
     weighted: bool,
     n: int,
-    ordinary: bool,
-) -> None:
+    valid: bool,
+) -> bool:
     row = _BLOCK_ROW
-    weight = terms.total(terms.target_size, 0.0, 0.0, w, w, w, False, n) if weighted else n
-    zoom = FULL_ZOOM
-    if not ordinary:
-        zoom = _zoom_for(terms.total(terms.magnitude, 0.0, 0.0, y, p, w, False, n), weight)
-    row[layout.count] = n
-    row[layout.weight] = weight
-    row[layout.zoom] = zoom
-    for k in range(layout.n_terms):
-        row[layout.first_term + k] = terms.total(
-            layout.terms[k], layout.parameters[k], zoom, y, p, w, weighted, n
-        )
-    if layout.zeros:
-        row[layout.zeros] = n - terms.total(terms.nonzero_target, 0.0, 0.0, y, p, w, False, n)
-    if layout.largest:
-        row[layout.largest] = terms.largest(y, p, n)
-    if layout.error or layout.target:
-        terms.set_pivots(layout, row, y[0], p[0])
-        for _ in range(_MAX_RECENTRINGS):
-            terms.set_moments(layout, row, y, p, w, weighted, n)
-            if not _is_off_centre(layout, row):
-                break
-            _centre_pivots(layout, row)
+    if hi[layout.zoom] == terms.FULL_ZOOM:  # try the row's own pivots
+        for column in range(layout.n_sums, layout.width):
+            row[column] = hi[column]
+    else:
+        _start_block(layout, y[0], p[0], terms.FULL_ZOOM)
+    size = terms.sum_block(layout, row, y, p, w, weighted, n)
+    weight = row[layout.weight]
+    is_ordinary = terms.is_ordinary(size, weight)
+    if not valid and (not is_ordinary or (weighted and has_no_weight(w, n))):
+        return False
+    if not is_ordinary:
+        _start_block(layout, y[0], p[0], _zoom_for(size, weight))
+        terms.sum_block(layout, row, y, p, w, weighted, n)
+    elif hi[layout.zoom] == terms.FULL_ZOOM and (
+        lo[layout.weight] + weight <= terms.MAX_GROWTH * hi[layout.weight]
+    ):
+        for column in range(layout.n_sums):
+            lo[column] += row[column]
+        if layout.largest:
+            hi[layout.largest] = max(hi[layout.largest], row[layout.largest])
+        if lo[layout.count] >= 8.0 * n:
+            settle(layout, hi, lo)
+        return True
+    for _ in range(_MAX_RECENTRINGS):
+        if not _is_off_centre(layout, row):
+            break
+        _centre_pivots(layout, row)
+        terms.sum_block(layout, row, y, p, w, weighted, n)
     combine(layout, hi, lo, row, layout.blank)
+    return True
+
+
+def has_no_weight(w: Floats, n: int) -> bool:
+    """Whether some weight is 0 or negative."""
+    return terms.total(terms.at_most, 0.0, 0.0, w, w, w, False, n) != 0.0
+
+
+def _start_block(layout: Layout, y: float, p: float, zoom: float) -> None:
+    _BLOCK_ROW[layout.zoom] = zoom
+    terms.set_pivots(layout, _BLOCK_ROW, y, p)
 
 
 def _zoom_for(size: float, weight: float) -> float:
-    if is_ordinary(size, weight):
-        return FULL_ZOOM
     # Keeps weight * (zoom * size)**2 under 2**900, which leaves room for any number of samples.
     room = 450.0 - math.log2(max(size, 1.0)) - 0.5 * math.log2(max(weight, 1.0))
     return math.exp2(math.floor(min(room, 255.0)))
@@ -191,7 +197,7 @@ def check(layout: Layout, hi: Floats, lo: Floats) -> None:
     count = hi[layout.count] + lo[layout.count]
     zeros = hi[layout.zeros] + lo[layout.zeros]
     sound = 0.0 <= zeros <= count < 1e18 and hi[layout.weight] >= 0.0
-    sound = sound and (0.0 < hi[layout.zoom] <= FULL_ZOOM or count == 0.0)
+    sound = sound and (0.0 < hi[layout.zoom] <= terms.FULL_ZOOM or count == 0.0)
     for column in range(layout.width):
         value = hi[column] + (lo[column] if column < layout.n_sums else 0.0)
         sound = sound and not math.isnan(value) and (hi[layout.count] > 0.0 or value == 0.0)

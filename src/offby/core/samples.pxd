@@ -2,7 +2,6 @@ cimport cython
 from offby.core cimport native
 
 @cython.final
-@cython.no_gc
 cdef class Samples:
     cdef Py_ssize_t n
     cdef double* y
@@ -10,7 +9,7 @@ cdef class Samples:
     cdef double* w
     cdef long long* t
     cdef double* rest
-    cdef bint weighted, timed, precise, ordinary, admitted
+    cdef bint weighted, timed, precise, admitted
     cdef tuple stores
 
 @cython.locals(samples=Samples)

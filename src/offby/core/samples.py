@@ -24,7 +24,6 @@ class Samples:
     weighted: bool
     timed: bool
     precise: bool
-    ordinary: bool  # known to need no less than the full zoom
     admitted: bool  # already checked against the clock, so none is late
     stores: tuple[Any, ...]
 
@@ -37,7 +36,7 @@ def over(n: int, y: Any, p: Any, w: Any, t: Any, rest: Any) -> Samples:
     samples.weighted = w is not None
     samples.timed = t is not None
     samples.precise = rest is not None
-    samples.ordinary = samples.admitted = False
+    samples.admitted = False
     samples.y = native.floats(y)
     samples.p = native.floats(p)
     samples.w = native.floats(w) if samples.weighted else samples.y

@@ -11,7 +11,6 @@ cdef double _value_of(long long bucket) noexcept
 cdef double _sum_of_four(double* weights, long long last) noexcept
 
 @cython.final
-@cython.no_gc
 cdef class Sketch:
     cdef bytearray store
     cdef double* weights

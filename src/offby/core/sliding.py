@@ -15,15 +15,18 @@ if TYPE_CHECKING:
 _STRETCH = 2048  # values summed before the running sum restarts, which bounds its rounding
 
 
-def slide(values: Floats, n: int, size: int, is_max: bool, ends: Floats, out: Floats) -> None:
+def slide(
+    values: Floats, n: int, size: int, is_max: bool, ends: Floats, out: Floats, y: Floats, p: Floats
+) -> None:
     """Write the run that ends at each of `n` values, which begin at the start of a lap.
 
-    `ends` has room for `size + n` numbers. It carries the last lap over to the next call.
+    `ends` has room for `size + n` numbers, and carries the last lap over to the next call.
+    The `n` samples after those at `y` and `p` are fetched meanwhile, since memory is idle.
     """
     if is_max:
-        _slide(values, n, size, True, ends, out)
+        _slide(values, n, size, True, ends, out, y, p)
     else:
-        _slide(values, n, size, False, ends, out)
+        _slide(values, n, size, False, ends, out, y, p)
     native.copy(ends, native.at(ends, n), size)
 
 
@@ -32,24 +35,36 @@ def scale(values: Floats, weights: Floats, n: int) -> None:
         values[i] *= weights[i]
 
 
-def _slide(values: Floats, n: int, size: int, is_max: bool, ends: Floats, out: Floats) -> None:
+def _slide(
+    values: Floats, n: int, size: int, is_max: bool, ends: Floats, out: Floats, y: Floats, p: Floats
+) -> None:
     lap = 0
     while lap < n:
-        length = min(size, n - lap)
-        last = lap + length - 1
+        stop = min(lap + size, n)
+        mirror = lap + stop - 1
         before = after = 0.0
-        done = 0
-        while done < length:
+        start = lap
+        while start < stop:
             forward = backward = 0.0
-            stop = min(done + _STRETCH, length)
-            for j in range(done, stop):  # both ways in one loop, so that their additions overlap
-                forward = _join(forward, values[lap + j], is_max)
-                out[lap + j] = _join(forward, _join(before, ends[lap + j], is_max), is_max)
-                ends[size + last - j] = _join(after, backward, is_max)
-                backward = _join(backward, values[last - j], is_max)
+            end = min(start + _STRETCH, stop)
+            for i in range(start, end):  # both ways in one loop, so that their additions overlap
+                native.prefetch(y, n + i)
+                native.prefetch(p, n + i)
+                forward = _join(forward, values[i], is_max)
+                out[i] = _join(forward, ends[i], is_max)
+                ends[size + mirror - i] = backward
+                backward = _join(backward, values[mirror - i], is_max)
+            if start > lap:
+                _join_each(native.at(out, start), end - start, before, is_max)
+                _join_each(native.at(ends, size + mirror + 1 - end), end - start, after, is_max)
             before, after = _join(before, forward, is_max), _join(after, backward, is_max)
-            done = stop
-        lap += size
+            start = end
+        lap = stop
+
+
+def _join_each(values: Floats, n: int, other: float, is_max: bool) -> None:
+    for i in range(n):
+        values[i] = _join(values[i], other, is_max)
 
 
 def _join(first: float, second: float, is_max: bool) -> float:

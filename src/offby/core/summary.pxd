@@ -25,6 +25,7 @@ cdef class Summary(Accumulator):
     cdef _refresh_sketch(self)
     cdef double _fading(self) noexcept
     cdef double _read(self, Metric metric) except? -1.0
+    cdef double _quantile(self, double level, double largest) except? -1.0
     @cython.final
     cdef double _value(self, name) except? -1.0
     cdef double _sum(self, Py_ssize_t column) except? -1.0

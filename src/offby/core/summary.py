@@ -51,10 +51,11 @@ class Summary(Accumulator):
     def _read(self, metric: Metric) -> float:
         self._refresh()
         value = metric.formula(metric, self.hi, self.lo)
-        if metric.level and self.sketch is not None:
-            self._refresh_sketch()
-            return min(self.sketch.quantile(metric.level), value)
-        return value
+        return self._quantile(metric.level, value) if metric.level else value
+
+    def _quantile(self, level: float, largest: float) -> float:
+        self._refresh_sketch()
+        return largest if self.sketch is None else min(self.sketch.quantile(level), largest)
 
     def _value(self, name: str) -> float:
         if not self.ready:

@@ -3,6 +3,9 @@ from libc cimport math
 from offby.core cimport native
 from offby.core.layout cimport Layout, TermFunction
 
+cdef double FULL_ZOOM, MAX_GROWTH
+
+cdef bint is_ordinary(double size, double weight) noexcept
 cdef double squared(double y, double p, double parameter, double zoom) noexcept
 cdef double absolute(double y, double p, double parameter, double zoom) noexcept
 cdef double relative(double y, double p, double parameter, double zoom) noexcept
@@ -25,11 +28,18 @@ cdef double _error_offset(double y, double p, double pivot, double pivot_tail) n
 cdef double _target_offset(double y, double p, double pivot, double pivot_tail) noexcept
 cdef void set_pivots(Layout layout, double* hi, double y, double p) noexcept
 
-@cython.locals(done=Py_ssize_t)
+cdef bint try_add(Layout layout, double* hi, double* lo, double y, double p, double w) noexcept
 cdef void add(Layout layout, double* hi, double* sums, double y, double p, double w) noexcept
+cdef void _add_defaults(
+    double* hi, double* sums, Py_ssize_t at, Py_ssize_t stride, double y, double p, double w
+) noexcept
+cdef void _add_chosen(
+    Layout layout, double* hi, double* sums, double y, double p, double w
+) noexcept
 cdef void _add_moments(double* sums, Py_ssize_t column, double offset, double w) noexcept
 
 cdef double _across(double* lanes) noexcept
+cdef double _across_eight(double* lanes, Py_ssize_t at) noexcept
 @cython.locals(lanes=double[16])
 cdef double _lanes(
     TermFunction term, double parameter, double zoom,
@@ -43,30 +53,43 @@ cdef double total(
     TermFunction term, double parameter, double zoom,
     double* y, double* p, double* w, bint weighted, Py_ssize_t n,
 ) noexcept
-@cython.locals(lanes=double[16])
-cdef double largest(double* y, double* p, Py_ssize_t n) noexcept
+cdef bint fill(
+    TermFunction term, double parameter, double zoom,
+    double* y, double* p, double* out, Py_ssize_t n,
+) noexcept
+@cython.locals(unusual=cython.longlong)
+cdef bint _fill(
+    TermFunction term, double parameter, double zoom,
+    double* y, double* p, double* out, Py_ssize_t n,
+) noexcept
 
+cdef double sum_block(
+    Layout layout, double* row, double* y, double* p, double* w, bint weighted, Py_ssize_t n
+) noexcept
+cdef double _sum_block(
+    Layout layout, double* row, double* y, double* p, double* w, bint weighted, Py_ssize_t n
+) noexcept
+@cython.locals(lanes=double[120])
+cdef double _default_lanes(
+    double* row, double* y, double* p, double* w, bint weighted, Py_ssize_t n
+) noexcept
+cdef double _chosen_lanes(
+    Layout layout, double* row, double* y, double* p, double* w, bint weighted, Py_ssize_t n
+) noexcept
+@cython.locals(squares=double[16], sizes=double[16])
+cdef double _square_lanes(
+    double zoom, double* y, double* p, double* w, bint weighted, Py_ssize_t n,
+    double* row, Py_ssize_t column,
+) noexcept
+@cython.locals(lanes=double[16])
+cdef double _largest(double* y, double* p, Py_ssize_t n) noexcept
 @cython.locals(firsts=double[16], seconds=double[16])
 cdef void _moment_lanes(
     TermFunction offset_of, double pivot, double pivot_tail, double zoom,
     double* y, double* p, double* w, bint weighted, Py_ssize_t n, double* row, Py_ssize_t column,
 ) noexcept
-cdef void _moments(
-    Layout layout, double* row, double* y, double* p, double* w, bint weighted, Py_ssize_t n
-) noexcept
 @cython.locals(lanes=double[16])
 cdef double _cross(
     double y_pivot, double p_pivot, double zoom,
     double* y, double* p, double* w, bint weighted, Py_ssize_t n,
-) noexcept
-cdef void set_moments(
-    Layout layout, double* row, double* y, double* p, double* w, bint weighted, Py_ssize_t n
-) noexcept
-cdef void fill(
-    TermFunction term, double parameter, double zoom,
-    double* y, double* p, double* out, Py_ssize_t n,
-) noexcept
-cdef void _fill(
-    TermFunction term, double parameter, double zoom,
-    double* y, double* p, double* out, Py_ssize_t n,
 ) noexcept

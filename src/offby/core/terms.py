@@ -16,6 +16,14 @@ if TYPE_CHECKING:
     from offby.core.layout import Layout, Term
     from offby.core.native import Floats
 
+# Ordinary samples cannot overflow at the full zoom. Larger ones lower it.
+FULL_ZOOM = 2.0**256
+MAX_GROWTH = 16.0  # of a row's weight between two looks at its pivots
+
+
+def is_ordinary(size: float, weight: float) -> bool:
+    return size <= 1e40 and weight <= 1e30
+
 
 def squared(y: float, p: float, parameter: float, zoom: float) -> float:
     zoomed = (p - y) * zoom
@@ -120,22 +128,56 @@ def set_pivots(layout: Layout, hi: Floats, y: float, p: float) -> None:
         hi[layout.prediction_pivot] = p
 
 
+def try_add(layout: Layout, hi: Floats, lo: Floats, y: float, p: float, w: float) -> bool:
+    """Add a sample, unless it is unusual or the row is due to be settled. NaN is unusual."""
+    if (
+        lo[0] < 64.0
+        and w > 0.0
+        and lo[1] + w <= MAX_GROWTH * hi[1]
+        and hi[layout.zoom] == FULL_ZOOM
+        and is_ordinary(magnitude(y, p, 0.0, 0.0), w)
+    ):
+        add(layout, hi, lo, y, p, w)
+        return True
+    return False
+
+
 def add(layout: Layout, hi: Floats, sums: Floats, y: float, p: float, w: float) -> None:
     """Add one sample to `sums`, at the zoom and about the pivots in `hi`."""
+    if layout.is_default:
+        _add_defaults(hi, sums, 0, 1, y, p, w)
+        hi[14] = max(hi[14], absolute(y, p, 0.0, 0.0))
+    else:
+        _add_chosen(layout, hi, sums, y, p, w)
+
+
+def _add_defaults(
+    hi: Floats, sums: Floats, at: int, stride: int, y: float, p: float, w: float
+) -> None:
+    """`_add_chosen` for the default layout, spelled out so that it is inlined and vectorised."""
+    zoom = hi[13]
+    error, target = _error_offset(y, p, hi[15], hi[16]) * zoom, (y - hi[17]) * zoom
+    sums[at] += 1.0
+    sums[at + stride] += w
+    sums[at + 2 * stride] += w * squared(y, p, 0.0, zoom)
+    sums[at + 3 * stride] += w * absolute(y, p, 0.0, zoom)
+    sums[at + 4 * stride] += w * relative(y, p, 0.0, zoom)
+    sums[at + 5 * stride] += w * nonzero_target(y, p, 0.0, zoom)
+    sums[at + 6 * stride] += w * symmetric(y, p, 0.0, zoom)
+    sums[at + 7 * stride] += w * target_size(y, p, 0.0, zoom)
+    sums[at + 8 * stride] += w * error
+    sums[at + 9 * stride] += w * error * error
+    sums[at + 10 * stride] += w * target
+    sums[at + 11 * stride] += w * target * target
+    sums[at + 12 * stride] += 1.0 - nonzero_target(y, p, 0.0, zoom)
+
+
+def _add_chosen(layout: Layout, hi: Floats, sums: Floats, y: float, p: float, w: float) -> None:
     zoom = hi[layout.zoom]
-    sums[0] += 1.0
-    sums[1] += w
-    done = 0
-    if layout.has_default_terms:  # spelled out, in the order of `metrics`' table, to be inlined
-        sums[2] += w * squared(y, p, 0.0, zoom)
-        sums[3] += w * absolute(y, p, 0.0, zoom)
-        sums[4] += w * relative(y, p, 0.0, zoom)
-        sums[5] += w * nonzero_target(y, p, 0.0, zoom)
-        sums[6] += w * symmetric(y, p, 0.0, zoom)
-        sums[7] += w * target_size(y, p, 0.0, zoom)
-        done = 6
-    for k in range(done, layout.n_terms):
-        sums[2 + k] += w * layout.terms[k](y, p, layout.parameters[k], zoom)
+    sums[layout.count] += 1.0
+    sums[layout.weight] += w
+    for k in range(layout.n_terms):
+        sums[layout.first_term + k] += w * layout.terms[k](y, p, layout.parameters[k], zoom)
     if y == 0.0 and layout.zeros:
         sums[layout.zeros] += 1.0
     if layout.largest:
@@ -157,16 +199,19 @@ def _add_moments(sums: Floats, column: int, offset: float, w: float) -> None:
     sums[column + 1] += w * offset * offset
 
 
-# Blocks are summed in 16 independent lanes. That fixes the order of the additions, so a compiler
+# Blocks are summed in independent lanes. That fixes the order of the additions, so a compiler
 # may vectorise them without fast-math, and every instruction set gives the same bits.
 
 
 def _across(lanes: Floats) -> float:
     for j in range(8):
         lanes[j] += lanes[j + 8]
-    for j in range(4):
-        lanes[j] += lanes[j + 4]
-    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
+    return _across_eight(lanes, 0)
+
+
+def _across_eight(lanes: Floats, at: int) -> float:
+    even = (lanes[at] + lanes[at + 4]) + (lanes[at + 2] + lanes[at + 6])
+    return even + ((lanes[at + 1] + lanes[at + 5]) + (lanes[at + 3] + lanes[at + 7]))
 
 
 def _lanes(
@@ -247,39 +292,129 @@ def total(
 
 def fill(
     term: Term, parameter: float, zoom: float, y: Floats, p: Floats, out: Floats, n: int
-) -> None:
-    """Write each sample's term to `out`."""
+) -> bool:
+    """Write each sample's term to `out`, and return whether all the samples are ordinary."""
     if term == squared:
-        _fill(squared, parameter, zoom, y, p, out, n)
-    elif term == absolute:
-        _fill(absolute, parameter, zoom, y, p, out, n)
-    elif term == signed_error:
-        _fill(signed_error, parameter, zoom, y, p, out, n)
-    else:
-        _fill(term, parameter, zoom, y, p, out, n)
+        return _fill(squared, parameter, zoom, y, p, out, n)
+    if term == absolute:
+        return _fill(absolute, parameter, zoom, y, p, out, n)
+    if term == signed_error:
+        return _fill(signed_error, parameter, zoom, y, p, out, n)
+    if term == relative:
+        return _fill(relative, parameter, zoom, y, p, out, n)
+    if term == squared_log:
+        return _fill(squared_log, parameter, zoom, y, p, out, n)
+    return _fill(term, parameter, zoom, y, p, out, n)
 
 
 def _fill(
     term: Term, parameter: float, zoom: float, y: Floats, p: Floats, out: Floats, n: int
-) -> None:
+) -> bool:
+    unusual = 0
     for i in range(n):
+        unusual |= not is_ordinary(magnitude(y[i], p[i], 0.0, 0.0), 0.0)
         out[i] = term(y[i], p[i], parameter, zoom)
+    return not unusual
 
 
-def largest(y: Floats, p: Floats, n: int) -> float:
+def sum_block(
+    layout: Layout, row: Floats, y: Floats, p: Floats, w: Floats, weighted: bool, n: int
+) -> float:
+    """Set the sums of `row` from `n` samples, at its zoom and about its pivots.
+
+    Returns the sum of their magnitudes, which any NaN or infinity spoils. The first pass finds it,
+    so that samples can be checked and summed in one trip to memory.
+    """
+    if weighted:
+        return _sum_block(layout, row, y, p, w, True, n)
+    return _sum_block(layout, row, y, p, w, False, n)
+
+
+def _sum_block(
+    layout: Layout, row: Floats, y: Floats, p: Floats, w: Floats, weighted: bool, n: int
+) -> float:
+    if layout.is_default:
+        whole = n - n % 8
+        size = _default_lanes(row, y, p, w, weighted, whole)
+    else:
+        whole = n - n % 16
+        size = _chosen_lanes(layout, row, y, p, w, weighted, whole)
+    for i in range(whole, n):
+        add(layout, row, row, y[i], p[i], w[i] if weighted else 1.0)
+        size += magnitude(y[i], p[i], 0.0, 0.0)
+    return size
+
+
+def _default_lanes(row: Floats, y: Floats, p: Floats, w: Floats, weighted: bool, n: int) -> float:
+    """One loop for all, so that the other sums are done while the divisions take their time."""
+    lanes = [0.0] * 120
+    for i in range(0, n, 8):
+        native.prefetch(y, i + 256)
+        native.prefetch(p, i + 256)
+        for j in range(8):
+            _add_defaults(row, lanes, j, 8, y[i + j], p[i + j], w[i + j] if weighted else 1.0)
+            lanes[104 + j] += magnitude(y[i + j], p[i + j], 0.0, 0.0)
+            lanes[112 + j] = max(lanes[112 + j], absolute(y[i + j], p[i + j], 0.0, 0.0))
+    for k in range(13):
+        row[k] = _across_eight(lanes, 8 * k)
+    row[14] = 0.0
+    for j in range(8):
+        row[14] = max(row[14], lanes[112 + j])
+    return _across_eight(lanes, 104)
+
+
+def _chosen_lanes(
+    layout: Layout, row: Floats, y: Floats, p: Floats, w: Floats, weighted: bool, n: int
+) -> float:
+    zoom, done = row[layout.zoom], 0
+    if layout.n_terms and layout.terms[0] == squared:
+        size = _square_lanes(zoom, y, p, w, weighted, n, row, layout.first_term)
+        done = 1
+    else:
+        size = total(magnitude, 0.0, 0.0, y, p, w, False, n)
+    row[layout.count] = n
+    row[layout.weight] = total(target_size, 0.0, 0.0, w, w, w, False, n) if weighted else n
+    for k in range(done, layout.n_terms):
+        term, parameter = layout.terms[k], layout.parameters[k]
+        row[layout.first_term + k] = total(term, parameter, zoom, y, p, w, weighted, n)
+    if layout.zeros:
+        row[layout.zeros] = n - total(nonzero_target, 0.0, 0.0, y, p, w, False, n)
+    if layout.largest:
+        row[layout.largest] = _largest(y, p, n)
+    if layout.error:
+        pivot, tail = row[layout.error_pivot], row[layout.error_pivot + 1]
+        _moment_lanes(_error_offset, pivot, tail, zoom, y, p, w, weighted, n, row, layout.error)
+    if layout.target:
+        pivot = row[layout.target_pivot]
+        _moment_lanes(_target_offset, pivot, 0.0, zoom, y, p, w, weighted, n, row, layout.target)
+    if layout.prediction:
+        pivot, column = row[layout.prediction_pivot], layout.prediction
+        _moment_lanes(_target_offset, pivot, 0.0, zoom, p, y, w, weighted, n, row, column)
+        row[layout.cross] = _cross(row[layout.target_pivot], pivot, zoom, y, p, w, weighted, n)
+    return size
+
+
+def _square_lanes(
+    zoom: float, y: Floats, p: Floats, w: Floats, weighted: bool, n: int, row: Floats, column: int
+) -> float:
+    squares, sizes = [0.0] * 16, [0.0] * 16
+    for i in range(0, n, 16):
+        for j in range(16):
+            value = squared(y[i + j], p[i + j], 0.0, zoom)
+            squares[j] += w[i + j] * value if weighted else value
+            sizes[j] += magnitude(y[i + j], p[i + j], 0.0, 0.0)
+    row[column] = _across(squares)
+    return _across(sizes)
+
+
+def _largest(y: Floats, p: Floats, n: int) -> float:
     lanes = [0.0] * 16
-    whole = n - n % 16
-    for i in range(0, whole, 16):
+    for i in range(0, n, 16):
         for j in range(16):
             lanes[j] = max(lanes[j], absolute(y[i + j], p[i + j], 0.0, 0.0))
-    for j in range(8):
-        lanes[j] = max(lanes[j], lanes[j + 8])
-    result = 0.0
-    for j in range(8):
-        result = max(result, lanes[j])
-    for i in range(whole, n):
-        result = max(result, absolute(y[i], p[i], 0.0, 0.0))
-    return result
+    for j in range(1, 16):
+        lanes[0] = max(lanes[0], lanes[j])
+    return lanes[0]
 
 
 def _moment_lanes(
@@ -295,38 +430,14 @@ def _moment_lanes(
     row: Floats,
     column: int,
 ) -> None:
-    firsts = [0.0] * 16
-    seconds = [0.0] * 16
-    whole = n - n % 16
-    for i in range(0, whole, 16):
+    firsts, seconds = [0.0] * 16, [0.0] * 16
+    for i in range(0, n, 16):
         for j in range(16):
             offset = offset_of(y[i + j], p[i + j], pivot, pivot_tail) * zoom
             part = w[i + j] * offset if weighted else offset
             firsts[j] += part
             seconds[j] += part * offset
-    row[column] = _across(firsts)
-    row[column + 1] = _across(seconds)
-    for i in range(whole, n):
-        offset = offset_of(y[i], p[i], pivot, pivot_tail) * zoom
-        _add_moments(row, column, offset, w[i] if weighted else 1.0)
-
-
-def _moments(
-    layout: Layout, row: Floats, y: Floats, p: Floats, w: Floats, weighted: bool, n: int
-) -> None:
-    zoom = row[layout.zoom]
-    if layout.error:
-        pivot, tail = row[layout.error_pivot], row[layout.error_pivot + 1]
-        _moment_lanes(_error_offset, pivot, tail, zoom, y, p, w, weighted, n, row, layout.error)
-    if layout.target:
-        pivot = row[layout.target_pivot]
-        _moment_lanes(_target_offset, pivot, 0.0, zoom, y, p, w, weighted, n, row, layout.target)
-    if layout.prediction:
-        other = row[layout.prediction_pivot]
-        _moment_lanes(
-            _target_offset, other, 0.0, zoom, p, y, w, weighted, n, row, layout.prediction
-        )
-        row[layout.cross] = _cross(row[layout.target_pivot], other, zoom, y, p, w, weighted, n)
+    row[column], row[column + 1] = _across(firsts), _across(seconds)
 
 
 def _cross(
@@ -341,17 +452,7 @@ def _cross(
 ) -> float:
     lanes = [0.0] * 16
     for i in range(0, n, 16):
-        for j in range(min(16, n - i)):
+        for j in range(16):
             value = ((y[i + j] - y_pivot) * zoom) * ((p[i + j] - p_pivot) * zoom)
             lanes[j] += w[i + j] * value if weighted else value
     return _across(lanes)
-
-
-def set_moments(
-    layout: Layout, row: Floats, y: Floats, p: Floats, w: Floats, weighted: bool, n: int
-) -> None:
-    """Fill the moments of `row` from `n` samples, at its zoom and about its pivots."""
-    if weighted:
-        _moments(layout, row, y, p, w, True, n)
-    else:
-        _moments(layout, row, y, p, w, False, n)

@@ -1,8 +1,6 @@
 cimport cython
 
-from offby.core cimport accumulator
 from offby.core.accumulator cimport Accumulator
-from offby.core.samples cimport Samples
 from offby.grouped cimport Grouped
 
 @cython.final
@@ -14,6 +12,6 @@ cdef class Tracker:
 
     @cython.locals(grouped=Grouped, plain=Accumulator)
     cdef int add(self, y_true, y_pred, w, key, t) except -1
-    @cython.locals(grouped=Grouped, plain=Accumulator, batch=Samples)
+    @cython.locals(grouped=Grouped, plain=Accumulator)
     cdef add_many(self, y_true, y_pred, w, keys, t)
     cdef bint has_news(self) except -1

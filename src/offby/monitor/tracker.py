@@ -4,7 +4,6 @@
 import copy
 from typing import Any, Self
 
-from offby.core import accumulator
 from offby.errors import Errors
 from offby.grouped import Grouped
 from offby.inference import Drift, Episode
@@ -43,10 +42,7 @@ class Tracker:
         for part in (self.totals, self.windows):
             if self.segmented:
                 grouped = part
-                batch = grouped.segments.template._read_batch(y_true, y_pred, w, t)
-                accumulator.require_length(keys.codes, "key", batch.n)
-                grouped.segments.template._screen(batch, 0, batch.n)
-                grouped.segments._scatter(batch, keys.codes, keys.base, keys.keys)
+                grouped.segments.update_many(y_true, y_pred, w, keys, t)
             else:
                 plain = part
                 plain._update_many(y_true, y_pred, w, t)

@@ -6,7 +6,6 @@ cdef Py_ssize_t _DIGITS, _ORIGIN, _MAX_PENDING
 cdef double LARGEST
 
 @cython.final
-@cython.no_gc
 cdef class ExactSum:
     cdef bytearray store
     cdef long long* digits

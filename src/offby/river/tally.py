@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 
 _GUARD = guard.GUARD
-_ZOOM = rows.FULL_ZOOM
+_ZOOM = terms.FULL_ZOOM
 _LIGHTEST = 1e-30  # a smaller weight could make its product with a term vanish
 _MAX_COUNT = 2**62
 _STORE = native.allocate(rows.BLOCK)
@@ -53,13 +53,12 @@ class Tally(Accumulator):
 
     def update(self, y_true: Number, y_pred: Number, w: Number = 1.0) -> None:
         """Add one sample."""
-        if native.is_float(y_true) and native.is_float(y_pred) and native.is_float(w):
-            y, p, weight = native.unbox(y_true), native.unbox(y_pred), native.unbox(w)
-            is_plain = _GUARD.depth == 0 and self.ready and self.rolling is None
-            if is_plain and weight > 0.0 and self._is_valid(y, p, weight):
-                self._include(y, p, weight, 1)  # where `_update` would end, two calls later
-                return
-        self._update(y_true, y_pred, w, ...)
+        y, p, weight = native.quick_float(y_true), native.quick_float(y_pred), native.quick_float(w)
+        is_plain = _GUARD.depth == 0 and self.ready and self.rolling is None
+        if is_plain and weight > 0.0 and self._is_valid(y, p, weight):
+            self._include(y, p, weight, 1)  # where `_update` would end, two calls later
+        else:
+            self._update(y_true, y_pred, w, ...)
 
     def update_many(self, y_true: Column, y_pred: Column, w: Column | None = None) -> None:
         """Add a batch from lists or NumPy, pandas, Polars or Arrow columns: all of it, or none."""

@@ -113,6 +113,9 @@ class Rolling(Summary):
                     formulas.unzoom_of(self.layout, front, top),
                     metric.is_root,
                 )
+        elif metric.level and self.seen:
+            front, column = self._catch_up(), self.layout.largest
+            return self._quantile(metric.level, max(front[column], self.back_hi[column]))
         return Summary._read(self, metric)
 
     def _refresh(self) -> None:

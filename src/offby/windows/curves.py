@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from offby import errors
 from offby.core import accumulator, formulas, native, rows, sliding, terms
 from offby.core.guard import GUARD
 from offby.windows.count import Rolling
@@ -66,55 +67,92 @@ class _Slider:
     parameter: float
     is_max: bool
     size: int
-    values: NDArray[np.float64]
-    ends: NDArray[np.float64]
+    stores: tuple[Any, ...]
+    values: Floats
+    ends: Floats
+    out: Floats
 
-    def fill(self, batch: Samples, start: int, n: int, out: Floats) -> None:
-        values = native.floats(self.values)
+    def fill(self, batch: Samples, start: int, n: int) -> bool:
+        """Write the windows that end at these samples to `out`, if the samples are ordinary."""
         y, p = native.at(batch.y, start), native.at(batch.p, start)
-        terms.fill(self.term, self.parameter, rows.FULL_ZOOM, y, p, values, n)
+        if not terms.fill(self.term, self.parameter, terms.FULL_ZOOM, y, p, self.values, n):
+            return False
         if batch.weighted and not self.is_max:
-            sliding.scale(values, native.at(batch.w, start), n)
-        sliding.slide(values, n, self.size, self.is_max, native.floats(self.ends), out)
+            sliding.scale(self.values, native.at(batch.w, start), n)
+        sliding.slide(self.values, n, self.size, self.is_max, self.ends, self.out, y, p)
+        return True
 
 
-def _slider(window: Rolling, column: int, chunk: int) -> _Slider:
+def _slider(window: Rolling, column: int, chunk: int, other: Term) -> _Slider:
+    """For a column's term, or for the `other` term if the column is the weight's."""
     layout, slider = window.layout, _Slider()
-    slider.term, slider.parameter, slider.is_max = terms.unit, 0.0, False
+    slider.term, slider.parameter, slider.size = other, 0.0, window.size
+    slider.is_max = other == terms.absolute
     if column != layout.weight:
         slider.term = layout.terms[column - layout.first_term]
         slider.parameter = layout.parameters[column - layout.first_term]
-    slider.size = window.size
-    slider.values, slider.ends = np.empty(chunk), np.zeros(window.size + chunk)
+    values, ends, out = slider.stores = (
+        np.empty(chunk),
+        np.zeros(window.size + chunk),
+        np.empty(chunk),
+    )
+    slider.values, slider.ends, slider.out = (
+        native.floats(values),
+        native.floats(ends),
+        native.floats(out),
+    )
     return slider
 
 
 def _slide(window: Rolling, metric: Metric, batch: Samples, curve: NDArray[np.float64]) -> bool:
-    """The quick way, or False: it needs ordinary samples, and a metric that is not a variance."""
+    """The quick way, or False: it needs ordinary samples, and a metric of the errors' own sums."""
+    size, layout, out = window.size, window.layout, native.floats(curve)
     is_max = metric.formula == formulas.largest and not metric.level
-    is_bias = metric.formula == formulas.bias
-    size = window.size
-    if not (metric.is_quotient or is_max or is_bias) or batch.n < size:
+    is_bias, is_std = metric.formula == formulas.bias, metric.formula == formulas.std
+    if not (metric.is_quotient or is_max or is_bias or is_std) or batch.n < size:
         return False
     chunk = min(size * max(rows.BLOCK // size, 1), batch.n)
-    top, bottom = _slider(window, metric.top, chunk), _slider(window, metric.bottom, chunk)
+    other = terms.squared
     if is_max or is_bias:
-        top.term = terms.signed_error
-    if is_max:
-        top.term, top.is_max = terms.absolute, True
-    unzoom = 1.0 / rows.FULL_ZOOM if window.layout.degrees[metric.top] else 1.0
-    divisors = np.full(chunk, float(size))
-    out, bottoms = native.floats(curve), native.floats(divisors)
+        other = terms.absolute if is_max else terms.signed_error
+    top, bottom = (
+        _slider(window, metric.top, chunk, other),
+        _slider(window, metric.bottom, chunk, terms.unit),
+    )
+    firsts = _slider(window, layout.weight, chunk, terms.signed_error) if is_std else top
+    for i in range(chunk):
+        bottom.out[i] = size
+    unzoom = 1.0 / terms.FULL_ZOOM if is_std or layout.degrees[metric.top] else 1.0
     start = 0
     while start < batch.n:
         n = min(chunk, batch.n - start)
-        if not window._is_plain(batch, start, start + n):
+        if (batch.weighted or window.takes_logs) and not window._is_plain(batch, start, start + n):
             return False
-        top.fill(batch, start, n, native.at(out, start))
+        top.out = native.at(out, start)
+        if not top.fill(batch, start, n):
+            return False
+        if not is_max and (batch.weighted or metric.bottom != layout.weight):
+            bottom.fill(batch, start, n)
+        if is_std:
+            firsts.fill(batch, start, n)
+            formulas.scatters(top.out, firsts.out, bottom.out, n, terms.FULL_ZOOM)
         if not is_max:
-            if batch.weighted or metric.bottom != window.layout.weight:
-                bottom.fill(batch, start, n, bottoms)
-            formulas.quotients(native.at(out, start), bottoms, n, unzoom, metric.is_root)
+            formulas.quotients(top.out, bottom.out, n, unzoom, metric.is_root or is_std)
         start += n
     curve[: size - 1] = formulas.UNDEFINED
+    return not is_std or _mend(window, metric, batch, curve)
+
+
+def _mend(window: Rolling, metric: Metric, batch: Samples, curve: NDArray[np.float64]) -> bool:
+    """Sum afresh each window whose bias drowned its spread, unless there are too many."""
+    size = window.size
+    starts = np.flatnonzero(np.isnan(curve[size - 1 :]))
+    if len(starts) * (size + 100) > 100 * batch.n:
+        return False
+    part = errors.empty(window.plan, False)
+    with GUARD:
+        for start in starts.tolist():
+            rows.clear(part.layout, part.hi, part.lo)
+            part._add_samples(batch, start, start + size)
+            curve[start + size - 1] = part._read(metric)
     return True

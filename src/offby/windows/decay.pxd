@@ -20,7 +20,7 @@ cdef class Decayed(Summary):
     cdef _add(self, double y, double p, double w, long long t, double rest)
     cdef _add_samples(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
     @cython.final
-    cdef double _share(self, long long t, double rest) noexcept
+    cdef double _halvings(self, long long t, double rest) noexcept
     @cython.final
     @cython.locals(lead=cython.longlong)
     cdef void _reach(self, long long t) noexcept

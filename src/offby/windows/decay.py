@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from offby.core.times import Duration, Time
 
 _LEAD = 16.0  # half-lives from a new landmark back to the sample that set it
-_FADED = samples.over(0, b"", b"", native.allocate(rows.BLOCK), None, None)
+_exp2 = np.errstate(under="ignore")(np.exp2)
+_SHARES = np.empty(rows.BLOCK)
+_FADED = samples.over(0, b"", b"", _SHARES, None, None)
 
 
 class Decayed(Summary):
@@ -86,7 +88,7 @@ class Decayed(Summary):
             self.position += 1
             t = self.position
         self._reach(t)
-        self._add_to_row(y, p, w * self._share(t, rest))
+        self._add_to_row(y, p, w * math.exp2(self._halvings(t, rest)))
 
     def _add_samples(self, batch: Samples, start: int, stop: int) -> None:
         faded = _FADED
@@ -97,18 +99,25 @@ class Decayed(Summary):
             for i in range(n if batch.timed else 0):
                 newest = max(newest, batch.t[start + i])
             self._reach(newest)
+            shares = faded.w
             for i in range(n):
                 t = batch.t[start + i] if batch.timed else newest - n + 1 + i
-                share = self._share(t, batch.rest[start + i] if batch.precise else 0.0)
-                faded.w[i] = batch.w[start + i] * share if batch.weighted else share
+                shares[i] = self._halvings(t, batch.rest[start + i] if batch.precise else 0.0)
+            if n < 48:
+                for i in range(n):
+                    shares[i] = math.exp2(shares[i])
+            else:  # NumPy's is vectorised
+                part = _SHARES[:n]
+                _exp2(part, part)
+            for i in range(n if batch.weighted else 0):
+                shares[i] *= batch.w[start + i]
             faded.y, faded.p = native.at(batch.y, start), native.at(batch.p, start)
-            faded.ordinary = batch.ordinary
             self._add_samples_to_row(faded, 0, n)
             start += n
         faded.y = faded.p = faded.w
 
-    def _share(self, t: int, rest: float) -> float:
-        return math.exp2(((t - self.landmark) + rest) / self.half_life)
+    def _halvings(self, t: int, rest: float) -> float:
+        return ((t - self.landmark) + rest) / self.half_life
 
     def _reach(self, t: int) -> None:
         if self.clock is not None:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from offby import errors
 from offby.core import metrics as table
 from offby.core import native, rows, times
 from offby.core.accumulator import counter
+from offby.core.bins import Bins
 from offby.core.clock import Clock
 from offby.core.guard import GUARD
 from offby.core.summary import Names, Summary
@@ -109,7 +112,12 @@ class TimeRolling(Steps):
             self._add_to_row(y, p, w)
 
     def _add_samples(self, batch: Samples, start: int, stop: int) -> None:
+        first, runs = start, 0
         while start < stop:
+            runs += 1
+            if runs == 32 and start - first < 256 and stop - start > 256 + 4 * self.clock.n_steps:
+                self._add_by_step(batch, start, stop)
+                return
             end = start + 1
             if self._reach(batch.t[start]):
                 newest = self.clock.newest
@@ -121,6 +129,33 @@ class TimeRolling(Steps):
             elif not batch.admitted:
                 self.n_late += 1
             start = end
+
+    def _add_by_step(self, batch: Samples, start: int, stop: int) -> None:
+        """Samples that keep changing step are quicker sorted by it."""
+        clock, i = self.clock, start
+        while i < stop:
+            i = clock.run_to_late(batch.t, i, stop) + 1
+            self.n_late += i <= stop and not batch.admitted
+        store = np.empty(stop, np.int64)
+        codes, gone = native.integers(store), clock.n_steps
+        for i in range(start, stop):
+            t = batch.t[i]
+            codes[i] = clock.step_of(t) - clock.first_step if t >= clock.cutoff else gone
+        bins = Bins(batch, store, 0, gone + 1, gone + 1)
+        for code in range(gone + 1):
+            bins.open(code)
+        i = bins.fill(start, stop)
+        while i < stop:
+            self._add_bin(bins, bins.code_of(i))
+            i = bins.fill(i, stop)
+        for code in range(gone):
+            self._add_bin(bins, code)
+
+    def _add_bin(self, bins: Bins, code: int) -> None:
+        bins.drain(code)
+        if bins.out.n and code < self.clock.n_steps:
+            self._open(self.clock.first_step + code)
+            self._add_to_open_step(bins.out, 0, bins.out.n)
 
     def _add_to_open_step(self, batch: Samples, start: int, stop: int) -> None:
         if self.open_sketch is not None:
