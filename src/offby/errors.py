@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from offby.core import metrics as table
 from offby.core import guard, native, rows, terms
+from offby.core import metrics as table
 from offby.core.summary import Names, Summary
 
 if TYPE_CHECKING:

@@ -47,13 +47,21 @@ def _slide(
         while start < stop:
             forward = backward = 0.0
             end = min(start + _STRETCH, stop)
-            for i in range(start, end):  # both ways in one loop, so that their additions overlap
+            # Both ways at once, and two values a step, so that few additions wait for each other.
+            for i in range(start, end - 1, 2):
                 native.prefetch(y, n + i)
                 native.prefetch(p, n + i)
-                forward = _join(forward, values[i], is_max)
-                out[i] = _join(forward, ends[i], is_max)
+                first, second = values[i], values[i + 1]
+                out[i] = _join(_join(forward, first, is_max), ends[i], is_max)
+                forward = _join(forward, _join(first, second, is_max), is_max)
+                out[i + 1] = _join(forward, ends[i + 1], is_max)
+                first, second = values[mirror - i], values[mirror - i - 1]
                 ends[size + mirror - i] = backward
-                backward = _join(backward, values[mirror - i], is_max)
+                ends[size + mirror - i - 1] = _join(backward, first, is_max)
+                backward = _join(backward, _join(first, second, is_max), is_max)
+            if (end - start) & 1:  # only a lap's last stretch can be odd
+                out[end - 1] = _join(_join(forward, values[end - 1], is_max), ends[end - 1], is_max)
+                ends[size + lap] = backward
             if start > lap:
                 _join_each(native.at(out, start), end - start, before, is_max)
                 _join_each(native.at(ends, size + mirror + 1 - end), end - start, after, is_max)

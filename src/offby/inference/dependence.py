@@ -14,6 +14,7 @@ MAX_LINES = 12
 LINE_OVER_WHITE = 15
 LINE_OVER_NEIGHBOURS = 25
 NEIGHBOURS = 10
+SLOW_OVER_MEMORY = 2.5  # chance passes this once in 5,000
 LEAKAGE = 3  # a period that does not divide the length spills into this many lines a side
 
 
@@ -48,7 +49,10 @@ def dependence(series: Floats) -> Dependence:
         return Dependence(1.0, cycle)
     pairs = covariance[0::2] + covariance[1::2]
     total = pairs[np.minimum.accumulate(pairs) > 0].sum()
-    return Dependence(max(1.0, float(2 * total / covariance[0] - 1)), cycle)
+    memory = max(1.0, float(2 * total / covariance[0] - 1))
+    # A faint, long memory is lost in each autocovariance's noise, but shows in the slowest lines.
+    slow = float(power[1 : 1 + NEIGHBOURS].mean() / power.mean())
+    return Dependence(slow if slow > SLOW_OVER_MEMORY * memory else memory, cycle)
 
 
 def _lines(power: Floats) -> NDArray[np.bool_]:
