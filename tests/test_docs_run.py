@@ -3,6 +3,7 @@
 import ast
 import doctest
 import importlib
+import inspect
 import re
 import shlex
 import subprocess
@@ -73,3 +74,22 @@ def test_docstrings(path, tmp_path, monkeypatch):
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             run_doctest(ast.get_docstring(node) or "", dict(vars(module)), path.name)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in offby.__all__ if inspect.isclass(getattr(offby, name))]
+)
+def test_help_shows_how_to_build_each_class(name):
+    """A compiled class has no signature of its own, so its docstring must spell the true one."""
+    cls = getattr(offby, name)
+    source = PACKAGE.parent / (cls.__module__.replace(".", "/") + ".py")
+    if not Path(sys.modules[cls.__module__].__file__).name.endswith(".py"):
+        [node] = [
+            n for n in ast.parse(source.read_text("utf-8")).body if getattr(n, "name", "") == name
+        ]
+        [init] = [n.args for n in node.body if getattr(n, "name", "") == "__init__"]
+        for argument in init.args + init.kwonlyargs:
+            argument.annotation = None
+        assert f"{name}({ast.unparse(init).removeprefix('self, ')})" in cls.__doc__
+    else:
+        assert inspect.signature(cls).parameters

@@ -20,6 +20,8 @@ _GUARD = guard.GUARD
 class Errors(Summary):
     """Error metrics over every sample seen, in constant memory.
 
+    Errors(metrics=None, *, on_invalid='raise')
+
     `metrics` names what to track; None is the default set. With `on_invalid="skip"` an invalid
     sample is counted in `skipped` rather than refused.
 

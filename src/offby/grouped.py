@@ -28,6 +28,8 @@ _SHOWN_KEYS = 20
 class Grouped:
     """An accumulator for each key, with the settings of `template`.
 
+    Grouped(template, max_keys=100000)
+
     Keys are strings, integers, None or tuples of them. Keys that come after the first `max_keys`
     share the group `offby.OVERFLOW`.
 

@@ -26,6 +26,8 @@ _GUARD = guard.GUARD
 class Comparison:
     """Compares models sample by sample. A sample that is invalid for one is skipped for all.
 
+    Comparison(models, *, loss='absolute', level=0.95, on_invalid='raise')
+
     All the intervals hold together, at every reading, in `level` of streams.
 
     >>> import numpy as np

@@ -38,6 +38,8 @@ def transitions() -> int:
 class Drift(Accumulator):
     """Tells whether the error has got worse than in a reference, by more than `tolerance`.
 
+    Drift(reference=5000, tolerance=0.1, false_alarm_every=100000, *, on_invalid='raise')
+
     `reference` is the number of first samples to learn from, a `(y_true, y_pred)` tuple, or a
     column of errors. While the error stays within the tolerance, at most one episode is raised
     every `false_alarm_every` samples, on average.

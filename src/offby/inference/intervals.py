@@ -44,6 +44,8 @@ class Interval(NamedTuple):
 class Intervals(Accumulator):
     """MAE and RMSE, each with bounds that cover the truth at every reading in `level` of streams.
 
+    Intervals(level=0.95, *, on_invalid='raise')
+
     >>> import numpy as np
     >>> intervals = Intervals()
     >>> intervals.update_many(np.zeros(10_000), np.random.default_rng(0).normal(size=10_000))

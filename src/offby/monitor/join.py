@@ -38,6 +38,8 @@ class Pair(NamedTuple):
 class LabelJoin:
     """Pairs predictions and labels that share an id, in either order.
 
+    LabelJoin(timeout=DEFAULT_TIMEOUT, max_pending=DEFAULT_PENDING, *, models=1)
+
     Two events pair if their times are at most `timeout` apart. Each waits until the newest time
     seen has moved on by `timeout`, or until `max_pending` others of its kind wait behind it.
     The first prediction and the first label of an id win; repeats count as `duplicates`.

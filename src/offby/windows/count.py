@@ -33,6 +33,8 @@ _NO_ROOM = samples.over(0, b"", b"", b"", None, None)
 class Rolling(Summary):
     """Error metrics over the last `size` valid samples.
 
+    Rolling(size, metrics=None, *, on_invalid='raise')
+
     >>> window = Rolling(2, ["mae"])
     >>> window.update_many([1e20, 1.0, 2.0], [0.0, 0.0, 0.0])
     >>> window.mae

@@ -34,6 +34,8 @@ _FADED = samples.over(0, b"", b"", _SHARES, None, None)
 class Decayed(Summary):
     """Error metrics in which a sample's weight halves every `half_life`.
 
+    Decayed(half_life, metrics=None, *, on_invalid='raise')
+
     `half_life` is a duration of event time, such as "10m", or a number of samples.
 
     >>> recent = Decayed("10m", ["mae"])

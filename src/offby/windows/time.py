@@ -30,6 +30,8 @@ MAX_STEPS = 100_000
 class TimeRolling(Steps):
     """Error metrics over the last `period` of event time, which moves on in whole steps.
 
+    TimeRolling(period, step=None, metrics=None, *, on_invalid='raise')
+
     The window is the `period / step` epoch-aligned steps that end with the newest event's.
     `step` defaults to a sixtieth of `period`. Events may come in any order; those older than the
     window are counted in `late`.
@@ -209,7 +211,8 @@ class TimeRolling(Steps):
         skipped, late, newest, steps, quantiles = content
         self._load_time(newest)
         self.skipped, self.n_late = counter(skipped), counter(late)
-        self._load_steps(steps, quantiles)
+        with GUARD:
+            self._load_steps(steps, quantiles)
 
 
 def _clock_for(period: Duration | float, step: Duration | float | None) -> Clock:
