@@ -99,6 +99,14 @@ def test_scalars_of_any_kind(kind):
     assert_exact(errors, Y, P)
 
 
+@pytest.mark.parametrize("whole", [2**24 + 1, -(2**31) - 1, 2**53 - 1, 2**63 - 1, 2**63, 10**30])
+def test_integers_keep_every_digit_that_a_float_can(whole):
+    for accumulator in (offby.Errors(), offby.Rolling(9)):
+        accumulator.update(0, whole)
+        accumulator.update_many([0], [whole])
+        assert (accumulator.bias, accumulator.std) == (float(whole), 0)
+
+
 def test_narrow_types_are_widened_before_any_arithmetic():
     y_true = np.array([3e20, 4e20, 0.1, 50001], np.float32)
     y_pred = np.array([0, 0, 0, 50001.5], np.float32)
@@ -228,6 +236,12 @@ def test_times_of_any_kind(form):
     single.update(1, 2, t=next(iter(TIMES[form])))
     for window in (single, batch):
         assert window.history()[0]["start"] == NOON.replace(tzinfo=UTC)
+
+
+def test_integer_seconds_are_exact():
+    window = offby.TimeRolling("1s", "1s")
+    window.update(1, 2, t=1_700_000_001)
+    assert window.history()[0]["start"].timestamp() == 1_700_000_001
 
 
 @pytest.mark.parametrize(

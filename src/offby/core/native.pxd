@@ -68,7 +68,8 @@ cdef inline double quick_float(object value) noexcept:
         return PyFloat_AS_DOUBLE(value)
     if PyLong_CheckExact(value):
         whole = PyLong_AsLongLongAndOverflow(value, &overflow)
-        return NAN if overflow else whole
+        if not overflow:
+            return <double>whole
     return PyFloat_AS_DOUBLE(value) if PyFloat_Check(value) else NAN
 
 cdef inline bint is_float_column(object array) noexcept:
