@@ -36,6 +36,7 @@ cdef void _add_defaults(
 cdef void _add_chosen(
     Layout layout, double* hi, double* sums, double y, double p, double w
 ) noexcept
+cdef void (*_add_chosen_apart)(Layout, double*, double*, double, double, double) noexcept
 cdef void _add_moments(double* sums, Py_ssize_t column, double offset, double w) noexcept
 
 cdef double _across(double* lanes) noexcept

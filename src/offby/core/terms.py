@@ -148,7 +148,7 @@ def add(layout: Layout, hi: Floats, sums: Floats, y: float, p: float, w: float) 
         _add_defaults(hi, sums, 0, 1, y, p, w)
         hi[14] = max(hi[14], absolute(y, p, 0.0, 0.0))
     else:
-        _add_chosen(layout, hi, sums, y, p, w)
+        _add_chosen_apart(layout, hi, sums, y, p, w)
 
 
 def _add_defaults(
@@ -192,6 +192,10 @@ def _add_chosen(layout: Layout, hi: Floats, sums: Floats, y: float, p: float, w:
             other = (p - hi[layout.prediction_pivot]) * zoom
             _add_moments(sums, layout.prediction, other, w)
             sums[layout.cross] += w * offset * other
+
+
+# Called through a pointer, so that it is not inlined and its set-up does not slow the defaults.
+_add_chosen_apart = _add_chosen
 
 
 def _add_moments(sums: Floats, column: int, offset: float, w: float) -> None:

@@ -3,9 +3,12 @@ from offby cimport errors
 from offby.core cimport formulas, native, rows, samples
 from offby.core cimport metrics as table
 from offby.core.formulas cimport Metric
+from offby.core.guard cimport Guard
 from offby.core.samples cimport Samples
 from offby.core.summary cimport Summary
 from offby.windows.quantiles cimport Departures
+
+cdef Guard _GUARD
 
 cdef class Rolling(Summary):
     cdef readonly long long size

@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from offby import errors
-from offby.core import formulas, native, numbers, rows, samples
+from offby.core import formulas, guard, native, numbers, rows, samples
 from offby.core import metrics as table
 from offby.core.accumulator import counter
-from offby.core.guard import GUARD
 from offby.core.summary import Names, Summary
 from offby.windows.quantiles import Departures
 
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from offby.core.samples import Samples
 
 MAX_SIZE = 100_000_000
+_GUARD = guard.GUARD
 _NO_ROOM = samples.over(0, b"", b"", b"", None, None)
 
 
@@ -57,7 +57,11 @@ class Rolling(Summary):
 
     def update(self, y_true: Number, y_pred: Number, w: Number = 1.0) -> None:
         """Add one sample, and let the oldest go if the window is full."""
-        self._update(y_true, y_pred, w, ...)
+        y, p, weight = native.quick_float(y_true), native.quick_float(y_pred), native.quick_float(w)
+        if _GUARD.depth == 0 and self.ready and weight > 0.0 and self._is_valid(y, p, weight):
+            Rolling._add(self, y, p, weight, 0, 0.0)  # where `_update` would end
+        else:
+            self._update(y_true, y_pred, w, ...)
 
     def update_many(self, y_true: Column, y_pred: Column, w: Column | None = None) -> None:
         """Add a batch, in order: all of it, or none."""
@@ -94,7 +98,7 @@ class Rolling(Summary):
         if self.ring.n == self.size:
             self.head = 0
             return
-        with GUARD:
+        with _GUARD:
             n = min(self.size, max(2 * self.ring.n, self.ring.n + wanted, 8))
             ring = samples.like(self.ring, n)
             if self.head:
@@ -194,7 +198,7 @@ class Rolling(Summary):
 
     def _content(self) -> Any:
         self._require_ready()
-        with GUARD:
+        with _GUARD:
             n = min(self.seen, self.size)
             columns = [np.frombuffer(store)[:n] for store in self.ring.stores[:3]]
             return [self.skipped, *[np.roll(column, -self.head) for column in columns]]
