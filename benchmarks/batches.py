@@ -30,13 +30,13 @@ def by_size():
         y, p = pairs(n)
         frame = pl.DataFrame({"y": y, "p": p})
         peers = {"NumPy": lambda y=y, p=p: with_numpy(y, p), "DuckDB": with_duckdb(frame)}
-        work = f"All default metrics, {n:,} rows"
+        work = f"All default metrics, batch of {n:,}"
         yield compare(work, scoring(y, p), peers | with_polars(frame), items=n, target=target)
     for n, target in ((100, 1), (100_000, 2), (10**6, 2), (10**7, 2)):
         y, p = pairs(n)
         errors = offby.Errors(["rmse"])
         yield compare(
-            f"RMSE only, `update_many` alone, {n:,} rows",
+            f"RMSE only, `update_many` alone, batch of {n:,}",
             lambda y=y, p=p, errors=errors: errors.update_many(y, p),
             {"NumPy `d @ d`": lambda y=y, p=p: square_sum(y, p)},
             items=n,
@@ -58,7 +58,7 @@ def by_form():
             peers = {"NumPy": lambda y=y, p=p: with_numpy(np.asarray(y), np.asarray(p))}
             if label != "lists" and n > 1000:
                 peers |= with_polars(pl.DataFrame({"y": y, "p": p}))
-            yield compare(f"From {label}, {n:,} rows", scoring(y, p), peers, items=n)
+            yield compare(f"From {label}, batch of {n:,}", scoring(y, p), peers, items=n)
 
 
 def with_options(n=1_000_000):
@@ -67,7 +67,7 @@ def with_options(n=1_000_000):
     w = rng.random(n)
     peers = {"NumPy": lambda: with_numpy(y, p, w)}
     peers |= with_polars(pl.DataFrame({"y": y, "p": p, "w": w}))
-    yield compare(f"Weighted, {n:,} rows", scoring(y, p, w), peers, items=n)
+    yield compare(f"Weighted, batch of {n:,}", scoring(y, p, w), peers, items=n)
 
     gaps = np.where(rng.random(n) < 0.05, np.nan, y)
 

@@ -18,7 +18,7 @@ import duckdb
 from benchmarks.harness import Result
 
 ROWS = int(os.environ.get("OFFBY_ROWS", 20_000_000))
-ROUNDS = 3
+ROUNDS = 5
 
 ROWS_SQL = """
 SELECT 'route-' || hash(i) % 200 AS route, to_timestamp(1700000000 + i // 10) AS t,
