@@ -154,7 +154,10 @@ def add(layout: Layout, hi: Floats, sums: Floats, y: float, p: float, w: float) 
 def _add_defaults(
     hi: Floats, sums: Floats, at: int, stride: int, y: float, p: float, w: float
 ) -> None:
-    """`_add_chosen` for the default layout, spelled out so that it is inlined and vectorised."""
+    """`_add_chosen` for the default layout, spelled out so that it is inlined and vectorised.
+
+    There the sums are columns 0 to 12, the zoom 13, the largest error 14, and the pivots 15 to 17.
+    """
     zoom = hi[13]
     error, target = _error_offset(y, p, hi[15], hi[16]) * zoom, (y - hi[17]) * zoom
     sums[at] += 1.0
