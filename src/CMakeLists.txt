@@ -14,7 +14,7 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 
 set(directives
     annotation_typing=False binding=False embedsignature=True embedsignature.format=clinic
-    auto_pickle=False infer_types=True cdivision=True boundscheck=False wraparound=False)
+    auto_pickle=False infer_types=True cdivision=True)
 list(JOIN directives "," directives)
 if(MSVC)
   add_compile_options(/O2 /fp:precise /D__builtin_prefetch=__noop)

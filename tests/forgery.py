@@ -1,6 +1,7 @@
 """Feeds `loads` nonsense under a valid checksum. Run in a process of its own, which it caps."""
 
 import contextlib
+import itertools
 import json
 import math
 import os
@@ -45,6 +46,16 @@ def forge(saved, rng):
     return wrap(json.dumps(tree).encode(), bytes(data))
 
 
+def with_each_list_emptied(saved):
+    end = 20 + struct.unpack_from("<I", saved, 8)[0]
+    tree = json.loads(saved[20:end])
+    for node, key in list(places(tree)):
+        if isinstance(kept := node[key], list):
+            node[key] = []
+            yield wrap(json.dumps(tree).encode(), saved[end:-4])
+            node[key] = kept
+
+
 def use(loaded):
     """Whatever opened may give odd figures or refuse, but must not crash or hang."""
     calls = [
@@ -77,8 +88,9 @@ def run(rounds, seed=0):
         use(offby.loads(saved))
     cap_memory()
     rng, opened = random.Random(seed), 0
-    for _ in range(rounds):
-        forged, start = forge(rng.choice(states), rng), time.process_time()
+    emptied = (forged for saved in states for forged in with_each_list_emptied(saved))
+    for forged in itertools.chain(emptied, (forge(rng.choice(states), rng) for _ in range(rounds))):
+        start = time.process_time()
         try:
             loaded = offby.loads(forged)
         except ValueError:

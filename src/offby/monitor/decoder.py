@@ -1,4 +1,4 @@
-# cython: boundscheck=True, initializedcheck=True, nonecheck=True
+# cython: nonecheck=True
 """Turns one JSON message into an event, or refuses it with a reason."""
 
 import json

@@ -1,4 +1,4 @@
-# cython: boundscheck=True, initializedcheck=True, nonecheck=True
+# cython: nonecheck=True
 """One event, as the decoder hands it to the join and to the ledger."""
 
 import math

@@ -1,4 +1,4 @@
-# cython: boundscheck=True, initializedcheck=True, nonecheck=True
+# cython: nonecheck=True
 """The hot loop: raw messages in, whole pairs to the ledger."""
 
 import math

@@ -1,4 +1,4 @@
-# cython: boundscheck=True, initializedcheck=True, nonecheck=True
+# cython: nonecheck=True
 """Joins predictions to the labels that come for them later, or earlier."""
 
 import math

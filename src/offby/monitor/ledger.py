@@ -1,4 +1,4 @@
-# cython: boundscheck=True, initializedcheck=True, nonecheck=True
+# cython: nonecheck=True
 """Hands each pair to every model's tracker and to the comparison."""
 
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-# cython: boundscheck=True, initializedcheck=True, nonecheck=True
+# cython: nonecheck=True
 """Pairs predictions with labels by id. `LabelJoin` is its public face, and states the rules."""
 
 import math

@@ -1,4 +1,4 @@
-# cython: boundscheck=True, initializedcheck=True, nonecheck=True
+# cython: nonecheck=True
 """Collects whole events into the columns that a batch update takes."""
 
 from typing import Any

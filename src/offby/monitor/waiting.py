@@ -1,4 +1,4 @@
-# cython: boundscheck=True, initializedcheck=True, nonecheck=True
+# cython: nonecheck=True
 """A first-in, first-out table of ids that wait for something, with no object per entry."""
 
 import math
