@@ -1,7 +1,5 @@
 cimport cython
-from offby.core cimport native
-
-cdef long long _NEVER
+from offby.core cimport native, times
 
 @cython.final
 cdef class Clock:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from offby.core import native
-
-_NEVER = -(2**62)
+from offby.core import native, times
 
 
 class Clock:
@@ -16,10 +14,10 @@ class Clock:
 
     def __init__(self, span: int = 1, parts: int = 1, n_steps: int = 0) -> None:
         self.span, self.parts, self.n_steps = max(span, 1), max(parts, 1), n_steps
-        self.newest = _NEVER
-        self.first_step = _NEVER
-        self.cutoff = _NEVER  # when the window's first step starts
-        self.horizon = _NEVER if n_steps else -_NEVER  # when its last step ends
+        self.newest = times.NEVER
+        self.first_step = times.NEVER
+        self.cutoff = times.NEVER  # when the window's first step starts
+        self.horizon = times.NEVER if n_steps else -times.NEVER  # when its last step ends
 
     def advance(self, t: int) -> None:
         if t > self.newest:

@@ -1,15 +1,15 @@
 """Keeps one wrong time from flushing every window and timing out every pending prediction."""
 
 import math
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
+from offby.core import times
 from offby.monitor.messages import Refusal
 
-_EARLIEST = datetime(1678, 1, 1, tzinfo=UTC).timestamp()
-_LATEST = datetime(2263, 1, 1, tzinfo=UTC).timestamp()
+_EARLIEST = times.VALID.start / 1e6
+_LATEST = times.VALID.stop / 1e6
 _CLOCK_SKEW = 300.0
 _LEAST_LEAP = 30 * 86400.0
 _WARM_UP = 20
