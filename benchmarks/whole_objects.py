@@ -25,12 +25,16 @@ def saving(label, ours, rivers):
 
 
 def importing():
-    def importer(name):
-        return lambda: subprocess.run([sys.executable, "-c", f"import {name}"], check=True)
+    """offby imports each name on first use, so all its accumulators are asked for."""
 
-    best = best_seconds({name: importer(name) for name in ("offby", "numpy")}, budget=5)
+    def running(code):
+        return lambda: subprocess.run([sys.executable, "-c", code], check=True)
+
+    names = "Errors, Rolling, TimeRolling, Decayed, Grouped, MultiOutput, rolling, merge, loads"
+    codes = (f"from offby import {names}", "import numpy")
+    best = best_seconds({code: running(code) for code in codes}, budget=5)
     ours, peer = (1000 * seconds for seconds in best.values())
-    return Result("`import offby`, whole process", ours, "`import numpy`", peer, 1 / 1.3, "ms")
+    return Result("Importing the accumulators, whole process", ours, "`import numpy`", peer, 1 / 1.3, "ms")
 
 
 def run():

@@ -95,6 +95,11 @@ def test_a_small_job_loads_no_slow_library(write):
     assert (ended.stderr.strip(), "2024-01-03" in ended.stdout) == ("", True)
 
 
+def test_numpy_loads_only_once_the_process_is_set_up():
+    ended = python("import sys, offby.__main__; print('numpy' in sys.modules)", stdout=subprocess.PIPE)
+    assert ended.stdout.strip() == "False"
+
+
 def test_the_demo_shows_the_champion_going_stale_and_its_commands_work(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     demo = cli("demo").out

@@ -305,7 +305,9 @@ def test_decay_says_whether_it_wants_times():
 
 
 def test_import_loads_only_numpy_and_the_standard_library(python):
-    code = "import sys; old = set(sys.modules); import offby; print(*set(sys.modules) - old)"
+    names = "Errors, Rolling, TimeRolling, Decayed, Grouped, MultiOutput, rolling, merge, loads"
+    code = f"import sys; old = {{*sys.modules}}; from offby import {names}"
+    code += "; print(*{*sys.modules} - old)"
     packages = {name.partition(".")[0] for name in python(code).split()}
     foreign = packages - sys.stdlib_module_names - {"numpy", "offby"}
     assert not {name for name in foreign if "cython" not in name and "sysconfig" not in name}

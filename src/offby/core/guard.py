@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import threading
+import warnings
 
 from offby.core import native
 
@@ -48,6 +49,13 @@ class Guard:
 
 GUARD = Guard()
 COMPILED = native.is_compiled()
+
+if not COMPILED:
+    warnings.warn(
+        "offby is running uncompiled, many times slower: reinstall it with a C compiler at hand",
+        RuntimeWarning,
+        stacklevel=2,
+    )
 
 if hasattr(os, "register_at_fork"):  # a child must not inherit a lock held by another thread
     os.register_at_fork(

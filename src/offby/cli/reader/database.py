@@ -1,11 +1,15 @@
 """The connection to DuckDB, and the one way that text gets into its SQL."""
 
+import importlib
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
-import pyarrow as pa
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 BATCH_ROWS = 1 << 16
 SAMPLE_ROWS = 2048
@@ -36,7 +40,10 @@ def literals(texts: Iterable[str]) -> str:
 
 class Database:
     def __init__(self) -> None:
-        self._connection = duckdb.connect(config=_SETTINGS)
+        with ThreadPoolExecutor(1) as pool:  # the two take equally long, and can share the time
+            connection = pool.submit(duckdb.connect, config=_SETTINGS)
+            importlib.import_module("pyarrow")
+        self._connection = connection.result()
         self._connection.execute(
             "SET TimeZone = 'UTC'; SET Calendar = 'gregorian';"
             "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
@@ -49,7 +56,7 @@ class Database:
         with _refusals():
             return self._connection.execute(query).fetchall()
 
-    def batches(self, query: str) -> Iterator[pa.RecordBatch]:
+    def batches(self, query: str) -> Iterator["pa.RecordBatch"]:
         with _refusals():
             yield from self._connection.sql(query).to_arrow_reader(BATCH_ROWS)
 
@@ -60,6 +67,8 @@ class Database:
 
 @contextmanager
 def _refusals() -> Iterator[None]:
+    import pyarrow as pa
+
     try:
         yield
     except UnicodeDecodeError as error:

@@ -1,11 +1,13 @@
 """Turns a source's cells into batches, and stops at the first cell that leaves doubt."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from offby.cli.reader import numbers, times
@@ -15,6 +17,9 @@ from offby.cli.reader.numbers import Notation
 from offby.cli.reader.sources import Source
 from offby.cli.text import printable
 from offby.core import arrow
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Floats = NDArray[np.float64]
 _WHOLE_ROW = -1
