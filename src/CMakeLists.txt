@@ -60,7 +60,7 @@ endforeach()
 # The vector loops again for wider registers. offby/core/__init__.py picks one at import.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT MSVC
    AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
-  foreach(module core/terms core/formulas core/sliding river/exact river/spread)
+  foreach(module core/bins core/clock core/distinct core/micros core/terms core/formulas core/sliding river/exact river/spread)
     string(REPLACE "/" "_" target offby/${module})
     get_filename_component(folder offby/${module} DIRECTORY)
     get_filename_component(name ${module} NAME)

@@ -85,6 +85,27 @@ def test_a_large_batch_reaches_each_segment_in_order(n_keys):
         assert same(grouped[key], alone)
 
 
+@pytest.mark.skipif(not offby.COMPILED, reason="too slow uncompiled")
+@pytest.mark.parametrize("key_type", [np.int16, np.int64, str])
+@pytest.mark.parametrize("kind", [*TEMPLATES, "drift"])
+def test_a_large_batch_with_late_invalid_and_overflowing_rows_equals_its_samples(kind, key_type):
+    n, rng = 50_000, np.random.default_rng(11)
+    y, p, w = oracle.stream("plain", "weighted", n)
+    y[rng.integers(n, size=200)] = np.nan
+    p[-n // 4 :] += 5
+    t = np.arange(n) / 1000 - rng.exponential(4, n)
+    keys = rng.geometric(0.3, n).astype(key_type)
+    template = offby.Drift(500, on_invalid="skip") if kind == "drift" else TEMPLATES[kind]()
+    single, batch = (offby.Grouped(template, 6) for _ in range(2))
+    for i in range(n):
+        single.update(y[i], p[i], w[i], key=keys[i], t=t[i])
+    batch.update_many(y, p, w, key=keys, t=t)
+    assert list(batch) == list(single)
+    for key, member in single.items():
+        assert same(batch[key], member)
+        assert kind != "drift" or batch[key].episodes == member.episodes != []
+
+
 WORDS = ["a", "", "é", "twelve bytes", "thirteen byte", "x" * 40 + "1", "x" * 40 + "2", "a", "é"]
 SHORT = ["a", "b", "", "a", "JFK-LAX", "b"]
 GAPS = ["a", None, "b", None, "a"]

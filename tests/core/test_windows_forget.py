@@ -102,6 +102,15 @@ def test_a_long_shuffled_batch_equals_its_samples(step):
     assert batch.to_dict() == pytest.approx(single.to_dict(), rel=1e-12)
 
 
+@pytest.mark.parametrize("origin", [-9e9, 0, 9e9])
+def test_shuffled_times_at_the_edges_of_steps_fall_on_the_right_side(origin):
+    edges = -(-np.arange(60) * 7_000_000 // 60) + int(origin) // 7 * 7_000_000
+    ticks = np.random.default_rng(0).permutation(np.tile([*edges, *edges[1:] - 1], 10))
+    window = offby.TimeRolling("7s")
+    window.update_many(ticks * 0, ticks * 0, t=ticks.astype("datetime64[us]"))
+    assert [step["count"] for step in window.history()] == [20] * 59 + [10]
+
+
 def test_steps_reopened_at_length_keep_twelve_digits():
     n = 1_000_000 if offby.COMPILED else 12_000
     window = offby.TimeRolling("1m", "1s")

@@ -42,7 +42,7 @@ class Accumulator:
         self.ready = False
         self.skips = on_invalid == "skip"
         self.takes_logs = False
-        self.keeps_positions = False  # whether a skip must be counted in its turn
+        self.keeps_positions = False  # whether `_add_samples` itself skips, each in its turn
         self.takes_time = self.needs_time = self.needs_rest = False
         self.clock = None
         self.skipped = self.n_late = 0
@@ -65,7 +65,7 @@ class Accumulator:
             self._add_one_of(batch, i)
 
     def _begin_batch(self) -> None:
-        """Called once before a `Grouped` hands over this member's share of a batch."""
+        """Called before the first `_add_samples` of a batch that has passed its checks."""
 
     def _merge_refusal(self) -> str:
         """Why this kind cannot be merged, or nothing if it has `_merge`."""
@@ -162,7 +162,9 @@ class Accumulator:
         self._ingest_range(batch, 0, batch.n)
 
     def _ingest_range(self, batch: Samples, start: int, stop: int) -> None:
-        if self._screen(batch, start, stop):
+        is_plain = self._screen(batch, start, stop)
+        self._begin_batch()
+        if is_plain or self.keeps_positions:
             self._add_samples(batch, start, stop)
             return
         kept = samples.like(batch, min(stop - start, rows.BLOCK))

@@ -1,22 +1,31 @@
 cimport cython
-from offby.core cimport native, samples
+from offby.core cimport native, rows, samples
 from offby.core.samples cimport Samples
 
-cdef long long _CACHED_FIELDS, _LEAST_ROOM, _MOST_ROOM, _ROOM_MASK
+cdef long long _ROWS_PER_BIN, _LEAST_SLAB, _MOST_SLAB
 
 @cython.final
 cdef class Bins:
     cdef Samples batch, out
-    cdef long long base, n_codes, fields, n_bins, n_open, room, length, sweep_every
+    cdef long long base, spare, nowhere, fields, n_bins, n_open, slab, start, stop
     cdef tuple stores
     cdef double* records
     cdef long long* ticks
-    cdef long long* cursors
     cdef long long* codes
+    cdef int* narrow_codes
+    cdef bint is_narrow
+    cdef int* places
+    cdef int* cursors
     cdef long long* opened
-    cdef Py_ssize_t fill(self, Py_ssize_t i, Py_ssize_t stop) noexcept
+    cdef long long* spans
+    cdef Py_ssize_t begin(self, Py_ssize_t start, Py_ssize_t stop) noexcept
+    cdef Py_ssize_t count(self, Py_ssize_t i, Py_ssize_t stop) noexcept
+    cdef void put(self, Py_ssize_t i, long long code) noexcept
     cdef Py_ssize_t code_of(self, Py_ssize_t i) except -1
+    cdef inline long long _raw_code(self, Py_ssize_t i) noexcept
     cdef bint is_open(self, long long code) noexcept
-    cdef bint is_filling(self, long long code) noexcept
     cdef open(self, long long code)
-    cdef long long drain(self, long long code) noexcept
+    @cython.locals(at=cython.longlong)
+    cdef void sort(self) noexcept
+    cdef inline void _move(self, long long fields) noexcept
+    cdef Py_ssize_t drain(self, long long number) noexcept

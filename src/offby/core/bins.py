@@ -1,7 +1,7 @@
 """Sorting a batch by code, so that each code's samples can be summed as a batch too.
 
-Each code has a short bin of records, a sample's fields side by side, so that a sample touches one
-cache line. A code's cursor is the place of its next record, shifted left, plus the room left.
+It is a stable counting sort, of one slab of rows at a time. A sorted sample is a record, its
+fields side by side, so that it touches one cache line.
 """
 
 from __future__ import annotations
@@ -10,99 +10,143 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from offby.core import native, samples
+from offby.core import native, rows, samples
 
 if TYPE_CHECKING:
     from offby.core.samples import Samples
 
-_CACHED_FIELDS = 2**16  # as many as stay in the second-level cache
-_LEAST_ROOM = 96
-_MOST_ROOM = 1024
-_ROOM_MASK = 2**16 - 1
+_ROWS_PER_BIN = 256  # enough to be worth a call
+_LEAST_SLAB = 2**14
+_MOST_SLAB = 2**21
 
 
 class Bins:
-    """Row `i` of `batch` has the code `codes[i] - base`. At most `n_bins` codes may be opened."""
+    """Row `i` of `batch` has the code `codes[i] - base`. At most `n_bins` codes may be opened.
+
+    For each slab: `begin`, place every row by `count` or `put`, `sort`, then `drain` each bin.
+    Two more codes follow the `n_codes`: `spare`, to open at will, and `nowhere`, which drops a row.
+    """
 
     def __init__(self, batch: Samples, codes: Any, base: int, n_codes: int, n_bins: int) -> None:
-        self.batch, self.base, self.n_codes = batch, base, n_codes
+        self.batch, self.base, self.spare, self.nowhere = batch, base, n_codes, n_codes + 1
         self.fields = 2 + self.batch.weighted + self.batch.timed + self.batch.precise
-        self.n_bins, self.n_open = max(min(n_bins, n_codes, self.batch.n), 1), 0
-        room = min(max(_CACHED_FIELDS // (self.n_bins * self.fields), _LEAST_ROOM), _MOST_ROOM)
-        self.room = min(room, 2 * self.batch.n // self.n_bins + 8) // 8 * 8
-        self.length = (self.room * self.fields) | 8  # an odd number of cache lines spreads the bins
-        # Bins that outgrow the cache are better emptied in turn than each as it fills.
-        is_cached = self.n_bins * self.length <= 4 * _CACHED_FIELDS
-        self.sweep_every = self.batch.n + 1 if is_cached else self.n_bins * self.room // 2
-        records, cursors = np.empty(self.n_bins * self.length), np.zeros(n_codes, np.int64)
-        opened = np.empty(self.n_bins, np.int64)
-        self.stores = (records, cursors, opened, codes)
-        self.opened = native.integers(opened)  # each bin's code
+        self.n_bins, self.n_open = min(n_bins, n_codes, self.batch.n) + 1, 0
+        most = min(max(_ROWS_PER_BIN * self.n_bins, _LEAST_SLAB), _MOST_SLAB)
+        self.slab = self.batch.n // (self.batch.n // most + 1) + 1
+        self.start = self.stop = 0
+        records = np.empty((self.slab + self.slab // 8) * self.fields)
+        cursors, places = np.zeros(n_codes + 2, np.int32), np.empty(self.slab, np.int32)
+        opened, spans = np.empty(self.n_bins, np.int64), np.empty(2 * self.n_bins, np.int64)
+        self.stores = (records, cursors, places, opened, spans, codes)
         self.records, self.ticks = native.floats(records), native.integers(records)
-        self.cursors, self.codes = native.integers(cursors), native.integers(codes)
-        self.out = samples.like(batch, self.room)
+        self.places, self.is_narrow = native.small_integers(places), codes.itemsize == 4
+        if self.is_narrow:
+            self.narrow_codes = native.small_integers(codes)
+        else:
+            self.codes = native.integers(codes)
+        # An open code's rows so far, plus 1. During the sort, where its next record goes.
+        self.cursors = native.small_integers(cursors)
+        self.opened = native.integers(opened)  # each bin's code
+        self.spans = native.integers(spans)  # each bin's first record not yet drained, and its end
+        self.out = samples.like(batch, min(self.slab, rows.BLOCK))
         self.out.admitted = True
 
-    def fill(self, i: int, stop: int) -> int:
-        """Bin the rows from `i` on, up to one whose bin is full or not open, and return that."""
-        batch, codes, cursors, records = self.batch, self.codes, self.cursors, self.records
-        y, p, base, n_codes, fields = batch.y, batch.p, self.base, self.n_codes, self.fields
+    def begin(self, start: int, stop: int) -> int:
+        """Start a slab, and return where it stops."""
+        self.start, self.stop = start, min(start + self.slab, stop)
+        return self.stop
+
+    def count(self, i: int, stop: int) -> int:
+        """Place the rows from `i` on, up to one whose code is not open, and return that."""
+        cursors, places = self.cursors, self.places
+        base, n_codes, start = self.base, self.spare, self.start
         while i < stop:
-            code = codes[i] - base
-            cursor = cursors[code] if 0 <= code < n_codes else 0
-            if not cursor & _ROOM_MASK:
+            code = self._raw_code(i) - base
+            if not (0 <= code < n_codes and cursors[code]):
                 break
-            cursors[code] = cursor + (fields << 16) - 1
-            at = cursor >> 16
-            records[at], records[at + 1] = y[i], p[i]
-            native.prefetch(records, at + 8)
-            if fields > 2:
-                if batch.weighted:
-                    records[at + 2] = batch.w[i]
-                if batch.precise:
-                    records[at + fields - 2] = batch.rest[i]
-                if batch.timed:
-                    self.ticks[at + fields - 1] = batch.t[i]
+            cursors[code] += 1
+            places[i - start] = code
             i += 1
         return i
 
+    def put(self, i: int, code: int) -> None:
+        """Place a row under an open code, or `nowhere`."""
+        self.cursors[code] += 1
+        self.places[i - self.start] = code
+
     def code_of(self, i: int) -> int:
-        code = self.codes[i] - self.base
-        if not 0 <= code < self.n_codes:
+        code = self._raw_code(i) - self.base
+        if not 0 <= code < self.spare:
             raise ValueError("key changed while it was read")
         return code
 
+    def _raw_code(self, i: int) -> int:
+        return self.narrow_codes[i] if self.is_narrow else self.codes[i]
+
     def is_open(self, code: int) -> bool:
         return self.cursors[code] != 0
-
-    def is_filling(self, code: int) -> bool:
-        return 4 * (self.cursors[code] & _ROOM_MASK) < 3 * self.room
 
     def open(self, code: int) -> None:
         """Bins are numbered in the order that they are opened."""
         if self.n_open == self.n_bins:
             raise ValueError("key changed while it was read")
-        self.cursors[code] = (self.n_open * self.length << 16) + self.room
+        self.cursors[code] = 1
         self.opened[self.n_open] = code
         self.n_open += 1
 
-    def drain(self, code: int) -> int:
-        """Move an open bin's samples to `out`, and return the bin's number."""
-        out, fields = self.out, self.fields
-        n = out.n = self.room - (self.cursors[code] & _ROOM_MASK)
-        start = (self.cursors[code] >> 16) - n * fields
-        self.cursors[code] = (start << 16) + self.room
+    def sort(self) -> None:
+        cursors, opened, spans, fields, at = self.cursors, self.opened, self.spans, self.fields, 0
+        for number in range(self.n_open):
+            n = cursors[opened[number]] - 1
+            cursors[opened[number]] = spans[2 * number] = at
+            at = spans[2 * number + 1] = at + n * fields
+            if n and not n & 31:  # bins a power of two apart would share a place in the cache
+                at += 4 * fields
+        cursors[self.nowhere] = at
+        if fields == 2:  # the usual case gets a loop of its own
+            self._move(2)
+        else:
+            self._move(fields)
+        for number in range(self.n_open):
+            cursors[opened[number]] = 1
+
+    def _move(self, fields: int) -> None:
+        batch, places, cursors, records = self.batch, self.places, self.cursors, self.records
+        start, n = self.start, self.stop - self.start
+        y, p = native.at(batch.y, start), native.at(batch.p, start)
+        for i in range(n):
+            code = places[i]
+            at = cursors[code]
+            cursors[code] = at + fields
+            records[at], records[at + 1] = y[i], p[i]
+            native.prefetch(records, at + 8)
+            if fields > 2:
+                if batch.weighted:
+                    records[at + 2] = batch.w[start + i]
+                if batch.precise:
+                    records[at + fields - 2] = batch.rest[start + i]
+                if batch.timed:
+                    self.ticks[at + fields - 1] = batch.t[start + i]
+
+    def drain(self, number: int) -> int:
+        """Move a bin's next samples to `out`, and return how many. 0 says that it is empty."""
+        out, fields, start = self.out, self.fields, self.spans[2 * number]
+        left = self.spans[2 * number + 1] - start
+        if not left:
+            return 0
+        n = min(left // fields, out.n)
+        self.spans[2 * number] = start + n * fields
         records, y, p = native.at(self.records, start), out.y, out.p
         if fields == 2:  # a constant stride can be vectorised
             for i in range(n):
                 y[i], p[i] = records[2 * i], records[2 * i + 1]
-        else:
-            for i in range(n):
-                y[i], p[i] = records[fields * i], records[fields * i + 1]
-                if out.weighted:
-                    out.w[i] = records[fields * i + 2]
-                if out.precise:
-                    out.rest[i] = records[fields * i + fields - 2]
-                if out.timed:
-                    out.t[i] = self.ticks[start + fields * i + fields - 1]
-        return start // self.length
+            return n
+        for i in range(n):
+            y[i], p[i] = records[fields * i], records[fields * i + 1]
+            if out.weighted:
+                out.w[i] = records[fields * i + 2]
+            if out.precise:
+                out.rest[i] = records[fields * i + fields - 2]
+            if out.timed:
+                out.t[i] = self.ticks[start + fields * i + fields - 1]
+        return n

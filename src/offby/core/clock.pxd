@@ -1,10 +1,17 @@
 cimport cython
-from offby.core cimport native, times
+from offby.core cimport micros, native, times
+
+cdef Py_ssize_t _STRETCH
 
 @cython.final
 cdef class Clock:
     cdef long long span, parts, n_steps, newest, first_step, cutoff, horizon
     cdef void advance(self, long long t) noexcept
     cdef Py_ssize_t run_to_late(self, long long* ticks, Py_ssize_t start, Py_ssize_t stop) noexcept
+    cdef Py_ssize_t _walk_to_late(self, long long* ticks, Py_ssize_t start, Py_ssize_t stop) noexcept
+    @cython.locals(guess=cython.longlong)
+    cdef void place(
+        self, long long* ticks, Py_ssize_t start, Py_ssize_t stop, long long* places
+    ) noexcept
     cdef long long step_of(self, long long t) noexcept
     cdef long long start_of(self, long long step) noexcept

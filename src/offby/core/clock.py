@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from offby.core import native, times
+from offby.core import micros, native, times
+
+_STRETCH = 256
 
 
 class Clock:
@@ -30,6 +32,21 @@ class Clock:
 
     def run_to_late(self, ticks: native.Integers, start: int, stop: int) -> int:
         """Advance through these times up to the first that is late, and return its index."""
+        start = self._walk_to_late(ticks, start, min(start + 16, stop))  # late ones come in crowds
+        while start < stop and ticks[start] >= self.cutoff:
+            end = min(start + _STRETCH, stop)
+            newest = max(micros.latest(ticks, start, end), self.newest)
+            cutoff = self.cutoff
+            if newest >= self.horizon:
+                cutoff = self.start_of(self.step_of(newest) - self.n_steps + 1)
+            if micros.earliest(ticks, start, end) >= cutoff:  # none is late in any order
+                self.advance(newest)
+                start = end
+            else:
+                start = self._walk_to_late(ticks, start, end)
+        return start
+
+    def _walk_to_late(self, ticks: native.Integers, start: int, stop: int) -> int:
         newest = self.newest
         while start < stop and ticks[start] >= self.cutoff:
             newest = max(newest, ticks[start])
@@ -38,6 +55,18 @@ class Clock:
             start += 1
         self.advance(newest)
         return start
+
+    def place(self, ticks: native.Integers, start: int, stop: int, places: native.Integers) -> None:
+        """Write each time's step, counted from the window's first, or `n_steps` if it has left."""
+        span, parts, gone = self.span, self.parts, self.n_steps
+        origin, inverse = self.first_step * span, 1.0 / span
+        for i in range(start, stop):
+            # Dividing integers would stop the loop from vectorising. The guess is off by at most 1.
+            offset = max(ticks[i] * parts - origin, -1)
+            guess = int(offset * inverse)
+            rest = offset - guess * span
+            step = guess + (rest >= span) - (rest < 0)
+            places[i] = step if 0 <= step < gone else gone
 
     def step_of(self, t: int) -> int:
         return native.floor_divide(t * self.parts, self.span)

@@ -35,7 +35,7 @@ Key = Part | tuple[Part, ...] | Overflow
 class Coded(NamedTuple):
     """Row `i` has the key `keys[codes[i] - base]`. No key stands twice."""
 
-    codes: NDArray[np.int64]
+    codes: NDArray[np.int32] | NDArray[np.int64]
     keys: Sequence[Key]
     base: int = 0
 
@@ -84,7 +84,7 @@ def column(keys: Any) -> Coded:
     if hasattr(type(keys), "array"):  # a pandas Series or Index
         keys = keys.array
     if hasattr(keys, "categories"):
-        codes = _int64(keys.codes)
+        codes = _as_codes(keys.codes)
         return _from_dictionary(np.ma.MaskedArray(codes, codes < 0), keys.categories.tolist())
     if hasattr(keys, "__arrow_array__"):  # through NumPy, integers with gaps would become floats
         return _from_arrow(keys.__arrow_array__())
@@ -134,13 +134,13 @@ def _from_objects(keys: list[Any]) -> Coded:
 
 
 def _from_integers(array: NDArray[Any]) -> Coded:
-    wide, dense = _int64(array), max(len(array), 1024)
-    least, most = 0, int(np.bitwise_or.reduce(wide))  # one pass bounds the usual small keys
+    codes, dense = _as_codes(array), max(len(array), 1024)
+    least, most = 0, int(np.bitwise_or.reduce(codes))  # one pass bounds the usual small keys
     if not 0 <= most <= dense:
         least, most = int(array.min()), int(array.max())
     if most - least <= dense and most < 2**63:
-        return Coded(wide, range(least, most + 1), least)
-    codes, firsts = distinct.number(wide, len(wide), 8, None)
+        return Coded(codes, range(least, most + 1), least)
+    codes, firsts = distinct.number(_int64(array), len(array), 8, None)
     return Coded(codes, array[firsts].tolist())
 
 
@@ -184,7 +184,7 @@ def _from_strings(keys: Any, offset_type: Any) -> Coded:
 
 
 def _from_dictionary(indices: NDArray[Any], values: list[Any]) -> Coded:
-    entries, codes = _from_objects([*values, None]), _int64(indices)
+    entries, codes = _from_objects([*values, None]), _as_codes(indices)
     if hasattr(indices, "mask"):
         codes = np.where(indices.mask, len(values), codes)
     if len(entries.keys) < len(entries.codes):
@@ -196,6 +196,11 @@ def _with_nulls(coded: Coded, nulls: NDArray[np.bool_]) -> Coded:
     return Coded(np.where(nulls, len(coded.keys), coded.codes - coded.base), [*coded.keys, None])
 
 
+def _as_codes(array: NDArray[Any]) -> NDArray[Any]:
+    is_narrow = np.can_cast(array.dtype, np.int32)
+    return np.require(array, np.int32 if is_narrow else np.int64, ["C", "A", "E"])
+
+
 def _int64(array: NDArray[Any]) -> NDArray[np.int64]:
     return np.require(array, np.int64, ["C", "A", "E"])
 
@@ -204,10 +209,11 @@ def _zip(parts: list[Coded]) -> Coded:
     n = len(parts[0].codes)
     if {len(part.codes) for part in parts} != {n}:
         raise ValueError("the columns of key differ in length")
-    codes, firsts = np.zeros(n, np.int64), np.zeros(0, np.int64)
+    codes: NDArray[Any] = np.zeros(n, np.int64)
+    firsts = np.zeros(0, np.int64)
     n_codes = 1
     for index, part in enumerate(parts):
-        codes = codes * len(part.keys) + (part.codes - part.base)
+        codes = _int64(codes) * len(part.keys) + (part.codes - part.base)
         n_codes *= len(part.keys)
         if n_codes > 2**30 or index == len(parts) - 1:
             codes, firsts = distinct.number(codes, n, 8, None)

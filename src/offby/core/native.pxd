@@ -19,7 +19,12 @@ cdef extern from "Python.h":
 cdef extern from *:
     void __builtin_prefetch(void* address)
 
-cdef inline void prefetch(double* pointer, Py_ssize_t offset) noexcept:
+ctypedef fused Item:
+    double
+    long long
+    unsigned char
+
+cdef inline void prefetch(Item* pointer, Py_ssize_t offset) noexcept:
     __builtin_prefetch(pointer + offset)
 
 cdef inline void untrack(object value) noexcept:
@@ -48,6 +53,9 @@ cdef inline double* floats(object buffer) except? NULL:
 
 cdef inline long long* integers(object buffer) except? NULL:
     return <long long*>octets(buffer)
+
+cdef inline int* small_integers(object buffer) except? NULL:
+    return <int*>octets(buffer)
 
 cdef inline double* at(double* pointer, Py_ssize_t offset) noexcept:
     return pointer + offset

@@ -56,11 +56,16 @@ def integers(buffer: Any) -> Integers:
     return cast(memoryview, octets(buffer)).cast("q")
 
 
+def small_integers(buffer: Any) -> Integers:
+    """Of 32 bits."""
+    return cast(memoryview, octets(buffer)).cast("i")
+
+
 def at(pointer: Floats, offset: int) -> Floats:
     return cast(Floats, cast(memoryview, pointer)[offset:])
 
 
-def prefetch(pointer: Floats, offset: int) -> None:
+def prefetch(pointer: Floats | Integers, offset: int) -> None:
     """A hint that this place, which need not exist, will soon be used."""
 
 

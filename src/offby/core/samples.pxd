@@ -15,4 +15,5 @@ cdef class Samples:
 @cython.locals(samples=Samples)
 cdef Samples over(Py_ssize_t n, y, p, w, t, rest)
 cdef Samples like(Samples model, Py_ssize_t n)
+cdef Samples untimed(Samples batch)
 cdef void copy_one(Samples source, Py_ssize_t i, Samples target, Py_ssize_t at) noexcept

@@ -58,6 +58,11 @@ def like(model: Samples, n: int) -> Samples:
     )
 
 
+def untimed(batch: Samples) -> Samples:
+    y, p, w = batch.stores[:3]
+    return over(batch.n, y, p, w, None, None)
+
+
 def copy_one(source: Samples, i: int, target: Samples, at: int) -> None:
     target.y[at], target.p[at] = source.y[i], source.p[i]
     if source.weighted:

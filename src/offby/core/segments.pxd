@@ -17,11 +17,10 @@ cdef class Segments:
     cdef Accumulator member(self, key)
     cdef _keep(self, key, Accumulator member)
     cdef _place(self, key)
-    @cython.locals(i=Py_ssize_t, absent=Py_ssize_t)
+    @cython.locals(start=Py_ssize_t, member=Accumulator)
     cdef _scatter(self, Bins bins, names, bint is_plain)
-    cdef Py_ssize_t _run_to_absent(self, Samples batch, Py_ssize_t i) noexcept
-    cdef Py_ssize_t _make_room(self, Bins bins, list owners, names, Py_ssize_t i) except -1
+    @cython.locals(i=Py_ssize_t, absent=Py_ssize_t)
+    cdef _route(self, Bins bins, list owners, names, bint is_plain)
+    cdef Py_ssize_t _run_to_absent(self, Samples batch, Py_ssize_t i, Py_ssize_t stop) noexcept
+    cdef _admit(self, Bins bins, list owners, names, Py_ssize_t i)
     cdef _leave_out(self, Bins bins, list owners, names, Py_ssize_t i)
-
-@cython.locals(member=Accumulator)
-cdef _hand_over(Bins bins, list owners, long long code)

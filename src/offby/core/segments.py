@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from offby.core.keys import Key
     from offby.core.samples import Samples
 
+_MOST_ROWS = 2_000_000_000  # so that a code fits 32 bits
+
 
 class Segments:
     """The members of a `Grouped`. All share the template's clock."""
@@ -42,6 +44,8 @@ class Segments:
 
     def update_many(self, y_true: Any, y_pred: Any, w: Any, key: Any, t: Any) -> None:
         batch = self.template._read_batch(y_true, y_pred, w, t)
+        if batch.n > _MOST_ROWS:
+            raise ValueError(f"a batch with keys may have {_MOST_ROWS:,} rows, not {batch.n:,}")
         coded = keys.column(key)
         accumulator.require_length(coded.codes, "key", batch.n)
         is_plain = self.template._screen(batch, 0, batch.n)
@@ -71,67 +75,66 @@ class Segments:
         return key if len(self.members) - (OVERFLOW in self.members) < self.max_keys else OVERFLOW
 
     def _scatter(self, bins: Bins, names: Any, is_plain: bool) -> None:
-        batch, clock = bins.batch, self.template.clock
-        batch.admitted = True
         owners: list[Accumulator] = []  # by bin
-        i = absent = 0
-        sweep = bins.sweep_every
-        while i < batch.n:
-            if i >= sweep:
-                for number in range(bins.n_open):
-                    if bins.is_filling(bins.opened[number]):
-                        _hand_over(bins, owners, bins.opened[number])
-                sweep = i + bins.sweep_every
+        start = 0
+        while start < bins.batch.n:
+            stop = bins.begin(start, bins.batch.n)
+            self._route(bins, owners, names, is_plain)
+            bins.sort()
+            for number in range(bins.n_open):
+                member, n = owners[number], bins.drain(number)
+                while n:
+                    member._add_samples(bins.out, 0, n)
+                    n = bins.drain(number)
+            start = stop
+
+    def _route(self, bins: Bins, owners: list[Accumulator], names: Any, is_plain: bool) -> None:
+        """Place a slab's rows in order, since that decides which are late and which overflow."""
+        batch, clock = bins.batch, self.template.clock
+        i = absent = bins.start
+        while i < bins.stop:
             if absent <= i:
-                absent = batch.n if is_plain else self._run_to_absent(batch, i)
-            stop = min(absent, sweep)
-            if clock is not None:
-                stop = clock.run_to_late(batch.t, i, stop)
-            i = bins.fill(i, stop)
+                absent = bins.stop if is_plain else self._run_to_absent(batch, i, bins.stop)
+            stop = absent if clock is None else clock.run_to_late(batch.t, i, absent)
+            i = bins.count(i, stop)
             while i < stop:
-                i = bins.fill(self._make_room(bins, owners, names, i), stop)
-            if i < min(batch.n, sweep):
+                self._admit(bins, owners, names, i)
+                i = bins.count(i + 1, stop)
+            if i < bins.stop:
                 self._leave_out(bins, owners, names, i)
                 i += 1
-        for number in range(bins.n_open):
-            _hand_over(bins, owners, bins.opened[number])
 
-    def _run_to_absent(self, batch: Samples, i: int) -> int:
-        while i < batch.n and self.template._is_valid_at(batch, i):
+    def _run_to_absent(self, batch: Samples, i: int, stop: int) -> int:
+        template = self.template
+        while i < stop and template._is_valid_at(batch, i):
             if batch.weighted and batch.w[i] == 0.0:
                 break
             i += 1
         return i
 
-    def _make_room(self, bins: Bins, owners: list[Accumulator], names: Any, i: int) -> int:
-        """Empty or open the bin for row `i`, and return the next row to be binned."""
+    def _admit(self, bins: Bins, owners: list[Accumulator], names: Any, i: int) -> None:
+        """Place a row whose bin may not be open yet."""
         code = bins.code_of(i)
-        if bins.is_open(code):
-            _hand_over(bins, owners, code)
-            return i
-        member = self.member(names[code])
-        if member is self.overflow:  # many keys, whose order must be kept
-            member._add_samples(bins.batch, i, i + 1)
-            return i + 1
-        bins.open(code)
-        owners.append(member)
-        member._begin_batch()
-        return i
+        if not bins.is_open(code):
+            member = self.member(names[code])
+            if member is self.overflow:  # many keys in one bin, which keeps their order
+                code = bins.spare
+            if not bins.is_open(code):
+                bins.open(code)
+                owners.append(member)
+                member._begin_batch()
+        bins.put(i, code)
 
     def _leave_out(self, bins: Bins, owners: list[Accumulator], names: Any, i: int) -> None:
         """Count a sample that is invalid or late."""
         batch, code = bins.batch, bins.code_of(i)
         if not self.template._is_valid_at(batch, i):
             if self.template.keeps_positions:
-                _hand_over(bins, owners, code)
+                self._admit(bins, owners, names, i)
+                return
             member = self.member(names[code])
             member.skipped += 1
         elif not batch.weighted or batch.w[i] > 0.0:
             member = self.member(names[code])
             member.n_late += 1
-
-
-def _hand_over(bins: Bins, owners: list[Accumulator], code: int) -> None:
-    if bins.is_open(code):
-        member = owners[bins.drain(code)]
-        member._add_samples(bins.out, 0, bins.out.n)
+        bins.put(i, bins.nowhere)

@@ -1,5 +1,5 @@
 cimport cython
-from offby.core cimport native, numbers
+from offby.core cimport micros, native, numbers
 
 cdef long long EARLIEST, LATEST, NEVER
 cdef object _EPOCH, _NAIVE_EPOCH, _DATETIME
@@ -9,9 +9,4 @@ cdef double rest_of(t) noexcept
 cpdef bint is_valid(long long t) noexcept
 @cython.locals(i=Py_ssize_t)
 cpdef tuple column(values, bint precise)
-@cython.locals(ticks=cython.longlong)
-cdef long long _from_seconds(double seconds) noexcept
-@cython.locals(whole=cython.longlong)
-cdef double _rest(double seconds) noexcept
-@cython.locals(signs=cython.ulonglong, t=cython.ulonglong)
 cdef bint are_valid(long long* ticks, Py_ssize_t start, Py_ssize_t stop) noexcept

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.core import native, numbers
+from offby.core import micros, native, numbers
 
 Time = float | datetime | np.datetime64 | np.number[Any] | None | EllipsisType
 Duration = str | timedelta | np.timedelta64
@@ -20,7 +20,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = datetime(1970, 1, 1)
 EARLIEST = native.microseconds(datetime(1678, 1, 1) - _NAIVE_EPOCH)
 LATEST = native.microseconds(datetime(2263, 1, 1) - _NAIVE_EPOCH) - 1
-NEVER = -(2**62)
+NEVER = micros.NEVER
 VALID = range(EARLIEST, LATEST + 1)  # for plain Python, which cannot see compiled constants
 
 _MICROSECONDS = {"us": 1, "ms": 10**3, "s": 10**6, "m": 60 * 10**6, "h": 3600 * 10**6}
@@ -34,9 +34,9 @@ _LONGEST = 36_525 * _MICROSECONDS["d"]
 def moment(t: Any, position: int) -> int:
     """Microseconds since the epoch. `position` is the time's place in its column, or -1."""
     if native.is_float(t):
-        return _from_seconds(native.unbox(t))
+        return micros.from_seconds(native.unbox(t))
     if type(t) is int:
-        return _from_seconds(numbers.number(t, "t", position))
+        return micros.from_seconds(numbers.number(t, "t", position))
     if type(t) is _DATETIME:
         return native.microseconds(t - (_NAIVE_EPOCH if t.tzinfo is None else _EPOCH))
     if numbers.is_missing(t):
@@ -54,12 +54,12 @@ def moment(t: Any, position: int) -> int:
         raise TypeError(
             f"{numbers.label('t', position)} must be epoch seconds or a datetime, not {t!r:.60}"
         )
-    return _from_seconds(numbers.number(t, "t", position))
+    return micros.from_seconds(numbers.number(t, "t", position))
 
 
 def rest_of(t: Any) -> float:
     """The fraction of a microsecond that `moment` leaves out of epoch seconds."""
-    return _rest(native.unbox(t)) if native.is_float(t) else 0.0
+    return micros.rest(native.unbox(t)) if native.is_float(t) else 0.0
 
 
 def is_valid(t: int) -> bool:
@@ -67,11 +67,8 @@ def is_valid(t: int) -> bool:
 
 
 def are_valid(ticks: native.Integers, start: int, stop: int) -> bool:
-    signs = 0
-    for i in range(start, stop):
-        t = ticks[i]  # unsigned when compiled, so that the differences may wrap
-        signs |= (t - EARLIEST) | (LATEST - t)
-    return signs >> 63 == 0
+    first, last = micros.earliest(ticks, start, stop), micros.latest(ticks, start, stop)
+    return is_valid(first) and is_valid(last)
 
 
 def to_datetime(t: int) -> datetime:
@@ -89,7 +86,7 @@ def column(values: numbers.Column, precise: bool) -> tuple[NDArray[np.int64], An
     if array.dtype.kind not in "fiuO":
         raise TypeError(f"t must hold epoch seconds or timestamps, not {array.dtype.name} values")
     n = len(array)
-    ticks, rests = np.empty(n, np.int64), np.zeros(n if precise else 0)
+    ticks, rests = np.empty(n, np.int64), np.empty(n if precise else 0)
     out, out_rest = native.integers(ticks), native.floats(rests)
     if array.dtype.kind == "O":
         for i, value in enumerate(array.tolist()):
@@ -98,11 +95,8 @@ def column(values: numbers.Column, precise: bool) -> tuple[NDArray[np.int64], An
                 out_rest[i] = rest_of(value)
     else:
         store = numbers.column(array, "t")
-        seconds = native.floats(store)
-        for i in range(n):
-            out[i] = _from_seconds(seconds[i])
-            if precise:
-                out_rest[i] = _rest(seconds[i])
+        micros.convert(native.floats(store), out, n)
+        micros.convert_rests(native.floats(store), out_rest, len(rests))
     return ticks, rests if precise else None
 
 
@@ -129,21 +123,6 @@ def spell(length: int) -> str:
     """The string that `duration` reads as `length` microseconds."""
     unit = next(u for u in ("d", "h", "m", "s", "ms", "us") if length % _MICROSECONDS[u] == 0)
     return f"{length // _MICROSECONDS[unit]}{unit}"
-
-
-def _from_seconds(seconds: float) -> int:
-    if not -1e11 < seconds < 1e11:
-        return NEVER
-    scaled = seconds * 1e6
-    ticks = int(scaled)
-    return ticks - 1 if ticks > scaled else ticks
-
-
-def _rest(seconds: float) -> float:
-    if not -1e11 < seconds < 1e11:
-        return 0.0
-    whole = int(seconds)
-    return (seconds - whole) * 1e6 - (_from_seconds(seconds) - whole * 1_000_000)
 
 
 def _from_datetime64(array: NDArray[Any]) -> NDArray[np.int64]:

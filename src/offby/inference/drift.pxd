@@ -28,7 +28,6 @@ cdef class Drift(Accumulator):
 
     cdef _add(self, double y, double p, double w, long long t, double rest)
     cdef _add_samples(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
-    cdef _ingest_range(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
     cdef void _begin_batch(self) noexcept
     @cython.final
     @cython.locals(position=cython.longlong)

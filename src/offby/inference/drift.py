@@ -198,16 +198,6 @@ class Drift(Accumulator):
 
     def _add_samples(self, batch: Samples, start: int, stop: int) -> None:
         for i in range(start, stop):
-            self._take(batch.p[i] - batch.y[i], batch.t[i] if batch.timed else times.NEVER)
-
-    def _ingest_range(self, batch: Samples, start: int, stop: int) -> None:
-        """Skip in place, not by sifting, so that each sample keeps its position."""
-        is_plain = self._screen(batch, start, stop)
-        self._begin_batch()
-        if is_plain:
-            self._add_samples(batch, start, stop)
-            return
-        for i in range(start, stop):
             if not self._is_valid_at(batch, i):
                 self.skipped += 1
             elif not batch.weighted or batch.w[i] > 0.0:

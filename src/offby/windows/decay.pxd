@@ -2,7 +2,7 @@ cimport cython
 from libc cimport math
 from offby cimport errors
 from offby.core cimport metrics as table
-from offby.core cimport native, numbers, rows, samples, times
+from offby.core cimport micros, native, numbers, rows, samples, times
 from offby.core.accumulator cimport Accumulator
 from offby.core.clock cimport Clock
 from offby.core.samples cimport Samples

@@ -14,7 +14,7 @@ import numpy as np
 
 from offby import errors
 from offby.core import metrics as table
-from offby.core import native, numbers, rows, samples, times
+from offby.core import micros, native, numbers, rows, samples, times
 from offby.core.clock import Clock
 from offby.core.guard import GUARD
 from offby.core.summary import Names, Summary
@@ -97,9 +97,7 @@ class Decayed(Summary):
         while start < stop:
             n = min(stop - start, rows.BLOCK)
             self.position += 0 if batch.timed else n
-            newest = times.NEVER if batch.timed else self.position
-            for i in range(n if batch.timed else 0):
-                newest = max(newest, batch.t[start + i])
+            newest = micros.latest(batch.t, start, start + n) if batch.timed else self.position
             self._reach(newest)
             shares = faded.w
             for i in range(n):

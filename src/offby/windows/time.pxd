@@ -1,7 +1,7 @@
 cimport cython
 from offby cimport errors
 from offby.core cimport metrics as table
-from offby.core cimport native, rows, times
+from offby.core cimport native, rows, samples, times
 from offby.core.accumulator cimport Accumulator
 from offby.core.bins cimport Bins
 from offby.core.clock cimport Clock
@@ -15,7 +15,6 @@ cdef class TimeRolling(Steps):
     cdef _add(self, double y, double p, double w, long long t, double rest)
     cdef _add_samples(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
     cdef _add_by_step(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
-    cdef _add_bin(self, Bins bins, long long code)
     @cython.final
     cdef _add_to_open_step(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
     @cython.final

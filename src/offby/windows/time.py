@@ -8,7 +8,7 @@ import numpy as np
 
 from offby import errors
 from offby.core import metrics as table
-from offby.core import native, rows, times
+from offby.core import native, rows, samples, times
 from offby.core.accumulator import counter
 from offby.core.bins import Bins
 from offby.core.clock import Clock
@@ -139,25 +139,19 @@ class TimeRolling(Steps):
             i = clock.run_to_late(batch.t, i, stop) + 1
             self.n_late += i <= stop and not batch.admitted
         store = np.empty(stop, np.int64)
-        codes, gone = native.integers(store), clock.n_steps
-        for i in range(start, stop):
-            t = batch.t[i]
-            codes[i] = clock.step_of(t) - clock.first_step if t >= clock.cutoff else gone
-        bins = Bins(batch, store, 0, gone + 1, gone + 1)
-        for code in range(gone + 1):
+        clock.place(batch.t, start, stop, native.integers(store))
+        bins = Bins(samples.untimed(batch), store, 0, clock.n_steps + 1, clock.n_steps + 1)
+        for code in range(clock.n_steps + 1):
             bins.open(code)
-        i = bins.fill(start, stop)
-        while i < stop:
-            self._add_bin(bins, bins.code_of(i))
-            i = bins.fill(i, stop)
-        for code in range(gone):
-            self._add_bin(bins, code)
-
-    def _add_bin(self, bins: Bins, code: int) -> None:
-        bins.drain(code)
-        if bins.out.n and code < self.clock.n_steps:
-            self._open(self.clock.first_step + code)
-            self._add_to_open_step(bins.out, 0, bins.out.n)
+        while start < stop:
+            start = bins.count(start, bins.begin(start, stop))
+            bins.sort()
+            for code in range(clock.n_steps):
+                n = bins.drain(code)
+                while n:
+                    self._open(clock.first_step + code)
+                    self._add_to_open_step(bins.out, 0, n)
+                    n = bins.drain(code)
 
     def _add_to_open_step(self, batch: Samples, start: int, stop: int) -> None:
         if self.open_sketch is not None:
