@@ -34,7 +34,9 @@ def importing():
     codes = (f"from offby import {names}", "import numpy")
     best = best_seconds({code: running(code) for code in codes}, budget=5)
     ours, peer = (1000 * seconds for seconds in best.values())
-    return Result("Importing the accumulators, whole process", ours, "`import numpy`", peer, 1 / 1.3, "ms")
+    return Result(
+        "Importing the accumulators, whole process", ours, "`import numpy`", peer, 1 / 1.3, "ms"
+    )
 
 
 def run():

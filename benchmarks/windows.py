@@ -1,5 +1,7 @@
 """How long do batches into windows, and whole curves, take per sample?"""
 
+from functools import partial
+
 import bottleneck
 import numpy as np
 import polars as pl
@@ -37,16 +39,38 @@ def curves():
             items=n,
             target=2,
         )
-    for metric, peer in (
-        ("bias", lambda: bottleneck.move_mean(p - y, 1000)),
-        ("max_error", lambda: bottleneck.move_max(np.abs(p - y), 1000)),
-        ("std", lambda: bottleneck.move_std(p - y, 1000)),
-        ("median_ae", lambda: bottleneck.move_median(np.abs(p - y), 1000)),
-    ):
+
+
+def other_curves():
+    y, p = pairs(N)
+    frame, error = pl.DataFrame({"y": y, "p": p}), pl.col("p") - pl.col("y")
+    mean, variance = bottleneck.move_mean, bottleneck.move_var
+    with_bottleneck = {
+        "bias": lambda size: mean(p - y, size),
+        "max_error": lambda size: bottleneck.move_max(np.abs(p - y), size),
+        "std": lambda size: bottleneck.move_std(p - y, size),
+        "smape": lambda size: 2 * mean(np.abs(p - y) / (np.abs(y) + np.abs(p)), size),
+        "nrmse": lambda size: np.sqrt(mean((p - y) ** 2, size)) / mean(np.abs(y), size),
+        "r2": lambda size: 1 - mean((p - y) ** 2, size) / variance(y, size),
+        "explained_variance": lambda size: 1 - variance(p - y, size) / variance(y, size),
+        "pearson": lambda size: (
+            (mean(y * p, size) - mean(y, size) * mean(p, size))
+            / np.sqrt(variance(y, size) * variance(p, size))
+        ),
+        "median_ae": lambda size: bottleneck.move_median(np.abs(p - y), size),
+    }
+    with_polars = {
+        "pearson": lambda size: frame.select(pl.rolling_corr("y", "p", window_size=size)),
+        "median_ae": lambda size: frame.select(error.abs().rolling_median(size)),
+        "p95": lambda size: frame.select(error.abs().rolling_quantile(0.95, window_size=size)),
+    }
+    libraries = {"bottleneck": with_bottleneck, "Polars": with_polars}
+    cases = [(metric, 1000) for metric in with_bottleneck | with_polars]
+    for metric, size in [*cases, ("r2", 20), ("median_ae", 20)]:
         yield compare(
-            f"`rolling`, `{metric}`, size 1,000",
-            lambda metric=metric: offby.rolling(y, p, 1000, metric),
-            {"bottleneck": peer},
+            f"`rolling`, `{metric}`, size {size:,}",
+            partial(offby.rolling, y, p, size, metric),
+            {name: partial(way[metric], size) for name, way in libraries.items() if metric in way},
             items=N,
         )
 
@@ -78,4 +102,5 @@ def batches():
 
 def run():
     yield from curves()
+    yield from other_curves()
     yield from batches()

@@ -96,7 +96,9 @@ def test_a_small_job_loads_no_slow_library(write):
 
 
 def test_numpy_loads_only_once_the_process_is_set_up():
-    ended = python("import sys, offby.__main__; print('numpy' in sys.modules)", stdout=subprocess.PIPE)
+    ended = python(
+        "import sys, offby.__main__; print('numpy' in sys.modules)", stdout=subprocess.PIPE
+    )
     assert ended.stdout.strip() == "False"
 
 

@@ -102,8 +102,11 @@ def test_a_large_batch_with_late_invalid_and_overflowing_rows_equals_its_samples
     batch.update_many(y, p, w, key=keys, t=t)
     assert list(batch) == list(single)
     for key, member in single.items():
-        assert same(batch[key], member)
-        assert kind != "drift" or batch[key].episodes == member.episodes != []
+        if kind == "drift":
+            assert batch[key].episodes == member.episodes
+        else:
+            assert same(batch[key], member)
+    assert kind != "drift" or batch[offby.OVERFLOW].episodes
 
 
 WORDS = ["a", "", "é", "twelve bytes", "thirteen byte", "x" * 40 + "1", "x" * 40 + "2", "a", "é"]

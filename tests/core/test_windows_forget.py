@@ -12,6 +12,7 @@ from tests import oracle
 from tests.oracle import EVERYTHING, STREAMS, WEIGHTS, Exact, assert_exact
 
 SOME = ["rmse", "mape", "std", "r2", "max_error", "p95"]
+MORE = ["bias", "wape", "nrmse", "explained_variance", "pearson", "huber:1.5", "median_ae"]
 
 
 def chosen(columns, mask):
@@ -194,7 +195,7 @@ def test_decay_survives_a_long_run():
 @pytest.mark.parametrize(
     "kind", ["offset 1e9", "spikes", "integers and zeros", "trend", "constant"]
 )
-@pytest.mark.parametrize("metric", [*SOME, "mae", "bias", "wape", "huber:1.5"])
+@pytest.mark.parametrize("metric", [*SOME, *MORE])
 def test_a_curve_is_the_window_after_each_sample(metric, kind, weights):
     columns = oracle.stream(kind, weights, 40)
     for size in (1, 7, 40, 41):
@@ -205,6 +206,33 @@ def test_a_curve_is_the_window_after_each_sample(metric, kind, weights):
                 assert math.isnan(value)
             else:
                 Exact(*held).check(metric, value)
+
+
+@pytest.mark.parametrize("weights", ["unweighted", "weighted"])
+@pytest.mark.parametrize("kind", [*STREAMS, "walk"])
+@pytest.mark.parametrize("size", [2, 13, 16, 61, 700])
+def test_a_long_curve_equals_the_window(size, kind, weights):
+    n = 2500 if offby.COMPILED else 2 * size + 40
+    y, p, w = oracle.stream("plain" if kind == "walk" else kind, weights, n)
+    if kind == "walk":
+        y, p = y.cumsum(), p.cumsum()
+    names = EVERYTHING if offby.COMPILED else ["pearson", "median_ae"]
+    window, read = offby.Rolling(size, names), []
+    for i in range(n):
+        oracle.feed(window, (y, p, w), i, i + 1)
+        figures = window.to_dict()
+        read.append(figures if window.count == size else dict.fromkeys(figures, math.nan))
+    for name in names:
+        expected = np.array([figures[name] for figures in read])
+        scale = np.abs(expected)
+        if name == "bias":
+            scale = np.array([figures["mae"] for figures in read])
+        elif name in ("r2", "explained_variance", "pearson"):
+            scale = np.maximum(scale, 1)
+        curve = offby.rolling(y, p, size, name, w=w)
+        assert (np.isnan(curve) == np.isnan(expected)).all(), name
+        differs = np.isfinite(expected) | (np.isinf(expected) & (curve != expected))
+        assert (np.abs(curve[differs] - expected[differs]) <= 1e-12 * scale[differs]).all(), name
 
 
 @pytest.mark.parametrize("size", [3, 1000, 5000])

@@ -9,7 +9,7 @@ cdef class Clock:
     cdef void advance(self, long long t) noexcept
     cdef Py_ssize_t run_to_late(self, long long* ticks, Py_ssize_t start, Py_ssize_t stop) noexcept
     cdef Py_ssize_t _walk_to_late(self, long long* ticks, Py_ssize_t start, Py_ssize_t stop) noexcept
-    @cython.locals(guess=cython.longlong)
+    @cython.locals(offset=cython.longlong, guess=cython.longlong, rest=cython.longlong, step=cython.longlong)
     cdef void place(
         self, long long* ticks, Py_ssize_t start, Py_ssize_t stop, long long* places
     ) noexcept

@@ -49,7 +49,8 @@ def number(
     table.n_codes, row, n_slots = 0, 0, 256
     while row < n:
         slots = np.zeros(4 * n_slots + 4, np.int64)
-        slots = slots[-slots.ctypes.data % 32 // 8 :]  # so that no slot spans two cache lines
+        if n_slots > _CACHED_CODES:
+            slots = slots[-slots.ctypes.data % 32 // 8 :]  # so that no slot spans two cache lines
         table.slots, table.mask = native.integers(slots), n_slots - 1
         known, table.n_codes = table.n_codes, 0
         for code in range(known):

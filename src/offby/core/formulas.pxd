@@ -5,7 +5,7 @@ from offby.core.layout cimport Layout
 cdef class Metric
 ctypedef double (*FormulaFunction)(Metric, double*, double*) noexcept
 
-cdef double UNDEFINED
+cdef double UNDEFINED, _MOST_CANCELLED
 
 @cython.final
 cdef class Metric:
@@ -17,12 +17,6 @@ cdef class Metric:
     cdef double level
 
 cdef double quotient(double top, double bottom, double unzoom, bint is_root) noexcept
-cdef void quotients(
-    double* tops, double* bottoms, Py_ssize_t n, double unzoom, bint is_root
-) noexcept
-cdef void scatters(
-    double* seconds, double* firsts, double* weights, Py_ssize_t n, double zoom
-) noexcept
 cdef double _about_mean(double first, double second, double weight) noexcept
 cdef double unzoom_of(Layout layout, double* hi, Py_ssize_t column) noexcept
 cdef double mean(Metric metric, double* hi, double* lo) noexcept
@@ -36,4 +30,23 @@ cdef double pearson(Metric metric, double* hi, double* lo) noexcept
 cdef double error_sum(Layout layout, double* hi, double* lo) noexcept
 cdef double _weight(Layout layout, double* hi, double* lo) noexcept
 cdef double _scatter(Layout layout, double* hi, double* lo, Py_ssize_t column) noexcept
-cdef double _explained(Layout layout, double* hi, double* lo, double residual) noexcept
+cdef double _comoment(double cross, double first, double other_first, double weight) noexcept
+cdef double _explained(double residual, double scatter) noexcept
+cdef double _normalised(double squares, double levels, double weight, double unzoom) noexcept
+cdef double _correlation(double comoment, double y_scatter, double p_scatter) noexcept
+
+cdef void quotients(
+    double* tops, double* bottoms, double* out, Py_ssize_t n, double unzoom, bint is_root
+) noexcept
+@cython.locals(n_lost=Py_ssize_t)
+cdef Py_ssize_t scatters(double* seconds, double* firsts, double* weights, Py_ssize_t n) noexcept
+cdef void comoments(
+    double* crosses, double* y_firsts, double* p_firsts, double* weights, Py_ssize_t n
+) noexcept
+cdef void explained(double* residuals, double* scatter, double* out, Py_ssize_t n) noexcept
+cdef void nrmses(
+    double* squares, double* levels, double* weights, double* out, Py_ssize_t n, double unzoom
+) noexcept
+cdef void correlations(
+    double* crosses, double* y_scatters, double* p_scatters, double* out, Py_ssize_t n
+) noexcept

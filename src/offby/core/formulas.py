@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 Formula = Callable[["Metric", "Floats", "Floats"], float]
 
 UNDEFINED = float("nan")
+_MOST_CANCELLED = 32.0  # of a second moment over its scatter, which leaves 13 digits
 
 
 class Metric:
@@ -34,19 +35,6 @@ def quotient(top: float, bottom: float, unzoom: float, is_root: bool) -> float:
     return math.sqrt(ratio) * unzoom if is_root else ratio * unzoom * unzoom
 
 
-def quotients(tops: Floats, bottoms: Floats, n: int, unzoom: float, is_root: bool) -> None:
-    """Replace each of `tops` by its `quotient`."""
-    for i in range(n):
-        tops[i] = quotient(tops[i], bottoms[i], unzoom, is_root)
-
-
-def scatters(seconds: Floats, firsts: Floats, weights: Floats, n: int, zoom: float) -> None:
-    """Replace each second moment by the scatter, or by NaN where that loses over a digit."""
-    for i in range(n):
-        scatter = _about_mean(firsts[i] * zoom, seconds[i], weights[i])
-        seconds[i] = scatter if 10.0 * scatter >= seconds[i] else UNDEFINED
-
-
 def unzoom_of(layout: Layout, hi: Floats, column: int) -> float:
     return 1.0 / hi[layout.zoom] if layout.degrees[column] and hi[layout.zoom] else 1.0
 
@@ -59,9 +47,8 @@ def mean(metric: Metric, hi: Floats, lo: Floats) -> float:
 
 def nrmse(metric: Metric, hi: Floats, lo: Floats) -> float:
     top, bottom, layout = metric.top, metric.bottom, metric.layout
-    weight = _weight(layout, hi, lo)
-    rmse = quotient(hi[top] + lo[top], weight, unzoom_of(layout, hi, top), True)
-    return quotient(rmse, quotient(hi[bottom] + lo[bottom], weight, 1.0, False), 1.0, False)
+    weight, unzoom = _weight(layout, hi, lo), unzoom_of(layout, hi, top)
+    return _normalised(hi[top] + lo[top], hi[bottom] + lo[bottom], weight, unzoom)
 
 
 def largest(metric: Metric, hi: Floats, lo: Floats) -> float:
@@ -80,22 +67,22 @@ def std(metric: Metric, hi: Floats, lo: Floats) -> float:
 
 
 def r2(metric: Metric, hi: Floats, lo: Floats) -> float:
-    return _explained(metric.layout, hi, lo, hi[metric.top] + lo[metric.top])
+    layout = metric.layout
+    return _explained(hi[metric.top] + lo[metric.top], _scatter(layout, hi, lo, layout.target))
 
 
 def explained_variance(metric: Metric, hi: Floats, lo: Floats) -> float:
     layout = metric.layout
-    return _explained(layout, hi, lo, _scatter(layout, hi, lo, layout.error))
+    residual = _scatter(layout, hi, lo, layout.error)
+    return _explained(residual, _scatter(layout, hi, lo, layout.target))
 
 
 def pearson(metric: Metric, hi: Floats, lo: Floats) -> float:
     layout = metric.layout
     y, p = layout.target, layout.prediction
-    spread = math.sqrt(_scatter(layout, hi, lo, y)) * math.sqrt(_scatter(layout, hi, lo, p))
-    if not spread > 0.0:
-        return UNDEFINED
-    drift = (hi[y] + lo[y]) / _weight(layout, hi, lo) * (hi[p] + lo[p])
-    return max(-1.0, min(1.0, (hi[layout.cross] + lo[layout.cross] - drift) / spread))
+    cross = hi[layout.cross] + lo[layout.cross]
+    comoment = _comoment(cross, hi[y] + lo[y], hi[p] + lo[p], _weight(layout, hi, lo))
+    return _correlation(comoment, _scatter(layout, hi, lo, y), _scatter(layout, hi, lo, p))
 
 
 def error_sum(layout: Layout, hi: Floats, lo: Floats) -> float:
@@ -115,8 +102,67 @@ def _scatter(layout: Layout, hi: Floats, lo: Floats, column: int) -> float:
 
 
 def _about_mean(first: float, second: float, weight: float) -> float:
-    return max(second - first / weight * first, 0.0) if weight > 0.0 else 0.0
+    return max(_comoment(second, first, first, weight), 0.0)
 
 
-def _explained(layout: Layout, hi: Floats, lo: Floats, residual: float) -> float:
-    return 1.0 - quotient(residual, _scatter(layout, hi, lo, layout.target), 1.0, False)
+def _comoment(cross: float, first: float, other_first: float, weight: float) -> float:
+    """A sum of products of offsets from pivots, restated about the means."""
+    return cross - first / weight * other_first if weight > 0.0 else 0.0
+
+
+def _explained(residual: float, scatter: float) -> float:
+    return 1.0 - quotient(residual, scatter, 1.0, False)
+
+
+def _normalised(squares: float, levels: float, weight: float, unzoom: float) -> float:
+    rmse = quotient(squares, weight, unzoom, True)
+    return quotient(rmse, quotient(levels, weight, 1.0, False), 1.0, False)
+
+
+def _correlation(comoment: float, y_scatter: float, p_scatter: float) -> float:
+    spread = math.sqrt(y_scatter) * math.sqrt(p_scatter)
+    return max(-1.0, min(1.0, comoment / spread)) if spread > 0.0 else UNDEFINED
+
+
+# The same formulas over `n` windows' sums, for curves.
+
+
+def quotients(
+    tops: Floats, bottoms: Floats, out: Floats, n: int, unzoom: float, is_root: bool
+) -> None:
+    for i in range(n):
+        out[i] = quotient(tops[i], bottoms[i], unzoom, is_root)
+
+
+def scatters(seconds: Floats, firsts: Floats, weights: Floats, n: int) -> int:
+    """Replace each second moment by the scatter. Where digits are lost, write NaN and count it."""
+    n_lost = 0
+    for i in range(n):
+        scatter = _about_mean(firsts[i], seconds[i], weights[i])
+        n_lost += _MOST_CANCELLED * scatter < seconds[i]
+        seconds[i] = UNDEFINED if _MOST_CANCELLED * scatter < seconds[i] else scatter
+    return n_lost
+
+
+def comoments(crosses: Floats, y_firsts: Floats, p_firsts: Floats, weights: Floats, n: int) -> None:
+    for i in range(n):
+        crosses[i] = _comoment(crosses[i], y_firsts[i], p_firsts[i], weights[i])
+
+
+def explained(residuals: Floats, scatter: Floats, out: Floats, n: int) -> None:
+    for i in range(n):
+        out[i] = _explained(residuals[i], scatter[i])
+
+
+def nrmses(
+    squares: Floats, levels: Floats, weights: Floats, out: Floats, n: int, unzoom: float
+) -> None:
+    for i in range(n):
+        out[i] = _normalised(squares[i], levels[i], weights[i], unzoom)
+
+
+def correlations(
+    crosses: Floats, y_scatters: Floats, p_scatters: Floats, out: Floats, n: int
+) -> None:
+    for i in range(n):
+        out[i] = _correlation(crosses[i], y_scatters[i], p_scatters[i])

@@ -60,6 +60,9 @@ cdef inline int* small_integers(object buffer) except? NULL:
 cdef inline double* at(double* pointer, Py_ssize_t offset) noexcept:
     return pointer + offset
 
+cdef inline double* on_line(double* pointer) noexcept:
+    return <double*>((<size_t>pointer + 63) & ~<size_t>63)
+
 cdef inline void copy(double* target, double* source, Py_ssize_t count) noexcept:
     memmove(target, source, 8 * count)
 

@@ -65,6 +65,11 @@ def at(pointer: Floats, offset: int) -> Floats:
     return cast(Floats, cast(memoryview, pointer)[offset:])
 
 
+def on_line(pointer: Floats) -> Floats:
+    """The first place, at most 7 further on, that starts a cache line."""
+    return pointer
+
+
 def prefetch(pointer: Floats | Integers, offset: int) -> None:
     """A hint that this place, which need not exist, will soon be used."""
 

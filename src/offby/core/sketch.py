@@ -31,6 +31,11 @@ def _value_of(bucket: int) -> float:
     return native.from_bits(bucket << 46)
 
 
+def rounded(error: float) -> float:
+    """What a sketch keeps of an error."""
+    return _value_of(_bucket_of(error))
+
+
 class Sketch:
     """`weights[0]` is for errors of exactly 0, and the rest for `size` buckets from `first`."""
 
@@ -40,6 +45,8 @@ class Sketch:
     size: int
     top: int  # no weight beyond `weights[top]` is above 0
     total: float
+    cursor: int  # where the last quantile was found
+    above: float  # the weight beyond `weights[cursor]` then
 
     def clear(self) -> None:
         self.store = native.allocate(1)
@@ -49,12 +56,16 @@ class Sketch:
 
     def slot(self, error: float) -> Floats:
         """Where an error's weight is kept, until the next call."""
+        index = self._index(error)
+        return native.at(self.weights, index)
+
+    def _index(self, error: float) -> int:
         if error == 0.0:
-            return self.weights
+            return 0
         bucket = _bucket_of(error)
         if not self.first <= bucket < self.first + self.top:
             self._cover(bucket, bucket + 1)
-        return native.at(self.weights, 1 + bucket - self.first)
+        return 1 + bucket - self.first
 
     def add(self, error: float, w: float) -> None:
         slot = self.slot(error)
@@ -88,13 +99,39 @@ class Sketch:
         """The least error with `level` of the weight at or below it; at a tie, the midpoint."""
         if not self.total > 0.0:
             return _UNDEFINED
-        weights = self.weights
-        while self.top and weights[self.top] == 0.0:
+        while self.top and self.weights[self.top] == 0.0:
             self.top -= 1
+        # Down from the top, since the errors' long tail in logarithms is the one towards zero.
+        self.cursor, self.above = self.top, 0.0
+        return self._seek(level)
+
+    def cap_curve(self, samples: Samples, size: int, level: float, curve: Floats) -> None:
+        """Lower `curve` to the quantile of each run of `size` samples, in an empty sketch.
+
+        They have no weights, so the buckets hold whole numbers and may be subtracted from.
+        """
+        self.add_samples(samples, 0, samples.n)  # so that no index moves from here on
+        self.fade(0.0)
+        self.cursor, self.above, self.total = self.top, 0.0, size
+        for i in range(samples.n):
+            self._count(samples.p[i] - samples.y[i], 1.0)
+            if i >= size - 1:
+                curve[i] = min(self._seek(level), curve[i])
+                self._count(samples.p[i - size + 1] - samples.y[i - size + 1], -1.0)
+
+    def _count(self, error: float, change: float) -> None:
+        index = self._index(error)
+        self.weights[index] += change
+        self.above += change * (index > self.cursor)
+
+    def _seek(self, level: float) -> float:
+        """Move the cursor to the quantile."""
+        weights, i, above = self.weights, self.cursor, self.above
         allowed = (1.0 - level) * self.total
         slack = 1e-13 * self.total if allowed else 0.0  # a level such as 0.95 is rounded
-        # Down from the top, since the errors' long tail in logarithms is the one towards zero.
-        above, i = 0.0, self.top
+        while above > allowed + slack and i < self.top:
+            i += 1
+            above -= weights[i]
         while i >= 8:
             stride = _sum_of_four(weights, i) + _sum_of_four(weights, i - 4)
             if above + stride > allowed + slack:
@@ -104,10 +141,11 @@ class Sketch:
         while i and above + weights[i] <= allowed + slack:
             above += weights[i]
             i -= 1
+        self.cursor, self.above = i, above
         value = _value_of(self.first + i - 1) if i else 0.0
         if above == 0.0 or above < allowed - slack:
             return value
-        while weights[i + 1] == 0.0:
+        while i + 1 < self.top and weights[i + 1] == 0.0:
             i += 1
         return 0.5 * (value + _value_of(self.first + i))
 

@@ -1,6 +1,8 @@
 """The sum or maximum of every run of `size` values, without subtraction (van Herk's method).
 
-The values are cut into laps of `size`. A run is the end of one lap and the start of the next.
+The values are dealt to eight lanes, so that the loops vectorise. Each lane is cut into laps of
+`size // 8`, and its share of a run is the end of one lap and the start of the next. A run is the
+eight lanes' shares, of which `size % 8` are one value longer.
 """
 
 from __future__ import annotations
@@ -12,67 +14,112 @@ from offby.core import native
 if TYPE_CHECKING:
     from offby.core.native import Floats
 
-_STRETCH = 2048  # values summed before the running sum restarts, which bounds its rounding
+CHUNK = 512  # values summed before a running sum restarts, which bounds its rounding
 
 
-def slide(
-    values: Floats, n: int, size: int, is_max: bool, ends: Floats, out: Floats, y: Floats, p: Floats
-) -> None:
-    """Write the run that ends at each of `n` values, which begin at the start of a lap.
+class Slider:
+    """Write the next values to `values` and call `slide`. Only the last may be under a chunk."""
 
-    `ends` has room for `size + n` numbers, and carries the last lap over to the next call.
-    The `n` samples after those at `y` and `p` are fetched meanwhile, since memory is idle.
-    """
-    if is_max:
-        _slide(values, n, size, True, ends, out, y, p)
-    else:
-        _slide(values, n, size, False, ends, out, y, p)
-    native.copy(ends, native.at(ends, n), size)
+    def __init__(self, size: int, is_max: bool) -> None:
+        self.is_max, self.lap, self.n_longer = is_max, size - size % 8, size % 8
+        self.store = native.allocate(3 * CHUNK + 40 + self.lap)
+        self.values = native.on_line(native.floats(self.store))
+        # Each lane's share of a run, after those of the eight values before this chunk.
+        self.shorter = native.at(self.values, CHUNK)
+        self.longer = native.at(self.shorter, CHUNK + 8)
+        self.before = native.at(self.longer, CHUNK + 8)  # this lap's sums, up to this chunk
+        # This lap's values up to `position`, and from there each sum to the end of the last lap.
+        self.ring = native.at(self.before, 8)
+        self.position = 0
+
+    def slide(self, n: int, y: Floats, p: Floats, curve: Floats) -> None:
+        """Replace each value by the run that ends at it.
+
+        Memory is idle meanwhile, so the next chunk of `y`, `p` and `curve` is fetched.
+        """
+        if self.is_max:
+            self._deal((n + 7) & -8, True, y)
+            self._gather(n, True, p, curve)
+        else:
+            self._deal((n + 7) & -8, False, y)
+            self._gather(n, False, p, curve)
+
+    def _deal(self, n: int, is_max: bool, y: Floats) -> None:
+        values, shorter, longer = self.values, self.shorter, self.longer
+        ring, before, lap, position = self.ring, self.before, self.lap, self.position
+        if lap <= 8:  # a share is one value, or none
+            native.copy(native.at(shorter if lap else longer, 8), values, n)
+            for i in range(0, n, 8):
+                native.prefetch(y, CHUNK + i)
+            for i in range(n if lap else 0):
+                longer[i + 8] = _join(values[i], shorter[i], is_max)
+            return
+        start, ahead = 0, CHUNK
+        value, short_share, long_share = [0.0] * 8, [0.0] * 8, [0.0] * 8
+        while start < n:
+            stop, forward = min(n, start + lap - position), [0.0] * 8
+            for i in range(start, stop, 8):
+                native.prefetch(y, ahead + i)
+                # A loop that writes through one pointer at most needs no test for overlap.
+                for j in range(8):
+                    value[j] = values[i + j]
+                    forward[j] = _join(forward[j], value[j], is_max)
+                    so_far = _join(before[j], forward[j], is_max)
+                    short_share[j] = _join(so_far, ring[position + j + 8], is_max)
+                    long_share[j] = _join(so_far, ring[position + j], is_max)
+                _put(shorter, i + 8, short_share)
+                _put(longer, i + 8, long_share)
+                _put(ring, position, value)
+                position += 8
+            for j in range(8):
+                before[j] = _join(before[j], forward[j], is_max) if position < lap else 0.0
+            if position == lap:
+                _sum_backwards(ring, lap, is_max)
+                position = 0
+            start = stop
+        self.position = position
+
+    def _gather(self, n: int, is_max: bool, p: Floats, curve: Floats) -> None:
+        a, b, c, d = self._lane(0), self._lane(1), self._lane(2), self._lane(3)
+        e, f, g, h = self._lane(4), self._lane(5), self._lane(6), self._lane(7)
+        values, ahead, run = self.values, CHUNK, [0.0] * 8
+        for start in range(0, n, 8):
+            native.prefetch(p, ahead + start)
+            native.prefetch(curve, ahead + start)
+            for j in range(8):
+                i = start + j
+                left = _join(_join(a[i], b[i], is_max), _join(c[i], d[i], is_max), is_max)
+                right = _join(_join(e[i], f[i], is_max), _join(g[i], h[i], is_max), is_max)
+                run[j] = _join(left, right, is_max)
+            _put(values, start, run)
+        _put(self.shorter, 0, native.at(self.shorter, CHUNK))
+        _put(self.longer, 0, native.at(self.longer, CHUNK))
+
+    def _lane(self, behind: int) -> Floats:
+        return native.at(self.longer if behind < self.n_longer else self.shorter, 8 - behind)
 
 
-def scale(values: Floats, weights: Floats, n: int) -> None:
+def multiply(first: Floats, second: Floats, out: Floats, n: int) -> None:
     for i in range(n):
-        values[i] *= weights[i]
+        out[i] = first[i] * second[i]
 
 
-def _slide(
-    values: Floats, n: int, size: int, is_max: bool, ends: Floats, out: Floats, y: Floats, p: Floats
-) -> None:
-    lap = 0
-    while lap < n:
-        stop = min(lap + size, n)
-        mirror = lap + stop - 1
-        before = after = 0.0
-        start = lap
-        while start < stop:
-            forward = backward = 0.0
-            end = min(start + _STRETCH, stop)
-            # Both ways at once, and two values a step, so that few additions wait for each other.
-            for i in range(start, end - 1, 2):
-                native.prefetch(y, n + i)
-                native.prefetch(p, n + i)
-                first, second = values[i], values[i + 1]
-                out[i] = _join(_join(forward, first, is_max), ends[i], is_max)
-                forward = _join(forward, _join(first, second, is_max), is_max)
-                out[i + 1] = _join(forward, ends[i + 1], is_max)
-                first, second = values[mirror - i], values[mirror - i - 1]
-                ends[size + mirror - i] = backward
-                ends[size + mirror - i - 1] = _join(backward, first, is_max)
-                backward = _join(backward, _join(first, second, is_max), is_max)
-            if (end - start) & 1:  # only a lap's last stretch can be odd
-                out[end - 1] = _join(_join(forward, values[end - 1], is_max), ends[end - 1], is_max)
-                ends[size + lap] = backward
-            if start > lap:
-                _join_each(native.at(out, start), end - start, before, is_max)
-                _join_each(native.at(ends, size + mirror + 1 - end), end - start, after, is_max)
-            before, after = _join(before, forward, is_max), _join(after, backward, is_max)
-            start = end
-        lap = stop
+def _sum_backwards(ring: Floats, stop: int, is_max: bool) -> None:
+    after, value = [0.0] * 8, [0.0] * 8
+    while stop:
+        start, backward = max(stop - CHUNK, 0), [0.0] * 8
+        for i in range(stop - 8, start - 8, -8):
+            for j in range(8):
+                backward[j] = _join(backward[j], ring[i + j], is_max)
+                value[j] = _join(backward[j], after[j], is_max)
+            _put(ring, i, value)
+        _put(after, 0, value)
+        stop = start
 
 
-def _join_each(values: Floats, n: int, other: float, is_max: bool) -> None:
-    for i in range(n):
-        values[i] = _join(values[i], other, is_max)
+def _put(target: Floats, at: int, eight: Floats) -> None:
+    for j in range(8):
+        target[at + j] = eight[j]
 
 
 def _join(first: float, second: float, is_max: bool) -> float:

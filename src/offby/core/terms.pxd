@@ -17,6 +17,8 @@ cdef double huber(double y, double p, double parameter, double zoom) noexcept
 cdef double pinball(double y, double p, double parameter, double zoom) noexcept
 cdef double within(double y, double p, double parameter, double zoom) noexcept
 cdef double signed_error(double y, double p, double parameter, double zoom) noexcept
+cdef double error_about(double y, double p, double parameter, double zoom) noexcept
+cdef double target_about(double y, double p, double parameter, double zoom) noexcept
 cdef double unit(double y, double p, double parameter, double zoom) noexcept
 cdef double magnitude(double y, double p, double parameter, double zoom) noexcept
 cdef double at_most(double y, double p, double parameter, double zoom) noexcept

@@ -77,6 +77,14 @@ def signed_error(y: float, p: float, parameter: float, zoom: float) -> float:
     return p - y
 
 
+def error_about(y: float, p: float, parameter: float, zoom: float) -> float:
+    return _error_offset(y, p, parameter, 0.0) * zoom
+
+
+def target_about(y: float, p: float, parameter: float, zoom: float) -> float:
+    return _target_offset(y, p, parameter, 0.0) * zoom
+
+
 def unit(y: float, p: float, parameter: float, zoom: float) -> float:
     return 1.0
 
@@ -311,6 +319,14 @@ def fill(
         return _fill(relative, parameter, zoom, y, p, out, n)
     if term == squared_log:
         return _fill(squared_log, parameter, zoom, y, p, out, n)
+    if term == target_size:
+        return _fill(target_size, parameter, zoom, y, p, out, n)
+    if term == error_about:
+        return _fill(error_about, parameter, zoom, y, p, out, n)
+    if term == target_about:
+        return _fill(target_about, parameter, zoom, y, p, out, n)
+    if term == unit:
+        return _fill(unit, parameter, zoom, y, p, out, n)
     return _fill(term, parameter, zoom, y, p, out, n)
 
 
