@@ -13,8 +13,9 @@ cdef class ExactSum:
 
     @cython.locals(mantissa=cython.longlong, exponent=cython.longlong)
     cdef void add(self, double value, long long shift) noexcept
-    @cython.locals(total=cython.longlong, left=cython.longlong)
+    @cython.locals(upper=cython.longlong, lower=cython.longlong, left=cython.longlong)
     cdef bint add_block(self, double* values, Py_ssize_t n, long long shift) noexcept
+    cdef void _add_places(self, long long count, double grid, long long shift) noexcept
     cdef void absorb(self, ExactSum other) noexcept
     @cython.locals(product=cython.longlong, k=Py_ssize_t)
     cdef void add_product(self, ExactSum left, ExactSum right, long long sign) noexcept
@@ -26,6 +27,8 @@ cdef class ExactSum:
     @cython.locals(carry=cython.longlong, i=Py_ssize_t)
     cdef void _carry(self) noexcept
 
+cdef long long _places(double value, double grid) noexcept
+cdef double _skimmed(double value, double grid) noexcept
 @cython.locals(total=ExactSum)
 cdef ExactSum zero()
 cdef list content(ExactSum total)

@@ -57,7 +57,7 @@ class ExactSum:
     def add_block(self, values: Floats, n: int, shift: int) -> bool:
         """Add at most 1,024 values, which are used up, unless together they exceed `LARGEST`.
 
-        Each pass skims the next 51 bits off every value: added to `grid`, a value is rounded to a
+        Each pass twice skims 51 bits off every value: added to a grid, a value is rounded to a
         whole number of its last place, and whole numbers can be summed by vector instructions.
         """
         size = terms.total(terms.target_size, 0.0, 0.0, values, values, values, False, n)
@@ -65,19 +65,23 @@ class ExactSum:
             return False
         exponent = exponent_of(size) + 2
         while size != 0.0:
-            grid = 1.5 * power_of_two(exponent)
-            origin, total, left = native.to_bits(grid), 0, 0
+            coarse, fine = 1.5 * power_of_two(exponent), 1.5 * power_of_two(exponent - 51)
+            upper = lower = left = 0
             for i in range(n):
-                rounded = grid + values[i]
-                rest = values[i] - (rounded - grid)
-                total += native.to_bits(rounded) - origin
-                left |= native.to_bits(rest)
-                values[i] = rest
-            place = shift + exponent_of(grid) - 52
-            self.add(float(total >> 32), place + 32)
-            self.add(float(total & (_BASE - 1)), place)
-            size, exponent = native.from_bits(left), exponent - 51
+                rest = _skimmed(values[i], coarse)
+                upper += _places(values[i], coarse)
+                lower += _places(rest, fine)
+                values[i] = _skimmed(rest, fine)
+                left |= native.to_bits(values[i])
+            self._add_places(upper, coarse, shift)
+            self._add_places(lower, fine, shift)
+            size, exponent = native.from_bits(left), exponent - 102
         return True
+
+    def _add_places(self, count: int, grid: float, shift: int) -> None:
+        place = shift + exponent_of(grid) - 52
+        self.add(float(count >> 32), place + 32)
+        self.add(float(count & (_BASE - 1)), place)
 
     def absorb(self, other: ExactSum) -> None:
         other._carry()
@@ -137,6 +141,14 @@ class ExactSum:
         if low >= i:
             low, i = _DIGITS, 0
         self.low, self.high, self.pending = low, i, 0
+
+
+def _places(value: float, grid: float) -> int:
+    return native.to_bits(grid + value) - native.to_bits(grid)
+
+
+def _skimmed(value: float, grid: float) -> float:
+    return value - ((grid + value) - grid)
 
 
 def zero() -> ExactSum:

@@ -21,5 +21,7 @@ cdef class Spread:
     cdef double explained(self, ExactSum residual, ExactSum weight) noexcept
 
 cdef bint _is_moderate(double value) noexcept
+@cython.locals(count=Py_ssize_t)
+cdef bint _are_moderate(double* values, Py_ssize_t n) noexcept
 cdef double _product_tail(double a, double b) noexcept
 cdef double _upper_half(double value) noexcept

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from offby.river.exact import ExactSum
 
 _SCATTER = exact.zero()
-_STORE = native.allocate(3 * rows.BLOCK)
-_PARTS = native.floats(_STORE)
+_STORE = native.allocate(3 * rows.BLOCK + 7)
+_PARTS = native.on_line(native.floats(_STORE))
 _HEADS = native.at(_PARTS, rows.BLOCK)
 _TAILS = native.at(_HEADS, rows.BLOCK)
 
@@ -46,12 +46,11 @@ class Spread:
         self.second.add(_product_tail(part, y), shift + y_shift)
 
     def add_block(self, y: Floats, w: Floats, weighted: bool, n: int) -> None:
-        """Add at most `rows.BLOCK` targets. `w` is read only if `weighted`, but must be there."""
-        for i in range(n):
-            if not (_is_moderate(y[i]) and _is_moderate(w[i])):
-                for j in range(n):
-                    self.add(y[j], w[j] if weighted else 1.0)
-                return
+        """Add at most `rows.BLOCK` targets."""
+        if not (_are_moderate(y, n) and (not weighted or _are_moderate(w, n))):
+            for i in range(n):
+                self.add(y[i], w[i] if weighted else 1.0)
+            return
         if weighted:
             for i in range(n):
                 _PARTS[i] = _product_tail(w[i], y[i])
@@ -66,7 +65,6 @@ class Spread:
         parts, heads, tails = _PARTS, _HEADS, _TAILS
         for i in range(n):
             heads[i] = parts[i] * y[i]
-        for i in range(n):
             tails[i] = _product_tail(parts[i], y[i])
         self.first.add_block(parts, n, 0)
         self.second.add_block(heads, n, 0)
@@ -84,7 +82,14 @@ class Spread:
 
 def _is_moderate(value: float) -> bool:
     """Whether products of three such values, and their last bits, are normal floats."""
-    return 1e-70 <= math.fabs(value) <= 1e70 or value == 0.0
+    return ((math.fabs(value) >= 1e-70) & (math.fabs(value) <= 1e70)) | (value == 0.0)
+
+
+def _are_moderate(values: Floats, n: int) -> bool:
+    count = 0
+    for i in range(n):
+        count += _is_moderate(values[i])
+    return count == n
 
 
 def _product_tail(a: float, b: float) -> float:

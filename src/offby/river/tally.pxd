@@ -1,6 +1,6 @@
 cimport cython
 from libc cimport math
-from offby.core cimport formulas, native, numbers, rows, terms
+from offby.core cimport formulas, native, numbers, rows, sliding, terms
 from offby.core cimport metrics as table
 from offby.core.accumulator cimport Accumulator
 from offby.core.formulas cimport Metric

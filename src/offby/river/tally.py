@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from offby.core import formulas, guard, native, numbers, rows, terms
+from offby.core import formulas, guard, native, numbers, rows, sliding, terms
 from offby.core import metrics as table
 from offby.core.accumulator import Accumulator, counter
 from offby.river import exact
@@ -25,8 +25,8 @@ _GUARD = guard.GUARD
 _ZOOM = terms.FULL_ZOOM
 _LIGHTEST = 1e-30  # a smaller weight could make its product with a term vanish
 _MAX_COUNT = 2**62
-_STORE = native.allocate(rows.BLOCK)
-_VALUES = native.floats(_STORE)
+_STORE = native.allocate(rows.BLOCK + 7)
+_VALUES = native.on_line(native.floats(_STORE))
 
 
 class Tally(Accumulator):
@@ -168,8 +168,8 @@ class Tally(Accumulator):
             return False
         values = _VALUES
         terms.fill(self.term, 0.0, _ZOOM, y, p, values, n)
-        for i in range(n if weighted else 0):
-            values[i] *= w[i]
+        if weighted:
+            sliding.multiply(values, w, values, n)
         if not self.total.add_block(values, n, self.shift):
             return False
         zeros = 0
