@@ -30,6 +30,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
   set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/offby_core_terms.c
                               ${CMAKE_CURRENT_BINARY_DIR}/offby_core_distinct.c
                               ${CMAKE_CURRENT_BINARY_DIR}/offby_core_sliding.c
+                              ${CMAKE_CURRENT_BINARY_DIR}/offby_inference_moments.c
                               PROPERTIES COMPILE_OPTIONS "${vectorise}")
 endif()
 

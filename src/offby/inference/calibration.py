@@ -8,8 +8,9 @@ import numpy as np
 from offby.core import numbers
 from offby.core.accumulator import OnInvalid, counted
 from offby.errors import Errors
-from offby.inference.dependence import Dependence, Floats, dependence, moments
+from offby.inference.dependence import Dependence, Floats, dependence
 from offby.inference.design import IDLE, OUTLIER_RATE, Chart, contrast, outlier_chart, shift_chart
+from offby.inference.moments import moments
 
 MIN_REFERENCE = 100
 MAX_REFERENCE = 10_000_000
@@ -66,7 +67,7 @@ def errors_of(reference: Any, on_invalid: OnInvalid) -> Floats:
 def calibrate(errors: Floats, tolerance: float, false_alarm_every: float) -> Calibration:
     """Charts that stay quiet on errors up to `1 + tolerance` times the size of these."""
     summary = Errors(["mae", "rmse", "bias"])
-    summary.update_many(errors / -2, errors / 2)  # halved, as an error may pass the input limit
+    summary.update_many(errors * -0.5, errors * 0.5)  # halved, as an error may pass the input limit
     design = _design(errors, tolerance, false_alarm_every)
     return Calibration(errors.size, summary.mae, summary.rmse, summary.bias, *design)
 
@@ -88,7 +89,7 @@ def _design(
 ) -> tuple[float, list[Chart], str | None]:
     run_length = SHARES * false_alarm_every
     sizes = np.sort(np.abs(errors))
-    nonzero = sizes[sizes > 1e-300]
+    nonzero = sizes[sizes.searchsorted(1e-300, "right") :]
     if not nonzero.size:
         any_error = outlier_chart(0.0, 1 / errors.size, 1.0, run_length)
         warning = "every reference error is zero, so any error that recurs counts as drift"
@@ -96,23 +97,23 @@ def _design(
 
     unit = float(nonzero[int(0.95 * (nonzero.size - 1))])
     with np.errstate(over="ignore"):
-        errors, sizes = np.clip(errors / unit, -1e60, 1e60), np.minimum(sizes / unit, 1e60)
+        errors, sizes = (errors / unit).clip(-1e60, 1e60), (sizes / unit).clip(0.0, 1e60)
     nonzero = sizes[-nonzero.size :]
     # One wild reference error must not blunt the charts that lean on a mean or an RMSE.
     wild = nonzero[int(0.999 * (nonzero.size - 1))]
-    tame = np.clip(errors, -wild, wild)
+    tame = errors.clip(-wild, wild)
 
     allowed = 1 + tolerance
     squares = (allowed * errors) ** 2
     clip = _best_clip(squares, (allowed * nonzero) ** 2)
-    score = np.minimum(squares, clip)
+    score = squares.clip(0.0, clip)
     spread = dependence(score)
     bursts = spread._replace(memory=_burst_memory(spread.memory, errors.size))
     # How far the loudest part of a cycle stands above the average.
     swing = 1.0 if spread.cycle is None else 1 + spread.cycle.max() * score.std() / score.mean()
 
     # Outliers below this size cannot raise the RMSE by the tolerance at the rate looked for.
-    harmless = math.sqrt((allowed**2 - 1) * np.mean(tame**2) / OUTLIER_RATE)
+    harmless = math.sqrt((allowed**2 - 1) * math.hypot(*moments(tame)) ** 2 / OUTLIER_RATE)
     charts = [
         shift_chart(squares, s * s * squares, 0.0, s * clip, bursts, run_length) for s in STRETCHES
     ]
@@ -134,9 +135,7 @@ def _best_clip(squares: Floats, ascending: Floats) -> float:
     stretched = STRETCHES[1] ** 2 * squares
 
     def separation(clip: float) -> float:
-        gap, variance = contrast(
-            *(moments(np.minimum(each, clip)) for each in (squares, stretched))
-        )
+        gap, variance = contrast(moments(squares, 0.0, clip), moments(stretched, 0.0, clip))
         return gap * gap / variance
 
     clips = [max(float(ascending[int(ascending.size * q)]), 1e-60) for q in CLIP_QUANTILES]
@@ -159,7 +158,7 @@ def _bias_charts(
     reach = max(shift, float(np.partition(np.abs(centred), rank)[rank]))
     low, high = limit + shift / 2 - reach, limit + shift / 2 + reach
 
-    memory, cycle = dependence(np.clip(centred, -reach, reach))
+    memory, cycle = dependence(centred.clip(-reach, reach))
     memory = max(memory, math.sqrt(memory * unevenness))  # a mean is noisier in a loud spell
     charts = []
     for sign in (1, -1):
@@ -183,7 +182,8 @@ def _tail_edge(sizes: Floats, rarity: float) -> tuple[float, float]:
     index = np.log(sizes[-top:] / start).mean() * (1 + 1 / math.sqrt(top))
     pareto = start * math.exp(min(index * math.log(top / sizes.size / rarity), 20))
     # Rounded errors hide their tail, so stay one step above the largest.
-    runner_up = sizes[sizes < 0.999 * largest].max(initial=0.0)
+    smaller = sizes.searchsorted(0.999 * largest)
+    runner_up = sizes[smaller - 1] if smaller else 0.0
     return max(pareto, 2 * largest - float(runner_up)), rarity
 
 
@@ -193,7 +193,8 @@ def _warning(sizes: Floats, score: Floats, memory: float) -> str | None:
     if sizes[-1] > sizes.sum() / 2:
         return "one error outweighs the rest of the reference, so sizes of change are unreliable"
     fifths = score[: score.size // 5 * 5].reshape(5, -1)
-    wander = fifths.mean(axis=1).var(ddof=1) * fifths.shape[1]
-    if score.size < MIN_INDEPENDENT_SAMPLES * memory or wander > MAX_WANDER * score.var() * memory:
+    wander = 5 / 4 * moments(fifths.sum(axis=1))[1] ** 2 / fifths.shape[1]
+    is_wandering = wander > MAX_WANDER * moments(score)[1] ** 2 * memory
+    if score.size < MIN_INDEPENDENT_SAMPLES * memory or is_wandering:
         return TOO_SHORT
     return None

@@ -1,10 +1,11 @@
 """How far a series is from independent noise: its regular cycles, and the memory of the rest."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from offby.inference.moments import moments
 
 Floats = NDArray[np.float64]
 
@@ -25,19 +26,12 @@ class Dependence(NamedTuple):
     """The periodic part of the series, in standard deviations, if it has one."""
 
 
-def moments(series: Floats) -> tuple[float, float]:
-    """The mean and standard deviation, in a third of the time of NumPy's own on a short series."""
-    mean = float(series.sum()) / series.size
-    centred = series - mean
-    return mean, math.sqrt(np.einsum("i,i", centred, centred) / series.size)
-
-
 def dependence(series: Floats) -> Dependence:
     """Split off the cycles first: they cancel over time, and would pass for a long memory."""
     size, (mean, deviation) = series.size, moments(series)
     if deviation <= 1e-9 * np.abs(series).max():
         return Dependence(1.0, None)
-    spectrum = np.fft.rfft((series - mean) / deviation)
+    spectrum = np.fft.rfft((series - mean) * (1 / deviation))
     power = spectrum.real**2 + spectrum.imag**2
     lines = _lines(power)
     cycle = np.fft.irfft(lines * spectrum, size) if lines.any() else None

@@ -197,8 +197,9 @@ class Drift(Accumulator):
         self.drift_detected = False
 
     def _add_samples(self, batch: Samples, start: int, stop: int) -> None:
+        is_plain = self._is_plain(batch, start, stop)
         for i in range(start, stop):
-            if not self._is_valid_at(batch, i):
+            if not (is_plain or self._is_valid_at(batch, i)):
                 self.skipped += 1
             elif not batch.weighted or batch.w[i] > 0.0:
                 self._take(batch.p[i] - batch.y[i], batch.t[i] if batch.timed else times.NEVER)
