@@ -26,7 +26,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
   # GCC vectorises a loop over lanes only with its term inlined, and if it is not unrolled first.
   set(vectorise -finline-limit=4000 --param=inline-unit-growth=1000
                 --param=large-function-growth=2000 --param=large-stack-frame=100000
-                --param=max-completely-peel-times=4)
+                --param=max-completely-peel-times=6)
   set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/offby_core_terms.c
                               ${CMAKE_CURRENT_BINARY_DIR}/offby_core_distinct.c
                               ${CMAKE_CURRENT_BINARY_DIR}/offby_core_sliding.c

@@ -11,6 +11,7 @@ import numpy as np
 
 from offby import state
 from offby.core import display, numbers
+from offby.core.accumulator import update_each
 from offby.core.guard import GUARD
 from offby.core.metrics import DEFAULTS
 from offby.core.summary import Summary
@@ -18,6 +19,7 @@ from offby.errors import Errors
 from offby.grouped import Grouped
 
 MAX_OUTPUTS = 10_000
+_CACHED_VALUES = 2**14
 
 
 class MultiOutput:
@@ -38,14 +40,15 @@ class MultiOutput:
         ):
             raise TypeError(f"template must be Errors, a window or Grouped, not {template!r:.60}")
         self._template: Any = template.fresh()
+        self._is_grouped = isinstance(template, Grouped)
         self._outputs: list[Any] = []
         self._stand_in = self._empty().snapshot()
 
     def update(self, y_true: Any, y_pred: Any, w: numbers.Number = 1.0, **where: Any) -> None:
         """Add one sample: a value per output. `t` and `key` go to the template's kind."""
-        if not hasattr(y_true, "__len__") or isinstance(y_true, str | dict):
-            raise TypeError(f"y_true must be a sequence of outputs, not {y_true!r:.60}")
-        self._feed("update", list(y_true), list(y_pred), w, where)
+        targets, predictions = _values(y_true, "y_true"), _values(y_pred, "y_pred")
+        if where or self._is_grouped or not update_each(self._outputs, targets, predictions, w):
+            self._feed("update", targets, predictions, w, where)
 
     def update_many(self, y_true: Any, y_pred: Any, w: Any = None, **where: Any) -> None:
         """Add a batch of shape (samples, outputs): all of it, or none."""
@@ -96,7 +99,8 @@ class MultiOutput:
     def get(self, metric: str) -> float:
         """Return the plain mean of a metric over the outputs."""
         self._empty().get(metric)
-        return float(self.per_output(metric).mean()) if self._outputs else math.nan
+        values = self.per_output(metric)
+        return float(values.sum()) / len(values) if len(values) else math.nan
 
     def __getattr__(self, name: str) -> float:
         if name not in DEFAULTS:
@@ -153,6 +157,14 @@ class MultiOutput:
         return state.reduce(self)
 
 
+def _values(sample: Any, name: str) -> list[Any]:
+    if type(sample) is list:
+        return sample.copy()
+    if not hasattr(sample, "__len__") or isinstance(sample, str | dict):
+        raise TypeError(f"{name} must be a sequence of outputs, not {sample!r:.60}")
+    return sample.tolist() if type(sample) is np.ndarray else list(sample)
+
+
 def _columns(table: Any, name: str) -> list[Any]:
     array = np.array(table, dtype=object) if isinstance(table, list) else np.asanyarray(table)
     if array.shape == (0,):
@@ -162,4 +174,9 @@ def _columns(table: Any, name: str) -> list[Any]:
             f"{name} must have shape (samples, outputs), with 1 to {MAX_OUTPUTS:,} outputs, "
             f"not {array.shape}"
         )
-    return [numbers.column(array[:, i : i + 1], name) for i in range(array.shape[1])]
+    if type(array) is not np.ndarray or array.dtype.kind not in "fiub" or array.flags.fortran:
+        return [numbers.column(array[:, i : i + 1], name) for i in range(array.shape[1])]
+    columns, step = np.empty(array.shape[::-1]), 8 + _CACHED_VALUES // array.shape[1]
+    for start in range(0, len(array), step):  # in pieces, so that memory is read only once
+        columns[:, start : start + step] = array[start : start + step].T
+    return list(columns)

@@ -1,6 +1,7 @@
 """A segment holds what an accumulator of its own would, whatever form the keys come in."""
 
 import math
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ def test_each_segment_equals_an_accumulator_of_its_own(kind, max_keys):
     t = np.arange(n) / 10 - rng.exponential(6, n)
     keys = rng.geometric(0.4, n)
     grouped, alone = offby.Grouped(TEMPLATES[kind](), max_keys), {}
-    for start, stop in oracle.pieces(n, rng, 300):
+    for start, stop in oracle.pieces(n, rng, 400):
         oracle.feed(grouped, columns, start, stop, key=keys, t=t)
         if rng.random() < 0.3:
             grouped = offby.loads(offby.dumps(grouped))
@@ -148,19 +149,46 @@ def assert_grouped_by(keys, column):
 
 @pytest.mark.parametrize("keys", [WORDS, SHORT, GAPS, NUMBERS, SMALL, [1, None, 1, 7]], ids=repr)
 @pytest.mark.parametrize("form", KEY_COLUMNS)
-def test_keys_in_any_column(form, keys):
-    assert_grouped_by(keys, KEY_COLUMNS[form](keys))
+@pytest.mark.parametrize("repeats", [1, 40])
+def test_keys_in_any_column(form, keys, repeats):
+    assert_grouped_by(keys * repeats, KEY_COLUMNS[form](keys * repeats))
 
 
 @pytest.mark.parametrize("keys", [WORDS, GAPS])
 def test_polars_categoricals(keys):
-    assert_grouped_by(keys, pl.Series(keys, dtype=pl.Categorical))
+    unused = pl.Series(["other", "names", "come first"], dtype=pl.Categorical)
+    for kind in (unused.dtype, pl.Enum(["unused", *sorted(set(keys) - {None})])):
+        assert_grouped_by(keys, pl.Series(keys, dtype=kind))
+        assert_grouped_by(keys * 40, pl.Series(keys * 40, dtype=kind))
 
 
 @pytest.mark.parametrize("form", ["array", "polars", "arrow"])
 def test_many_distinct_keys(form):
     keys = [f"{'route-' * (i % 4)}{i % 500}" for i in range(1000)]
     assert_grouped_by(keys, KEY_COLUMNS[form](keys))
+
+
+@pytest.mark.parametrize("longest", [12, 16, 17, 70])
+@pytest.mark.parametrize("form", ["array", "polars", "arrow"])
+def test_keys_that_differ_in_one_byte_or_in_length_stay_apart(form, longest):
+    keys = ["a" * n for n in range(longest + 1)]
+    keys += [f"{'a' * i}b".ljust(n, "a") for n in (7, 9, longest) for i in range(n)]
+    keys = ["a"] * 700 + keys + keys[::-1]
+    assert_grouped_by(keys[:1000], KEY_COLUMNS[form](keys[:1000]))
+
+
+@pytest.mark.parametrize("form", ["polars", "arrow"])
+def test_one_long_key_among_many_short_ones(form):
+    keys = ["a", "x" * 60 + "1", "b", "x" * 60 + "2", "a", "x" * 60 + "1", *["a", "b"] * 4000]
+    grouped = offby.Grouped(offby.Errors())
+    grouped.update_many(np.zeros(len(keys)), np.ones(len(keys)), key=KEY_COLUMNS[form](keys))
+    assert {key: member.count for key, member in grouped.items()} == Counter(keys)
+
+
+@pytest.mark.parametrize("spread", [3, 10**3, 10**12])
+def test_several_key_columns_of_any_range(spread):
+    columns = tuple(np.random.default_rng(1).integers(-2, 2, (4, 600)) * spread)
+    assert_grouped_by(list(zip(*(column.tolist() for column in columns), strict=True)), columns)
 
 
 @pytest.mark.parametrize("dtype", ["Int64", "UInt64", "int64[pyarrow]", "object"])
@@ -256,6 +284,17 @@ def test_each_output_has_its_metrics_and_they_have_a_mean():
     expected = np.sqrt(((p - y) ** 2).mean(axis=0))
     assert merged.per_output("rmse") == pytest.approx(expected)
     assert (merged.rmse, merged.to_dict()["rmse"]) == pytest.approx([expected.mean()] * 2)
+
+
+def test_a_long_table_of_outputs_equals_its_columns():
+    y, p = np.random.default_rng(12).normal(size=(2, 9000, 3)).astype(np.float32)
+    outputs = offby.MultiOutput(offby.Errors(["mae"]))
+    outputs.update_many(y, p)
+    assert outputs.per_output("mae") == pytest.approx(np.abs(p - y.astype(float)).mean(0), 1e-12)
+    for bad in ([0, 0, math.nan], [0, 0, "1"], {0: 1, 1: 1, 2: 1}):
+        with pytest.raises((ValueError, TypeError), match="y_pred"):
+            outputs.update([0, 0, 0], bad)
+    assert [outputs[i].count for i in range(3)] == [9000] * 3
 
 
 def test_outputs_work_in_windows_and_segments_and_fail_together():

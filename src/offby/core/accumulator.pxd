@@ -44,6 +44,9 @@ cdef class Accumulator:
     cdef bint _is_plain(self, Samples batch, Py_ssize_t start, Py_ssize_t stop) noexcept
     @cython.final
     cdef inline bint _is_valid_at(self, Samples batch, Py_ssize_t i) noexcept
+    cdef Py_ssize_t _run_to_absent(self, Samples batch, Py_ssize_t i, Py_ssize_t stop) noexcept
+    @cython.final
+    cdef inline bint _is_present_at(self, Samples batch, Py_ssize_t i) noexcept
     @cython.locals(n=Py_ssize_t, absent=Py_ssize_t, is_absent=bint)
     cdef Py_ssize_t _sift(
         self, Samples batch, Py_ssize_t start, Py_ssize_t stop, Samples kept
@@ -61,4 +64,6 @@ cdef class Accumulator:
 @cython.locals(fits=bint)
 cdef bint _are_valid(double y, double p, bint takes_logs) noexcept
 cpdef counted(Accumulator judge, y_true, y_pred, w)
+@cython.locals(member=Accumulator)
+cpdef bint update_each(list members, list targets, list predictions, w) except -1
 cdef require_length(column, str name, Py_ssize_t n)

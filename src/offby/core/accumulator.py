@@ -211,8 +211,19 @@ class Accumulator:
             not batch.timed or times.EARLIEST <= batch.t[i] <= times.LATEST
         )
 
+    def _run_to_absent(self, batch: Samples, i: int, stop: int) -> int:
+        """The next sample that is invalid or has no weight."""
+        while i < stop and self._is_present_at(batch, i):
+            i += 1
+        return i
+
+    def _is_present_at(self, batch: Samples, i: int) -> bool:
+        if not (batch.weighted or batch.timed):
+            return _are_valid(batch.y[i], batch.p[i], self.takes_logs)
+        return self._is_valid_at(batch, i) and not (batch.weighted and batch.w[i] == 0.0)
+
     def _sift(self, batch: Samples, start: int, stop: int, kept: Samples) -> int:
-        """Copy the samples that count into `kept`, and return their number."""
+        """Copy the samples that count into `kept`, which may be `batch`, and return how many."""
         n = absent = 0
         ys, ps, kept_ys, kept_ps, logs = batch.y, batch.p, kept.y, kept.p, self.takes_logs
         has_more = batch.weighted or batch.timed
@@ -329,8 +340,29 @@ def counted(judge: Accumulator, y_true: Any, y_pred: Any, w: Any) -> NDArray[np.
     flags = native.octets(mask.view(np.uint8))
     if not judge._screen(batch, 0, batch.n):
         for i in range(batch.n):
-            flags[i] = judge._is_valid_at(batch, i) and not (batch.weighted and batch.w[i] == 0.0)
+            flags[i] = judge._is_present_at(batch, i)
     return mask
+
+
+def update_each(
+    members: list[Accumulator], targets: list[Any], predictions: list[Any], w: Any
+) -> bool:
+    """Give each member its own sample, or return False if that takes a closer look."""
+    if not 0 < len(members) == len(targets) == len(predictions):
+        return False
+    for i in range(len(members)):
+        member = members[i]
+        y, p = native.quick_float(targets[i]), native.quick_float(predictions[i])
+        if not member._is_valid(y, p, native.quick_float(w)):
+            return False
+    _GUARD.acquire()
+    try:
+        for i in range(len(members)):
+            member = members[i]
+            member._update(targets[i], predictions[i], w, ...)
+    finally:
+        _GUARD.release()
+    return True
 
 
 def require_length(column: Any, name: str, n: int) -> None:

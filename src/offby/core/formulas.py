@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Formula = Callable[["Metric", "Floats", "Floats"], float]
 
 UNDEFINED = float("nan")
-_MOST_CANCELLED = 32.0  # of a second moment over its scatter, which leaves 13 digits
+_MOST_CANCELLED = 100.0  # of a second moment over its scatter, which leaves 13 digits
 
 
 class Metric:

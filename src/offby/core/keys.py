@@ -28,12 +28,14 @@ class Overflow(enum.Enum):
 
 
 OVERFLOW = Overflow.OVERFLOW
+_NDARRAY = np.ndarray
+_DENSE = 1024  # so many codes cost little, even if few are used
 Part = str | int | None
 Key = Part | tuple[Part, ...] | Overflow
 
 
 class Coded(NamedTuple):
-    """Row `i` has the key `keys[codes[i] - base]`. No key stands twice."""
+    """Row `i` has the key `keys[codes[i] - base]`. No two codes in use have one key."""
 
     codes: NDArray[np.int32] | NDArray[np.int64]
     keys: Sequence[Key]
@@ -86,6 +88,8 @@ def column(keys: Any) -> Coded:
     if hasattr(keys, "categories"):
         codes = _as_codes(keys.codes)
         return _from_dictionary(np.ma.MaskedArray(codes, codes < 0), keys.categories.tolist())
+    if hasattr(type(keys), "cat") and hasattr(keys.dtype, "categories"):
+        return _from_polars_categories(keys)
     if hasattr(keys, "__arrow_array__"):  # through NumPy, integers with gaps would become floats
         return _from_arrow(keys.__arrow_array__())
     if _is_arrow(keys) and not hasattr(keys, "columns"):
@@ -93,10 +97,20 @@ def column(keys: Any) -> Coded:
     return _from_array(numbers.as_array(keys, "key"))
 
 
+def listed(keys: Any) -> list[Key]:
+    """Each row's key, for a short column."""
+    if type(keys) is _NDARRAY and keys.ndim == 1 and keys.dtype.kind in "iuU":
+        keys = keys.tolist()
+    if type(keys) is list and not (keys and isinstance(keys[0], list)):
+        return [plain(key) for key in keys]
+    codes, names, base = column(keys)
+    return [names[code - base] for code in codes.tolist()]
+
+
 def _from_array(array: NDArray[Any]) -> Coded:
     if array.dtype.kind in "mM":
         raise TypeError("key must hold strings or integers, not times")
-    if array.dtype.kind not in "iuU" or not len(array):
+    if array.dtype.kind not in "iuU" or not array.nbytes:
         return _from_objects(array.tolist())
     if hasattr(array, "mask"):
         return _with_nulls(_from_array(np.asarray(array)), np.ma.getmaskarray(array))
@@ -134,7 +148,7 @@ def _from_objects(keys: list[Any]) -> Coded:
 
 
 def _from_integers(array: NDArray[Any]) -> Coded:
-    codes, dense = _as_codes(array), max(len(array), 1024)
+    codes, dense = _as_codes(array), max(len(array), _DENSE)
     least, most = 0, int(np.bitwise_or.reduce(codes))  # one pass bounds the usual small keys
     if not 0 <= most <= dense:
         least, most = int(array.min()), int(array.max())
@@ -155,21 +169,29 @@ def _from_arrow(keys: Any) -> Coded:
             return _from_arrow(keys.dictionary_decode())
         return _from_dictionary(arrow.to_numpy(keys.indices), keys.dictionary.to_pylist())
     if len(keys) and pa.types.is_string_view(keys.type):
-        views = np.frombuffer(keys.buffers()[1], np.int32, 4 * (keys.offset + len(keys)))
-        views = views.reshape(-1, 4)[keys.offset :]
-        # A string of up to 12 bytes stands in its view, after its length.
-        if not keys.null_count and views[:: 1 + len(keys) // 1000, 0].max() <= 12:
-            codes, firsts = distinct.number(views, len(keys), 16, None)
-            if views[firsts, 0].max() <= 12:
-                few = pa.py_buffer(views[firsts])
-                return Coded(
-                    codes, pa.Array.from_buffers(keys.type, len(firsts), [None, few]).to_pylist()
-                )
+        if not keys.null_count and len(keys.buffers()) - 2 <= distinct.MAX_HEAPS:
+            return _from_views(keys)
         keys = keys.cast(pa.large_string())
     if len(keys) and keys.type in (pa.string(), pa.large_string()):
         coded = _from_strings(keys, np.int32 if keys.type == pa.string() else np.int64)
         return _with_nulls(coded, arrow.nulls(keys)) if keys.null_count else coded
     return _from_array(arrow.to_numpy(keys))
+
+
+def _from_views(keys: Any) -> Coded:
+    import pyarrow as pa
+
+    _, stored, *heaps = keys.buffers()
+    views = np.frombuffer(stored, np.int32, 4 * (keys.offset + len(keys)))
+    views = views.reshape(-1, 4)[keys.offset :]
+    # A string of up to 12 bytes stands in its view, so the views themselves can be compared.
+    is_inline = views[:: 1 + len(keys) // 1000, 0].max() <= 12
+    if is_inline:
+        codes, firsts = distinct.number(views, len(keys), 16, None)
+    if not is_inline or views[firsts, 0].max() > 12:
+        codes, firsts = distinct.number_views(views, heaps)
+    buffers = [None, pa.py_buffer(views[firsts]), *heaps]
+    return Coded(codes, pa.Array.from_buffers(keys.type, len(firsts), buffers).to_pylist())
 
 
 def _from_strings(keys: Any, offset_type: Any) -> Coded:
@@ -192,6 +214,14 @@ def _from_dictionary(indices: NDArray[Any], values: list[Any]) -> Coded:
     return Coded(codes, entries.keys)
 
 
+def _from_polars_categories(keys: Any) -> Coded:
+    """Through Arrow, Polars would first renumber every row."""
+    used = keys.unique()
+    names = dict(zip(used.to_physical().to_list(), used.to_list(), strict=True))
+    codes, numbered, base = _from_arrow(keys.to_physical())
+    return Coded(codes, [names.get(number) for number in numbered], base)
+
+
 def _with_nulls(coded: Coded, nulls: NDArray[np.bool_]) -> Coded:
     return Coded(np.where(nulls, len(coded.keys), coded.codes - coded.base), [*coded.keys, None])
 
@@ -205,19 +235,41 @@ def _int64(array: NDArray[Any]) -> NDArray[np.int64]:
     return np.require(array, np.int64, ["C", "A", "E"])
 
 
+class _Combinations(Sequence[Key]):
+    """Every tuple of some columns' keys, made only when asked for."""
+
+    def __init__(self, columns: list[Sequence[Key]]) -> None:
+        self._columns = columns
+
+    def __len__(self) -> int:
+        return math.prod(map(len, self._columns))
+
+    def __getitem__(self, code: Any) -> Any:
+        parts = []
+        for keys in reversed(self._columns):
+            code, place = divmod(code, len(keys))
+            parts.append(keys[place])
+        if code:
+            raise IndexError(code)
+        return plain(tuple(parts[::-1]))
+
+
 def _zip(parts: list[Coded]) -> Coded:
     n = len(parts[0].codes)
     if {len(part.codes) for part in parts} != {n}:
         raise ValueError("the columns of key differ in length")
     codes: NDArray[Any] = np.zeros(n, np.int64)
-    firsts = np.zeros(0, np.int64)
-    n_codes = 1
-    for index, part in enumerate(parts):
-        codes = _int64(codes) * len(part.keys) + (part.codes - part.base)
-        n_codes *= len(part.keys)
-        if n_codes > 2**30 or index == len(parts) - 1:
+    n_codes, is_renumbered = 1, False
+    for part in parts:
+        if n_codes > 2**30:
             codes, firsts = distinct.number(codes, n, 8, None)
-            n_codes = len(firsts)
+            codes, n_codes, is_renumbered = _int64(codes), len(firsts), True
+        codes *= len(part.keys)
+        codes += part.codes - part.base if part.base else part.codes
+        n_codes *= len(part.keys)
+    if not is_renumbered and n_codes <= max(n, _DENSE):
+        return Coded(codes, _Combinations([part.keys for part in parts]))
+    codes, firsts = distinct.number(codes, n, 8, None)
     columns = [
         [part.keys[code] for code in (part.codes[firsts] - part.base).tolist()] for part in parts
     ]

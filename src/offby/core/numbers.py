@@ -60,6 +60,8 @@ def label(name: str, position: int) -> str:
 
 def whole(value: Any, name: str, least: int, most: int) -> int:
     """A setting that must be an integer in a range."""
+    if type(value) is int and least <= value <= most:
+        return value
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, not {value!r:.60}")
     if not least <= operator.index(value) <= most:
@@ -69,6 +71,8 @@ def whole(value: Any, name: str, least: int, most: int) -> int:
 
 def as_array(values: Column, name: str) -> NDArray[Any]:
     """Any column as a flat NumPy array of its own type. A masked array stays masked."""
+    if type(values) is _NDARRAY and values.ndim == 1:
+        return values
     if isinstance(values, Iterator):
         values = list(values)
     if isinstance(values, list | tuple):

@@ -2,7 +2,11 @@ cimport cython
 from offby.core cimport accumulator, keys, numbers
 from offby.core.accumulator cimport Accumulator
 from offby.core.bins cimport Bins
+from offby.core.guard cimport Guard
 from offby.core.samples cimport Samples
+
+cdef Guard _GUARD
+cdef Py_ssize_t _FEW_ROWS, _MOST_ROWS
 
 @cython.final
 cdef class Segments:
@@ -17,10 +21,11 @@ cdef class Segments:
     cdef Accumulator member(self, key)
     cdef _keep(self, key, Accumulator member)
     cdef _place(self, key)
+    @cython.locals(member=Accumulator)
+    cdef _add_few(self, Samples batch, list names)
+    cdef bint _counts(self, Samples batch, Py_ssize_t i) noexcept
     @cython.locals(start=Py_ssize_t, member=Accumulator)
     cdef _scatter(self, Bins bins, names, bint is_plain)
-    @cython.locals(i=Py_ssize_t, absent=Py_ssize_t)
+    @cython.locals(i=Py_ssize_t, absent=Py_ssize_t, member=Accumulator)
     cdef _route(self, Bins bins, list owners, names, bint is_plain)
-    cdef Py_ssize_t _run_to_absent(self, Samples batch, Py_ssize_t i, Py_ssize_t stop) noexcept
     cdef _admit(self, Bins bins, list owners, names, Py_ssize_t i)
-    cdef _leave_out(self, Bins bins, list owners, names, Py_ssize_t i)

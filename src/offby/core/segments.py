@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from offby.core import accumulator, keys, numbers
+from offby.core import accumulator, guard, keys, numbers
 from offby.core.accumulator import Accumulator
 from offby.core.bins import Bins
-from offby.core.guard import GUARD
 from offby.core.keys import OVERFLOW
 
 if TYPE_CHECKING:
     from offby.core.keys import Key
     from offby.core.samples import Samples
 
+_GUARD = guard.GUARD
+_FEW_ROWS = 128
 _MOST_ROWS = 2_000_000_000  # so that a code fits 32 bits
 
 
@@ -35,7 +36,7 @@ class Segments:
         if member is not None:
             member._update(y_true, y_pred, w, t)
             return
-        with GUARD:
+        with _GUARD:
             key = self._place(key)
             member = self.members[key] if key in self.members else self.template._sibling()
             member._update(y_true, y_pred, w, t)
@@ -46,10 +47,13 @@ class Segments:
         batch = self.template._read_batch(y_true, y_pred, w, t)
         if batch.n > _MOST_ROWS:
             raise ValueError(f"a batch with keys may have {_MOST_ROWS:,} rows, not {batch.n:,}")
+        if batch.n <= _FEW_ROWS:
+            self._add_few(batch, keys.listed(key))
+            return
         coded = keys.column(key)
         accumulator.require_length(coded.codes, "key", batch.n)
         is_plain = self.template._screen(batch, 0, batch.n)
-        with GUARD:
+        with _GUARD:
             bins = Bins(batch, coded.codes, coded.base, len(coded.keys), self.max_keys)
             self._scatter(bins, coded.keys, is_plain)
 
@@ -74,6 +78,33 @@ class Segments:
             return key
         return key if len(self.members) - (OVERFLOW in self.members) < self.max_keys else OVERFLOW
 
+    def _add_few(self, batch: Samples, names: list[Key]) -> None:
+        """One by one, which spares the sorting."""
+        accumulator.require_length(names, "key", batch.n)
+        is_plain = self.template._screen(batch, 0, batch.n)
+        _GUARD.acquire()
+        try:
+            members: list[Any] = []
+            for i in range(batch.n):
+                members.append(
+                    self.member(names[i]) if is_plain or self._counts(batch, i) else None
+                )
+            for member in members:
+                if member is not None:
+                    member._begin_batch()
+            for i in range(batch.n):
+                member = members[i]
+                if is_plain or (member is not None and member._is_valid_at(batch, i)):
+                    member._add_samples(batch, i, i + 1)
+                elif member is not None:
+                    member.skipped += 1
+        finally:
+            _GUARD.release()
+
+    def _counts(self, batch: Samples, i: int) -> bool:
+        """Whether a row leaves a mark, as a sample or as skipped."""
+        return not (batch.weighted and batch.w[i] == 0.0 and self.template._is_valid_at(batch, i))
+
     def _scatter(self, bins: Bins, names: Any, is_plain: bool) -> None:
         owners: list[Accumulator] = []  # by bin
         start = 0
@@ -84,6 +115,8 @@ class Segments:
             for number in range(bins.n_open):
                 member, n = owners[number], bins.drain(number)
                 while n:
+                    if not (is_plain or member.keeps_positions):
+                        n = member._sift(bins.out, 0, n, bins.out)
                     member._add_samples(bins.out, 0, n)
                     n = bins.drain(number)
             start = stop
@@ -93,29 +126,29 @@ class Segments:
         batch, clock = bins.batch, self.template.clock
         i = absent = bins.start
         while i < bins.stop:
-            if absent <= i:
-                absent = bins.stop if is_plain else self._run_to_absent(batch, i, bins.stop)
-            stop = absent if clock is None else clock.run_to_late(batch.t, i, absent)
+            stop = bins.stop
+            if clock is not None:  # which only valid samples of positive weight may move
+                if absent <= i:
+                    absent = stop if is_plain else self.template._run_to_absent(batch, i, stop)
+                stop = clock.run_to_late(batch.t, i, absent)
             i = bins.count(i, stop)
             while i < stop:
                 self._admit(bins, owners, names, i)
                 i = bins.count(i + 1, stop)
-            if i < bins.stop:
-                self._leave_out(bins, owners, names, i)
-                i += 1
-
-    def _run_to_absent(self, batch: Samples, i: int, stop: int) -> int:
-        template = self.template
-        while i < stop and template._is_valid_at(batch, i):
-            if batch.weighted and batch.w[i] == 0.0:
-                break
+            if i < absent:
+                member = self.member(names[bins.code_of(i)])
+                member.n_late += 1
+                bins.put(i, bins.nowhere)
+            elif i < bins.stop:
+                self._admit(bins, owners, names, i)
             i += 1
-        return i
 
     def _admit(self, bins: Bins, owners: list[Accumulator], names: Any, i: int) -> None:
         """Place a row whose bin may not be open yet."""
         code = bins.code_of(i)
-        if not bins.is_open(code):
+        if not self._counts(bins.batch, i):
+            code = bins.nowhere
+        elif not bins.is_open(code):
             member = self.member(names[code])
             if member is self.overflow:  # many keys in one bin, which keeps their order
                 code = bins.spare
@@ -124,17 +157,3 @@ class Segments:
                 owners.append(member)
                 member._begin_batch()
         bins.put(i, code)
-
-    def _leave_out(self, bins: Bins, owners: list[Accumulator], names: Any, i: int) -> None:
-        """Count a sample that is invalid or late."""
-        batch, code = bins.batch, bins.code_of(i)
-        if not self.template._is_valid_at(batch, i):
-            if self.template.keeps_positions:
-                self._admit(bins, owners, names, i)
-                return
-            member = self.member(names[code])
-            member.skipped += 1
-        elif not batch.weighted or batch.w[i] > 0.0:
-            member = self.member(names[code])
-            member.n_late += 1
-        bins.put(i, bins.nowhere)

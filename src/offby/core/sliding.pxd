@@ -6,7 +6,7 @@ cdef Py_ssize_t CHUNK
 @cython.final
 cdef class Slider:
     cdef bint is_max
-    cdef Py_ssize_t lap, n_longer, position
+    cdef Py_ssize_t chunk, lap, n_longer, position
     cdef bytearray store
     cdef double* values
     cdef double* shorter
@@ -21,8 +21,11 @@ cdef class Slider:
     cdef inline void _gather(self, Py_ssize_t n, bint is_max, double* p, double* curve) noexcept
     cdef inline double* _lane(self, Py_ssize_t behind) noexcept
 
+@cython.locals(made=Slider)
+cdef Slider slider(Py_ssize_t size, bint is_max, Py_ssize_t chunk)
 cdef void multiply(double* first, double* second, double* out, Py_ssize_t n) noexcept
 @cython.locals(after=double[8], value=double[8], backward=double[8])
 cdef void _sum_backwards(double* ring, Py_ssize_t stop, bint is_max) noexcept
 cdef void _put(double* target, Py_ssize_t at, double* eight) noexcept
+cdef double _rounding(double total, double more, bint is_max) noexcept
 cdef double _join(double first, double second, bint is_max) noexcept

@@ -20,17 +20,17 @@ CHUNK = 512  # values summed before a running sum restarts, which bounds its rou
 class Slider:
     """Write the next values to `values` and call `slide`. Only the last may be under a chunk."""
 
-    def __init__(self, size: int, is_max: bool) -> None:
-        self.is_max, self.lap, self.n_longer = is_max, size - size % 8, size % 8
-        self.store = native.allocate(3 * CHUNK + 40 + self.lap)
-        self.values = native.on_line(native.floats(self.store))
-        # Each lane's share of a run, after those of the eight values before this chunk.
-        self.shorter = native.at(self.values, CHUNK)
-        self.longer = native.at(self.shorter, CHUNK + 8)
-        self.before = native.at(self.longer, CHUNK + 8)  # this lap's sums, up to this chunk
-        # This lap's values up to `position`, and from there each sum to the end of the last lap.
-        self.ring = native.at(self.before, 8)
-        self.position = 0
+    is_max: bool
+    chunk: int
+    lap: int
+    n_longer: int
+    position: int
+    store: bytearray
+    values: Floats
+    shorter: Floats  # each lane's share of a run, after those of the eight values before the chunk
+    longer: Floats
+    before: Floats  # this lap's sums up to this chunk, and then what rounding took from them
+    ring: Floats  # this lap's values up to `position`; from there, each sum to the last lap's end
 
     def slide(self, n: int, y: Floats, p: Floats, curve: Floats) -> None:
         """Replace each value by the run that ends at it.
@@ -55,9 +55,10 @@ class Slider:
                 longer[i + 8] = _join(values[i], shorter[i], is_max)
             return
         start, ahead = 0, CHUNK
-        value, short_share, long_share = [0.0] * 8, [0.0] * 8, [0.0] * 8
+        value, forward, short_share, long_share = [0.0] * 8, [0.0] * 8, [0.0] * 8, [0.0] * 8
         while start < n:
-            stop, forward = min(n, start + lap - position), [0.0] * 8
+            stop = min(n, start + lap - position)
+            _put(forward, 0, native.at(before, 8))
             for i in range(start, stop, 8):
                 native.prefetch(y, ahead + i)
                 # A loop that writes through one pointer at most needs no test for overlap.
@@ -72,7 +73,9 @@ class Slider:
                 _put(ring, position, value)
                 position += 8
             for j in range(8):
-                before[j] = _join(before[j], forward[j], is_max) if position < lap else 0.0
+                so_far = _join(before[j], forward[j], is_max)
+                before[j + 8] = _rounding(before[j], forward[j], is_max) if position < lap else 0.0
+                before[j] = so_far if position < lap else 0.0
             if position == lap:
                 _sum_backwards(ring, lap, is_max)
                 position = 0
@@ -92,11 +95,24 @@ class Slider:
                 right = _join(_join(e[i], f[i], is_max), _join(g[i], h[i], is_max), is_max)
                 run[j] = _join(left, right, is_max)
             _put(values, start, run)
-        _put(self.shorter, 0, native.at(self.shorter, CHUNK))
-        _put(self.longer, 0, native.at(self.longer, CHUNK))
+        _put(self.shorter, 0, native.at(self.shorter, self.chunk))
+        _put(self.longer, 0, native.at(self.longer, self.chunk))
 
     def _lane(self, behind: int) -> Floats:
         return native.at(self.longer if behind < self.n_longer else self.shorter, 8 - behind)
+
+
+def slider(size: int, is_max: bool, chunk: int) -> Slider:
+    made = Slider.__new__(Slider)
+    made.is_max, made.lap, made.n_longer, made.position = is_max, size - size % 8, size % 8, 0
+    made.chunk = chunk = (chunk + 7) & -8
+    made.store = native.allocate(3 * chunk + 48 + made.lap)
+    made.values = native.on_line(native.floats(made.store))
+    made.shorter = native.at(made.values, chunk)
+    made.longer = native.at(made.shorter, chunk + 8)
+    made.before = native.at(made.longer, chunk + 8)
+    made.ring = native.at(made.before, 16)
+    return made
 
 
 def multiply(first: Floats, second: Floats, out: Floats, n: int) -> None:
@@ -105,14 +121,16 @@ def multiply(first: Floats, second: Floats, out: Floats, n: int) -> None:
 
 
 def _sum_backwards(ring: Floats, stop: int, is_max: bool) -> None:
-    after, value = [0.0] * 8, [0.0] * 8
+    after, backward, value = [0.0] * 8, [0.0] * 8, [0.0] * 8
     while stop:
-        start, backward = max(stop - CHUNK, 0), [0.0] * 8
+        start = max(stop - CHUNK, 0)
         for i in range(stop - 8, start - 8, -8):
             for j in range(8):
                 backward[j] = _join(backward[j], ring[i + j], is_max)
                 value[j] = _join(backward[j], after[j], is_max)
             _put(ring, i, value)
+        for j in range(8):
+            backward[j] = _rounding(after[j], backward[j], is_max)
         _put(after, 0, value)
         stop = start
 
@@ -120,6 +138,11 @@ def _sum_backwards(ring: Floats, stop: int, is_max: bool) -> None:
 def _put(target: Floats, at: int, eight: Floats) -> None:
     for j in range(8):
         target[at + j] = eight[j]
+
+
+def _rounding(total: float, more: float, is_max: bool) -> float:
+    """What their sum loses, which the next running sum starts from (Kahan's compensation)."""
+    return 0.0 if is_max else more - ((total + more) - total)
 
 
 def _join(first: float, second: float, is_max: bool) -> float:

@@ -1,8 +1,9 @@
 cimport cython
 from offby.core cimport micros, native, numbers
 
-cdef long long EARLIEST, LATEST, NEVER
-cdef object _EPOCH, _NAIVE_EPOCH, _DATETIME
+cdef long long EARLIEST, LATEST, NEVER, _NAT
+cdef object _EPOCH, _NAIVE_EPOCH, _DATETIME, _DATETIME64, _INT64
+cdef dict _TICKS_PER_MICROSECOND
 
 cpdef long long moment(t, Py_ssize_t position) except? -1
 cdef double rest_of(t) noexcept

@@ -16,6 +16,10 @@ Time = float | datetime | np.datetime64 | np.number[Any] | None | EllipsisType
 Duration = str | timedelta | np.timedelta64
 
 _DATETIME = datetime
+_DATETIME64 = np.datetime64
+_INT64 = np.dtype(np.int64)
+_NAT = np.iinfo(np.int64).min
+_TICKS_PER_MICROSECOND = {np.dtype("M8[us]"): 1, np.dtype("M8[ns]"): 1000}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = datetime(1970, 1, 1)
 EARLIEST = native.microseconds(datetime(1678, 1, 1) - _NAIVE_EPOCH)
@@ -39,6 +43,11 @@ def moment(t: Any, position: int) -> int:
         return micros.from_seconds(numbers.number(t, "t", position))
     if type(t) is _DATETIME:
         return native.microseconds(t - (_NAIVE_EPOCH if t.tzinfo is None else _EPOCH))
+    if type(t) is _DATETIME64 and t.dtype in _TICKS_PER_MICROSECOND:
+        ticks = native.integers(t)[0]
+        return (
+            NEVER if ticks == _NAT else native.floor_divide(ticks, _TICKS_PER_MICROSECOND[t.dtype])
+        )
     if numbers.is_missing(t):
         return NEVER
     if isinstance(t, datetime):
@@ -130,7 +139,9 @@ def _from_datetime64(array: NDArray[Any]) -> NDArray[np.int64]:
     if unit not in ("s", "ms", "us", "ns") or multiple != 1 or not array.dtype.isnative:
         unit = "s" if unit in ("Y", "M", "W", "D", "h", "m") else "us"
         array = array.astype(f"datetime64[{unit}]")
-    ticks: NDArray[np.int64] = np.require(array.view(np.int64), requirements=["C", "A"])
+    ticks: NDArray[np.int64] = array.view(_INT64)
+    if not ticks.flags.carray:
+        ticks = np.require(ticks, requirements=["C", "A"])
     if unit == "ns":
         return ticks // 1000
     if unit == "us":

@@ -1,9 +1,11 @@
 cimport cython
 from offby cimport errors
-from offby.core cimport formulas, native, rows, samples
+from offby.core cimport formulas, native, numbers, rows, samples
 from offby.core cimport metrics as table
+from offby.core.accumulator cimport Accumulator
 from offby.core.formulas cimport Metric
 from offby.core.guard cimport Guard
+from offby.core.metrics cimport Plan
 from offby.core.samples cimport Samples
 from offby.core.summary cimport Summary
 from offby.windows.quantiles cimport Departures
@@ -20,6 +22,7 @@ cdef class Rolling(Summary):
     cdef double* front
     cdef Departures departures
 
+    cdef _start(self, size, Plan plan, on_invalid)
     cdef _add(self, double y, double p, double w, long long t, double rest)
     cdef _add_samples(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
     cdef _make_room(self, long long wanted)
@@ -34,3 +37,7 @@ cdef class Rolling(Summary):
     cdef long long _slot(self, long long number) noexcept
     cdef void _sum_into_back(self, long long first, long long stop) noexcept
     cdef str _merge_refusal(self)
+    cdef Accumulator _sibling(self)
+
+@cython.locals(window=Rolling)
+cdef Rolling empty(size, Plan plan, on_invalid)

@@ -19,8 +19,9 @@ from offby.core.summary import Names, Summary
 from offby.windows.quantiles import Departures
 
 if TYPE_CHECKING:
-    from offby.core.accumulator import OnInvalid
+    from offby.core.accumulator import Accumulator, OnInvalid
     from offby.core.formulas import Metric
+    from offby.core.metrics import Plan
     from offby.core.native import Floats
     from offby.core.numbers import Column, Number
     from offby.core.samples import Samples
@@ -44,8 +45,11 @@ class Rolling(Summary):
     def __init__(
         self, size: int, metrics: Names = None, *, on_invalid: OnInvalid = "raise"
     ) -> None:
+        self._start(size, table.plan(metrics), on_invalid)
+
+    def _start(self, size: int, plan: Plan, on_invalid: OnInvalid) -> None:
         size = numbers.whole(size, "size", 1, MAX_SIZE)
-        self._configure_row(table.plan(metrics), on_invalid)
+        self._configure_row(plan, on_invalid)
         self.size = size
         self.ring = _NO_ROOM
         self.seen = self.head = 0  # samples are numbered from 0; the next one goes to `head`
@@ -190,6 +194,11 @@ class Rolling(Summary):
     def _merge_refusal(self) -> str:
         return "count windows have no common order; merge their snapshot()s"
 
+    def _sibling(self) -> Accumulator:
+        return (
+            empty(self.size, self.plan, self.on_invalid) if type(self) is Rolling else self.fresh()
+        )
+
     def _title(self) -> str:
         return f"{type(self).__name__}({self.size})"
 
@@ -207,3 +216,9 @@ class Rolling(Summary):
         skipped, y_true, y_pred, w = content
         self._update_many(y_true, y_pred, w, None)
         self.skipped = counter(skipped)
+
+
+def empty(size: int, plan: Plan, on_invalid: OnInvalid) -> Rolling:
+    window = Rolling.__new__(Rolling)
+    window._start(size, plan, on_invalid)
+    return window

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from offby import errors
-from offby.core import accumulator, formulas, native, rows
+from offby.core import accumulator, formulas, metrics, native, rows, samples
 from offby.core.guard import GUARD
-from offby.windows import ranks
-from offby.windows.count import Rolling
+from offby.windows import count, ranks
 from offby.windows.sums import WindowSums
 
 if TYPE_CHECKING:
@@ -18,8 +17,10 @@ if TYPE_CHECKING:
 
     from offby.core.accumulator import OnInvalid
     from offby.core.formulas import Metric
+    from offby.core.native import Floats, Integers
     from offby.core.numbers import Column
     from offby.core.samples import Samples
+    from offby.windows.count import Rolling
 
 
 def rolling(
@@ -36,7 +37,9 @@ def rolling(
     >>> rolling([1, 2, 3, 4], [2, 5, 3, 2], 2, metric="mae")
     array([nan, 2. , 1.5, 1. ])
     """
-    window = Rolling(size, [metric], on_invalid=on_invalid)
+    window = count.empty(
+        size, metrics.plan(metric if type(metric) is str else [metric]), on_invalid
+    )
     bound = window.plan.metric(metric)
     batch = window._read_batch(y_true, y_pred, w, None)
     curve = np.empty(batch.n)
@@ -44,12 +47,28 @@ def rolling(
         return curve
     y, p, weights = batch.stores[:3]
     kept = accumulator.counted(window, y, p, weights)
-    if kept.all():
+    n_kept = np.count_nonzero(kept)
+    if n_kept == batch.n:
         _trace(window, bound, batch, curve)
         return curve
-    values = rolling(y[kept], p[kept], size, metric, w=None if weights is None else weights[kept])
-    curve[:] = np.append(np.nan, values)[kept.cumsum()]  # one left out repeats the last value
+    present = samples.like(batch, batch.n)
+    present.n = window._sift(batch, 0, batch.n, present)
+    if present.n != n_kept:
+        raise ValueError("the samples changed while they were read")
+    values = curve[batch.n - present.n :]
+    if not _slide(window, bound, present, values):
+        _trace(window, bound, present, values)
+    _spread(native.floats(curve), native.octets(kept), batch.n, present.n)
     return curve
+
+
+def _spread(curve: Floats, kept: Integers, n: int, n_kept: int) -> None:
+    """Move the last `n_kept` values to their samples' places. One left out repeats the last."""
+    latest = n - n_kept - 1
+    curve[latest] = formulas.UNDEFINED
+    for i in range(n):
+        latest += kept[i]
+        curve[i] = curve[latest]
 
 
 def _trace(window: Rolling, metric: Metric, batch: Samples, curve: NDArray[np.float64]) -> None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from offby.core import formulas, native, sliding, terms
-from offby.core.sliding import Slider
 
 if TYPE_CHECKING:
     from offby.core.formulas import Metric
     from offby.core.layout import Term
     from offby.core.native import Floats
     from offby.core.samples import Samples
+    from offby.core.sliding import Slider
     from offby.windows.count import Rolling
 
 
@@ -25,9 +25,10 @@ class WindowSums:
     def __init__(self, window: Rolling, metric: Metric, batch: Samples) -> None:
         self.window, self.metric, self.batch = window, metric, batch
         self.sliders: list[Slider] = []
-        self.store = native.allocate(sliding.CHUNK + 7)
+        n = min(sliding.CHUNK, self.batch.n)
+        self.store = native.allocate(n + 7)
         self.sizes = native.on_line(native.floats(self.store))
-        for i in range(sliding.CHUNK):
+        for i in range(n):
             self.sizes[i] = self.window.size
         self.n_lost = 0
 
@@ -61,8 +62,11 @@ class WindowSums:
         self.prediction_pivot = self._centre(terms.target_about, p, y) if layout.prediction else 0.0
 
     def _centre(self, about: Term, y: Floats, p: Floats) -> float:
+        """The mean of the chunk's last few samples, which a trend will stay near the longest."""
+        n = min(self.n, 16)
+        y, p = native.at(y, self.n - n), native.at(p, self.n - n)
         first = about(y[0], p[0], 0.0, 1.0)
-        return first + terms.total(about, first, 1.0, y, p, y, False, self.n) / self.n
+        return first + terms.total(about, first, 1.0, y, p, y, False, n) / n
 
     def _enter(self, start: int, first_wanted: int) -> None:
         batch = self.batch
@@ -150,7 +154,7 @@ class WindowSums:
 
     def _next(self, is_max: bool) -> Slider:
         if self.n_used == len(self.sliders):
-            self.sliders.append(Slider(self.window.size, is_max))
+            self.sliders.append(sliding.slider(self.window.size, is_max, self.n))
         self.n_used += 1
         return self.sliders[self.n_used - 1]
 
