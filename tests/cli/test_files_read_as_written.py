@@ -28,7 +28,9 @@ def rows(path, columns=BY_ROUTE, **spelling):
     for batch in read_batches([str(path)], columns, Spelling(**spelling)):
         arrays = [batch.y_true, *batch.y_preds, batch.w, batch.t]
         lists = [array.tolist() for array in arrays if array is not None]
-        found += zip(*lists, *(key.to_pylist() for key in batch.keys), strict=True)
+        found += zip(
+            *lists, *([key.keys[code] for code in key.codes] for key in batch.keys), strict=True
+        )
     return found
 
 

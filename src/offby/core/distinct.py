@@ -149,16 +149,16 @@ def _load(
         data = _buffer(table, width, row + j)
         start, length = _start(table, width, row + j), _length(table, width, row + j)
         state = seed + length
-        if length < 8:
-            only_word = native.word(data, start, length, size)
+        if (n_words == 2 and width == 0) or length < 8:  # lengths near 8 would defeat a branch
             for k in range(n_words):
-                words[64 * k + j] = only_word
+                at = start + max(min(8 * k, length - 8), 0)
+                words[64 * k + j] = native.word(data, at, length, size)
         else:
             for k in range(n_words):
                 words[64 * k + j] = _word(data, start, length, k)
-            if length > 8 * n_words:
-                for k in range(n_words, (length + 7) >> 3):
-                    state = native.mix(state, _word(data, start, length, k))
+        if length > 8 * n_words:
+            for k in range(n_words, (length + 7) >> 3):
+                state = native.mix(state, _word(data, start, length, k))
         seeds[j] = state
 
 

@@ -35,7 +35,7 @@ Key = Part | tuple[Part, ...] | Overflow
 
 
 class Coded(NamedTuple):
-    """Row `i` has the key `keys[codes[i] - base]`. No two codes in use have one key."""
+    """Row `i` has the key `keys[codes[i] - base]`. No key stands twice."""
 
     codes: NDArray[np.int32] | NDArray[np.int64]
     keys: Sequence[Key]
@@ -87,7 +87,7 @@ def column(keys: Any) -> Coded:
         keys = keys.array
     if hasattr(keys, "categories"):
         codes = _as_codes(keys.codes)
-        return _from_dictionary(np.ma.MaskedArray(codes, codes < 0), keys.categories.tolist())
+        return from_dictionary(np.ma.MaskedArray(codes, codes < 0), keys.categories.tolist())
     if hasattr(type(keys), "cat") and hasattr(keys.dtype, "categories"):
         return _from_polars_categories(keys)
     if hasattr(keys, "__arrow_array__"):  # through NumPy, integers with gaps would become floats
@@ -122,6 +122,8 @@ def _from_array(array: NDArray[Any]) -> Coded:
 
 
 def _is_column(value: Any) -> bool:
+    if type(value) is Coded:
+        return True
     return hasattr(value, "__len__") and not (
         isinstance(value, str | bytes | tuple) or hasattr(value, "as_py")
     )
@@ -167,7 +169,7 @@ def _from_arrow(keys: Any) -> Coded:
     if len(keys) and pa.types.is_dictionary(keys.type):
         if len(keys.dictionary) > 16 * len(keys) and keys.dictionary.type != pa.string_view():
             return _from_arrow(keys.dictionary_decode())
-        return _from_dictionary(arrow.to_numpy(keys.indices), keys.dictionary.to_pylist())
+        return from_dictionary(arrow.to_numpy(keys.indices), keys.dictionary.to_pylist())
     if len(keys) and pa.types.is_string_view(keys.type):
         if not keys.null_count and len(keys.buffers()) - 2 <= distinct.MAX_HEAPS:
             return _from_views(keys)
@@ -205,21 +207,22 @@ def _from_strings(keys: Any, offset_type: Any) -> Coded:
     )
 
 
-def _from_dictionary(indices: NDArray[Any], values: list[Any]) -> Coded:
-    entries, codes = _from_objects([*values, None]), _as_codes(indices)
+def from_dictionary(indices: NDArray[Any], values: list[Any]) -> Coded:
+    """Row `i` has the key `values[indices[i]]`, or None if that is masked."""
+    codes = _as_codes(indices)
     if hasattr(indices, "mask"):
-        codes = np.where(indices.mask, len(values), codes)
+        codes, values = np.where(indices.mask, len(values), codes), [*values, None]
+    entries = _from_objects(values)
     if len(entries.keys) < len(entries.codes):
         codes = entries.codes[codes]
     return Coded(codes, entries.keys)
 
 
 def _from_polars_categories(keys: Any) -> Coded:
-    """Through Arrow, Polars would first renumber every row."""
-    used = keys.unique()
-    names = dict(zip(used.to_physical().to_list(), used.to_list(), strict=True))
-    codes, numbered, base = _from_arrow(keys.to_physical())
-    return Coded(codes, [names.get(number) for number in numbered], base)
+    """Through Arrow, Polars would first renumber every row, which takes longer."""
+    physical = _int64(keys.to_physical().cast(int).fill_null(-1).to_numpy())
+    codes, firsts = distinct.number(physical, len(physical), 8, None)
+    return Coded(codes, keys.gather(firsts).to_list())
 
 
 def _with_nulls(coded: Coded, nulls: NDArray[np.bool_]) -> Coded:
@@ -258,9 +261,9 @@ def _zip(parts: list[Coded]) -> Coded:
     n = len(parts[0].codes)
     if {len(part.codes) for part in parts} != {n}:
         raise ValueError("the columns of key differ in length")
-    codes: NDArray[Any] = np.zeros(n, np.int64)
-    n_codes, is_renumbered = 1, False
-    for part in parts:
+    codes: NDArray[Any] = np.subtract(parts[0].codes, parts[0].base, dtype=np.int64)
+    n_codes, is_renumbered = len(parts[0].keys), False
+    for part in parts[1:]:
         if n_codes > 2**30:
             codes, firsts = distinct.number(codes, n, 8, None)
             codes, n_codes, is_renumbered = _int64(codes), len(firsts), True

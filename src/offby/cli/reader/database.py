@@ -46,6 +46,7 @@ class Database:
         self._connection = connection.result()
         self._connection.execute(
             "SET TimeZone = 'UTC'; SET Calendar = 'gregorian';"
+            "SET arrow_large_buffer_size = true;"
             "SET enable_progress_bar = true; SET enable_progress_bar_print = false"
         )
 

@@ -21,6 +21,7 @@ MAX_TITLE_ROWS = 100
 MAX_COLUMNS = 20_000
 _DELIMITERS = (",", ";", "\t", "|")
 _PADDING = literal(" \t\xa0\ufeff")
+_SPACES = " \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _NEVER_WRITTEN = "\x01\x02"
 # Room for the empty cells that trailing delimiters make.
 _SPARE_CELLS = 4
@@ -123,8 +124,8 @@ class Delimited(Source):
         cell = self.cell(self.columns.true)
         return f"{cell} >= '-' AND {cell} < ':'"
 
-    def segment(self, name: str) -> str:
-        return f"trim({self.cell(name)})"
+    def segment_name(self, text: str) -> str:
+        return text.strip(_SPACES)
 
     def irregular(self) -> str | None:
         true, preds = self.cell(self.columns.true), list(map(self.cell, self.columns.preds))

@@ -16,7 +16,8 @@ from offby.cli.reader.names import loose
 from offby.cli.reader.numbers import Notation
 from offby.cli.reader.sources import Source
 from offby.cli.text import printable
-from offby.core import arrow
+from offby.core import arrow, keys
+from offby.core.keys import Coded
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -27,12 +28,12 @@ _WHOLE_ROW = -1
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive rows. A missing number or time is NaN, and a missing segment is null."""
+    """Consecutive rows. A missing number or time is NaN, and a missing segment is None."""
 
     y_true: Floats
     y_preds: tuple[Floats, ...]
     w: Floats | None
-    keys: tuple[pa.Array, ...]
+    keys: tuple[Coded, ...]
     t: Floats | None
 
 
@@ -101,11 +102,11 @@ class _Scan:
         cells = {f"v{i}": sql for i, sql in enumerate(values)}
         if irregular := source.irregular():
             cells["irregular"] = f"({irregular}) IS TRUE"
-        # nullif computes its argument twice, so it is given a finished column.
-        finished = [*cells, *(f"nullif(k{i}, '') AS k{i}" for i in range(len(source.columns.by)))]
-        cells |= {f"k{i}": source.segment(name) for i, name in enumerate(source.columns.by)}
+        # A segment is text in every format, so that their states merge.
+        for i, name in enumerate(source.columns.by):
+            cells[f"k{i}"] = f"{source.cell(name)}::VARCHAR"
         named = ", ".join(f"{sql} AS {name}" for name, sql in cells.items())
-        return f"SELECT {', '.join(finished)} FROM (SELECT {named} FROM {source.table()})"
+        return f"SELECT {named} FROM {source.table()}"
 
     def _values(self, record_batch: pa.RecordBatch, position: int) -> list[Floats]:
         """The numbers and then the time, of rows that start at `position`, if all are readable."""
@@ -132,9 +133,15 @@ class _Scan:
             y_true=values[0],
             y_preds=tuple(values[1 : 1 + len(columns.preds)]),
             w=None if columns.weight is None else values[1 + len(columns.preds)],
-            keys=tuple(record_batch[f"k{i}"] for i in range(len(columns.by))),
+            keys=tuple(self._segments(record_batch[f"k{i}"]) for i in range(len(columns.by))),
             t=None if columns.time is None else values[-1],
         )
+
+    def _segments(self, cells: pa.Array) -> Coded:
+        """Names are tidied once each, rather than once a row."""
+        coded, tidy = keys.column(cells), self._source.segment_name
+        names = [(tidy(text) or None) if isinstance(text, str) else None for text in coded.keys]
+        return keys.from_dictionary(coded.codes, names)
 
     def _cells_with(self, marks: str) -> set[str]:
         """The first number cells that have one of `marks`, from anywhere in the file."""

@@ -35,9 +35,9 @@ class Source:
     def type(self, name: str) -> str:
         return self.types.get(self.positions[name], TEXT)
 
-    def segment(self, name: str) -> str:
-        """SQL for a segment's name. It is text in every format, so that their states merge."""
-        return f"{self.cell(name)}::VARCHAR"
+    def segment_name(self, text: str) -> str:
+        """A segment's name as the format means it."""
+        return text
 
     def irregular(self) -> str | None:
         """SQL that is true of a row which cannot be taken as it stands, if there can be one."""
