@@ -27,11 +27,10 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
   set(vectorise -finline-limit=4000 --param=inline-unit-growth=1000
                 --param=large-function-growth=2000 --param=large-stack-frame=100000
                 --param=max-completely-peel-times=6)
-  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/offby_core_terms.c
-                              ${CMAKE_CURRENT_BINARY_DIR}/offby_core_distinct.c
-                              ${CMAKE_CURRENT_BINARY_DIR}/offby_core_sliding.c
-                              ${CMAKE_CURRENT_BINARY_DIR}/offby_inference_moments.c
-                              PROPERTIES COMPILE_OPTIONS "${vectorise}")
+  foreach(module terms distinct moments sliding)
+    set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/offby_core_${module}.c
+                                PROPERTIES COMPILE_OPTIONS "${vectorise}")
+  endforeach()
 endif()
 
 function(add_extension target source folder name)
@@ -61,7 +60,8 @@ endforeach()
 # The vector loops again for wider registers. offby/core/__init__.py picks one at import.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT MSVC
    AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
-  foreach(module core/bins core/clock core/distinct core/micros core/terms core/formulas core/sliding river/exact river/spread)
+  foreach(module core/bins core/clock core/distinct core/formulas core/micros core/moments
+                 core/sliding core/terms river/exact river/spread)
     string(REPLACE "/" "_" target offby/${module})
     get_filename_component(folder offby/${module} DIRECTORY)
     get_filename_component(name ${module} NAME)

@@ -422,10 +422,6 @@ def _square_lanes(
 ) -> float:
     squares, sizes = [0.0] * 16, [0.0] * 16
     for i in range(0, n, 16):
-        native.prefetch(y, i + 256)
-        native.prefetch(y, i + 264)
-        native.prefetch(p, i + 256)
-        native.prefetch(p, i + 264)
         for j in range(16):
             value = squared(y[i + j], p[i + j], 0.0, zoom)
             squares[j] += w[i + j] * value if weighted else value

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.inference.moments import moments
+from offby.core.moments import moments
 
 Floats = NDArray[np.float64]
 
@@ -29,7 +29,7 @@ class Dependence(NamedTuple):
 def dependence(series: Floats) -> Dependence:
     """Split off the cycles first: they cancel over time, and would pass for a long memory."""
     size, (mean, deviation) = series.size, moments(series)
-    if deviation <= 1e-9 * np.abs(series).max():
+    if deviation <= 1e-9 * abs(mean):
         return Dependence(1.0, None)
     spectrum = np.fft.rfft((series - mean) * (1 / deviation))
     power = spectrum.real**2 + spectrum.imag**2
@@ -45,14 +45,14 @@ def dependence(series: Floats) -> Dependence:
     total = pairs[np.minimum.accumulate(pairs) > 0].sum()
     memory = max(1.0, float(2 * total / covariance[0] - 1))
     # A faint, long memory is lost in each autocovariance's noise, but shows in the slowest lines.
-    slow = float(power[1 : 1 + NEIGHBOURS].mean() / power.mean())
+    slow = moments(power[1 : 1 + NEIGHBOURS])[0] / moments(power)[0]
     return Dependence(slow if slow > SLOW_OVER_MEMORY * memory else memory, cycle)
 
 
 def _lines(power: Floats) -> NDArray[np.bool_]:
     lines = np.zeros(power.size, bool)
-    strong = np.flatnonzero(power > LINE_OVER_WHITE * power.mean())
-    for line in strong[np.argsort(power[strong])[-MAX_LINES:]]:
+    [strong] = (power > LINE_OVER_WHITE * moments(power)[0]).nonzero()
+    for line in strong[power[strong].argsort()[-MAX_LINES:]]:
         around = power[max(1, line - NEIGHBOURS) : line + NEIGHBOURS + 1]
         if line >= MIN_CYCLES and power[line] > LINE_OVER_NEIGHBOURS * np.median(around):
             lines[max(MIN_CYCLES - 1, line - LEAKAGE) : line + LEAKAGE + 1] = True

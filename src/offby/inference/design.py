@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from offby.core.moments import moments
 from offby.inference.dependence import Dependence, Floats
-from offby.inference.moments import moments
 
 OUTLIER_RATE = 0.02  # the share of outliers that their charts are tuned to
 REFERENCE_SLACK = 0.45  # the reference is itself a sample, and may flatter the model
@@ -42,7 +42,7 @@ def shift_chart(
     if gap <= 0:
         return IDLE
     tilt, peak = gap / variance, float(score.max())
-    fall = tilt * (peak - mean) + math.log(np.exp(tilt * (score - peak)).sum() / score.size)
+    fall = tilt * (peak - mean) + math.log(moments(np.exp(tilt * (score - peak)))[0])
     fall += tilt**2 * max(0.0, gap * gap / 9 - deviation**2) / 2
 
     # Siegmund: a level that falls by `fall` a sample first reaches h after about e^h / fall.

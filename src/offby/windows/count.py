@@ -115,12 +115,12 @@ class Rolling(Summary):
         if metric.is_quotient:  # two sums need no whole rows combined
             front = self._catch_up()
             back, carry, zoom = self.back_hi, self.back_lo, self.layout.zoom
-            if front[zoom] == back[zoom]:
+            if front[zoom] == back[zoom] or not (front[zoom] and back[zoom]):  # 0 if empty
                 top, bottom = metric.top, metric.bottom
                 return formulas.quotient(
                     front[top] + (back[top] + carry[top]),
                     front[bottom] + (back[bottom] + carry[bottom]),
-                    formulas.unzoom_of(self.layout, front, top),
+                    formulas.unzoom_of(self.layout, front if front[zoom] else back, top),
                     metric.is_root,
                 )
         elif metric.level and self.seen:

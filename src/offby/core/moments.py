@@ -1,4 +1,4 @@
-"""The mean and standard deviation of a clipped series, which calibration asks for many times."""
+"""The mean and standard deviation of a clipped series, in a fraction of NumPy's time."""
 
 from __future__ import annotations
 
