@@ -18,7 +18,7 @@ import duckdb
 from benchmarks.harness import Result
 
 ROWS = int(os.environ.get("OFFBY_ROWS", 20_000_000))
-ROUNDS = 5
+ROUNDS = 7
 
 ROWS_SQL = """
 SELECT 'route-' || hash(i) % 200 AS route, to_timestamp(1700000000 + i // 10) AS t,
@@ -44,15 +44,16 @@ print(mse ** 0.5)
 )
 POLARS = """
 import sys, polars as pl
-scan = pl.scan_csv if sys.argv[1].endswith("csv") else pl.scan_parquet
+path, *by = sys.argv[1:]
 y, p = pl.col("y_true"), pl.col("y_pred")
 e = p - y
-mse, *rest = scan(sys.argv[1]).select(y, p).drop_nulls().select(
+rows = (pl.scan_csv if path.endswith("csv") else pl.scan_parquet)(path).drop_nulls([y, p])
+figures = (rows.group_by(by).agg if by else rows.select)(
     mse=(e * e).mean(), mae=e.abs().mean(), top=e.abs().max(), bias=e.mean(), var=e.var(0),
     mape=(e / y).abs().mean(), smape=(2 * e.abs() / (y.abs() + p.abs())).mean(),
     size=y.abs().mean(), spread=y.var(0),
-).collect(engine="streaming").row(0)
-print(mse ** 0.5)
+).collect(engine="streaming")
+print(figures["mse"].max() ** 0.5)
 """
 PANDAS = """
 import sys, pandas as pd
@@ -92,18 +93,20 @@ def write(path, rows):
     return path
 
 
-def race(path):
+def race(path, by=None):
     """Each contender's best milliseconds, once their answers are seen to agree."""
     commands = {"offby": score(path), "scan": ["-c", SCAN, path]}
     commands |= {name: ["-c", code, path] for name, code in PEERS.items()}
+    if by:
+        commands = {"offby": [*score(path), "--by", by], "Polars": ["-c", POLARS, path, by]}
     best, answers = dict.fromkeys(commands, math.inf), {}
     for _ in range(ROUNDS):
         for name, command in commands.items():
             start = time.perf_counter()
             answers[name] = python(*command)
             best[name] = min(best[name], 1e3 * (time.perf_counter() - start))
-    rmse = json.loads(answers["offby"])["rmse"]
-    assert all(math.isclose(float(answers[name]), rmse) for name in PEERS), answers
+    rmse = json.loads(answers["offby"].splitlines()[0])["rmse"]  # the worst segment comes first
+    assert all(math.isclose(float(answers[name]), rmse) for name in PEERS.keys() & best), answers
     return best
 
 
@@ -123,6 +126,9 @@ def run():
                 yield Result(f"{work}, peak memory", peak_megabytes(score(path)), unit="MB")
             for name in PEERS:
                 yield Result(work, ours, name, best[name], unit="ms")
+            if rows > 1000:
+                best = race(path, "route")
+                yield Result(f"{work}, `--by`", best["offby"], "Polars", best["Polars"], unit="ms")
             if suffix == "parquet":
                 peak = peak_megabytes(score(*[path] * 5))
                 yield Result(f"{work}, five times over, peak memory", peak, unit="MB")

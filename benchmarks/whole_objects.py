@@ -1,10 +1,12 @@
 """How long do reading, merging, saving and importing take, per call?"""
 
+import heapq
 import pickle
 import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 from river import metrics, stats, utils
 
 import offby
@@ -22,6 +24,27 @@ def saving(label, ours, rivers):
     yield compare(f"`dumps`, {label}", lambda: offby.dumps(ours), peers)
     peers = {"pickle of river's": lambda: pickle.loads(pickled)}
     yield compare(f"`loads`, {label}", lambda: offby.loads(saved), peers)
+
+
+def segments(grouped, members):
+    def river_worst():
+        return heapq.nlargest(5, [(five[1].get(), key) for key, five in members.items()])
+
+    def river_frame():
+        return pd.DataFrame([[key, *five.get()] for key, five in members.items()])
+
+    variances = [stats.Var() for _ in members]
+    for variance in variances:
+        variance.update_many(np.arange(10.0))
+
+    def river_total():
+        total = stats.Var()
+        for variance in variances:
+            total += variance
+
+    yield compare("`worst`, 1,000 segments", grouped.worst, {"river": river_worst})
+    yield compare("`to_frame`, 1,000 segments", grouped.to_frame, {"river, five": river_frame})
+    yield compare("`total`, 1,000 segments", grouped.total, {"river `Var` alone": river_total})
 
 
 def importing():
@@ -58,6 +81,7 @@ def run():
     total, summed = offby.Errors(), stats.Var()
     peers = {"river `Var` alone": lambda: summed.__iadd__(variance)}
     yield compare("`merge`", lambda: total.merge(errors), peers)
+    yield from segments(grouped, members)
     yield from saving("`Errors`", errors, five)
     yield from saving("`Rolling(10_000)`", window, rolling)
     yield from saving("1,000 segments", grouped, members)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 import heapq
-import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
 
 from offby import frames, state
 from offby.core import display, keys, numbers
@@ -141,12 +142,19 @@ class Grouped:
         Segments with fewer than `min_count` samples, or an undefined metric, are left out.
         """
         self._summary_template("worst").get(metric)
+        names, values = self._defined(metric, min_count)
+        ranks = np.argsort(-display.badness(metric, np.array(values)), kind="stable")
+        return [(names[i], values[i]) for i in ranks[: max(k, 0)].tolist()]
+
+    def _defined(self, metric: str, min_count: int) -> tuple[list[Key], list[float]]:
+        names, values = [], []
         with GUARD:
-            pairs = [
-                (key, part.get(metric)) for key, part in self.items() if part.count >= min_count
-            ]
-        defined = [pair for pair in pairs if not math.isnan(pair[1])]
-        return heapq.nlargest(k, defined, key=lambda pair: display.badness(metric, pair[1]))
+            for key, part in self.items():
+                value = part._value(metric)
+                if value == value and part._sum(part.layout.count) >= min_count:
+                    names.append(key)
+                    values.append(value)
+        return names, values
 
     def to_dict(self) -> dict[Key, dict[str, Any]]:
         """Return each key's `to_dict()`, all from one instant."""

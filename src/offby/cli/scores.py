@@ -11,7 +11,7 @@ import numpy as np
 from offby import OVERFLOW, Errors, Grouped, MultiOutput, state
 from offby.cli.options import Columns
 from offby.cli.periods import NO_TIME, Period
-from offby.core import display
+from offby.core import coding, display
 from offby.core.metrics import DEFAULTS
 from offby.core.summary import Summary
 
@@ -69,9 +69,10 @@ class Scores:
     def update(self, batch: Batch) -> None:
         y_true, keys = batch.y_true, batch.keys
         if self._period and batch.t is not None:
-            keys = (*keys, self._period.starts(batch.t))
-            y_true = np.where(keys[-1] == NO_TIME, np.nan, y_true)
-        split = {"key": keys if len(keys) > 1 else keys[0]} if keys else {}
+            starts = self._period.starts(batch.t)
+            y_true = np.where(starts == NO_TIME, np.nan, y_true)
+            keys = (*keys, coding.column(starts))
+        split = {"key": coding.column(keys) if len(keys) > 1 else keys[0]} if keys else {}
         for part, y_pred in zip(self._parts.values(), batch.y_preds, strict=True):
             part.update_many(y_true, y_pred, batch.w, **split)
         self._require_whole_periods()

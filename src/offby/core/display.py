@@ -2,12 +2,18 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+_Figure = TypeVar("_Figure", float, "NDArray[np.float64]")
 _FRACTIONS = ("mape", "smape", "wape", "nrmse", "within")
 _HIGHER_IS_BETTER = ("r2", "explained_variance", "pearson", "within")
 
 
-def badness(name: str, value: float) -> float:
+def badness(name: str, value: _Figure) -> _Figure:
     """A number that rises as the metric gets worse."""
     if name.partition(":")[0] in _HIGHER_IS_BETTER:
         return -value

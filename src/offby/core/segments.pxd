@@ -1,5 +1,5 @@
 cimport cython
-from offby.core cimport accumulator, keys, numbers
+from offby.core cimport accumulator, coding, keys, numbers
 from offby.core.accumulator cimport Accumulator
 from offby.core.bins cimport Bins
 from offby.core.guard cimport Guard

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from offby.core import accumulator, guard, keys, numbers
+from offby.core import accumulator, coding, guard, keys, numbers
 from offby.core.accumulator import Accumulator
 from offby.core.bins import Bins
 from offby.core.keys import OVERFLOW
@@ -48,9 +48,9 @@ class Segments:
         if batch.n > _MOST_ROWS:
             raise ValueError(f"a batch with keys may have {_MOST_ROWS:,} rows, not {batch.n:,}")
         if batch.n <= _FEW_ROWS:
-            self._add_few(batch, keys.listed(key))
+            self._add_few(batch, coding.listed(key))
             return
-        coded = keys.column(key)
+        coded = coding.column(key)
         accumulator.require_length(coded.codes, "key", batch.n)
         is_plain = self.template._screen(batch, 0, batch.n)
         with _GUARD:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from offby.core import accumulator, guard, keys, numbers, times
+from offby.core import accumulator, coding, guard, numbers, times
 from offby.inference import Comparison, Episode
 from offby.monitor.event import Event
 from offby.monitor.horizon import Horizon
@@ -71,7 +71,7 @@ class Ledger:
             # A valid pair of weight 0 is absent, and the keys need no filtering for it.
             w = np.where(rows, 0.0, 1.0 if w is None else w)
             y_true, *y_preds = [np.where(rows, 0.0, column) for column in [y_true, *y_preds]]
-        coded = keys.column(key) if self.trackers[0].segmented else None
+        coded = coding.column(key) if self.trackers[0].segmented else None
         with _GUARD:
             self.add_many(y_true, y_preds, w, coded, ticks.view("datetime64[us]"))
             for reason, rows in refused.items():

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from offby.core.keys import Coded
+from offby.core.coding import Coded
 from offby.monitor.event import Event
 
 

@@ -16,8 +16,8 @@ from offby.cli.reader.names import loose
 from offby.cli.reader.numbers import Notation
 from offby.cli.reader.sources import Source
 from offby.cli.text import printable
-from offby.core import arrow, keys
-from offby.core.keys import Coded
+from offby.core import arrow, coding
+from offby.core.coding import Coded
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -139,9 +139,9 @@ class _Scan:
 
     def _segments(self, cells: pa.Array) -> Coded:
         """Names are tidied once each, rather than once a row."""
-        coded, tidy = keys.column(cells), self._source.segment_name
+        coded, tidy = coding.column(cells), self._source.segment_name
         names = [(tidy(text) or None) if isinstance(text, str) else None for text in coded.keys]
-        return keys.from_dictionary(coded.codes, names)
+        return coding.from_dictionary(coded.codes, names)
 
     def _cells_with(self, marks: str) -> set[str]:
         """The first number cells that have one of `marks`, from anywhere in the file."""
