@@ -4,6 +4,8 @@ import importlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from offby.core.keys import OVERFLOW, Key
 
 _MAKERS = {
@@ -29,13 +31,18 @@ def from_segments(
         parts = [_spread(key, len(names)) for key in figures]
         columns = {name: [key[i] for key in parts] for i, name in enumerate(names)}
     columns = {name: _of_one_type(keys) for name, keys in columns.items()}
-    columns |= {label: [row[label] for row in figures.values()] for label in labels}
+    columns |= {label: _column([row[label] for row in figures.values()]) for label in labels}
     module, maker = _MAKERS[library]
     try:
         make = getattr(importlib.import_module(module), maker)
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(f"pip install {module}, or use to_frame('arrow')") from error
     return make(columns)
+
+
+def _column(values: list[Any]) -> Any:
+    """Floats go in as an array, which spares the library from looking at each."""
+    return np.array(values) if values and type(values[0]) is float else values
 
 
 def _spread(key: Key, width: int) -> tuple[Key, ...]:

@@ -1,6 +1,5 @@
 """A collector that shows a monitor, or any summary, to Prometheus."""
 
-import copy
 import heapq
 import json
 import re
@@ -118,7 +117,7 @@ class Collector:
         merged: dict[str, Any] = {}
         for key, _ in largest:
             if key in summaries:
-                snapshot = _snapshot(summaries[key])
+                snapshot = summaries[key].snapshot()
                 if merged.setdefault(_label(key), snapshot) is not snapshot:
                     merged[_label(key)].merge(snapshot)
         for label, snapshot in merged.items():
@@ -162,11 +161,6 @@ class _Scrape:
 
 def _template(source: Any) -> Any:
     return source.template if isinstance(source, Grouped) else source
-
-
-def _snapshot(summary: Any) -> Errors:
-    snapshot: Errors = copy.copy(summary) if isinstance(summary, Errors) else summary.snapshot()
-    return snapshot
 
 
 def _label(key: Any) -> str:

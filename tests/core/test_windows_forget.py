@@ -235,6 +235,13 @@ def test_a_long_curve_equals_the_window(size, kind, weights):
         assert (np.abs(curve[differs] - expected[differs]) <= 1e-12 * scale[differs]).all(), name
 
 
+@pytest.mark.skipif(not offby.COMPILED, reason="too slow uncompiled")
+def test_a_curve_of_very_long_windows_keeps_its_digits():
+    size = 8_000_003
+    curve = offby.rolling(np.zeros(2 * size), np.full(2 * size, 0.1), size, "mae")
+    assert np.abs(curve[size - 1 :] - 0.1).max() < 1e-15
+
+
 @pytest.mark.parametrize("size", [3, 1000, 5000])
 def test_a_long_curve_leaves_no_residue(size):
     n = 12_345

@@ -4,20 +4,18 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from rich.cells import cell_len
 
 from offby.cli.text import printable
-from offby.core import display
+from offby.core import display, times
 
 Row = Mapping[str, Any]
 
 HEADLINE_METRICS = ("rmse", "mae", "bias", "mape", "r2")
 _DIGITS = 6
 _WIDEST_CELL = 60
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def print_json(rows: Iterable[Row]) -> None:
@@ -36,7 +34,7 @@ def format_time(seconds: float) -> str:
     >>> format_time(86400)
     '1970-01-02T00:00:00Z'
     """
-    return (_EPOCH + timedelta(seconds=seconds)).isoformat().replace("+00:00", "Z")
+    return times.to_datetime(round(seconds * 1e6)).isoformat().replace("+00:00", "Z")
 
 
 def format_value(name: str, value: Any) -> str:

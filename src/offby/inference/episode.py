@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
+from offby.core import times
 from offby.core.accumulator import counter
 
 Kind = Literal["spread", "bias", "outliers"]
@@ -12,7 +12,6 @@ Kind = Literal["spread", "bias", "outliers"]
 BIAS_SHARE = 0.6
 # RMSE over MAE grows this much faster than in the reference only when a few errors dominate.
 OUTLIER_SHAPE = 1.2
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,4 +112,4 @@ def restore(fields: list[Any]) -> Episode:
 def _moment(position: int, time: float | None) -> str:
     if time is None:
         return f"sample {position:,}"
-    return f"{_EPOCH + timedelta(seconds=time):%Y-%m-%d %H:%M} UTC"
+    return f"{times.to_datetime(round(time * 1e6)):%Y-%m-%d %H:%M} UTC"

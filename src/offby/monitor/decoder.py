@@ -4,12 +4,13 @@
 import json
 import math
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import msgspec
 from msgspec.structs import astuple
 
+from offby.core import times
 from offby.monitor.event import Event
 from offby.monitor.messages import (
     MAX_MESSAGE_BYTES,
@@ -25,8 +26,6 @@ _MAX_BYTES = MAX_MESSAGE_BYTES
 _MAX_CHARACTERS = MAX_SEGMENT_CHARACTERS
 _NUMBER = float | None
 _PYTHON_DIALECT = re.compile(rb"\A\xef\xbb\xbf|NaN|Infinity")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_NAIVE_EPOCH = datetime(1970, 1, 1)
 
 
 class Decoder:
@@ -129,7 +128,7 @@ class Decoder:
             moment = datetime.fromisoformat(value if value[4:5] == "-" else "")
         except ValueError:
             raise Refusal("invalid_time", f"{value!r:.60} is not an ISO 8601 time") from None
-        return (moment - (_NAIVE_EPOCH if moment.tzinfo is None else _EPOCH)).total_seconds()
+        return times.moment(moment, -1) / 1e6
 
     def _required(self, values: tuple[Any, ...], at: int) -> Any:
         if not _is_given(values[at]):
