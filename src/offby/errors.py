@@ -37,14 +37,17 @@ class Errors(Summary):
 
     def _start(self, plan: Plan, on_invalid: OnInvalid) -> None:
         self._configure_row(plan, on_invalid)
-        self.is_direct = not (plan.has_sketch or plan.takes_logs)  # the row alone judges and holds
+        self.is_direct = not plan.takes_logs  # the row's own checks are enough
         self.ready = True
 
     def update(self, y_true: Number, y_pred: Number, w: Number = 1.0) -> None:
         """Add one sample."""
         if _GUARD.depth == 0 and self.is_direct:  # where `_update` would end, four calls later
             y, p = native.quick_float(y_true), native.quick_float(y_pred)
-            if terms.try_add(self.layout, self.hi, self.lo, y, p, native.quick_float(w)):
+            weight = native.quick_float(w)
+            if terms.try_add(self.layout, self.hi, self.lo, y, p, weight):
+                if self.sketch is not None:
+                    self.sketch.add(p - y, weight)
                 return
         self._update(y_true, y_pred, w, ...)
 
@@ -63,7 +66,7 @@ class Errors(Summary):
         self._add_samples_to_row(batch, start, stop)
 
     def _ingest(self, batch: Samples) -> None:
-        if not self.is_direct:
+        if not self.is_direct or self.sketch is not None:
             self._ingest_range(batch, 0, batch.n)
             return
         # Checking while summing reads memory once, so a refusal may have to be undone.

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _ROWS_PER_BIN = 256  # enough to be worth a call
 _LEAST_SLAB = 2**14
-_MOST_SLAB = 2**23
+_MOST_SLAB = 2**21
 
 
 class Bins:
