@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-MIN_ROUNDS = 3
+MIN_ROUNDS = 7
 MIN_TIMED_SECONDS = 0.005
 
 
@@ -41,7 +41,7 @@ def _seconds(call: Callable[[], object], repeats: int) -> float:
 
 
 def best_seconds(
-    calls: Mapping[str, Callable[[], object]], budget: float = 0.6
+    calls: Mapping[str, Callable[[], object]], budget: float = 1.0
 ) -> dict[str, float]:
     """Each call's best time. The calls take turns, so that noise falls on all alike."""
     repeats = {}

@@ -80,6 +80,8 @@ def add_blocks(
     Unless they are known to be `valid`, it ends early at a block that is not plainly so.
     """
     length = BLOCK if layout.error or layout.target else 4 * BLOCK
+    if layout.n_sums == layout.first_term + 1 and layout.terms[0] == terms.squared:
+        length = 16 * BLOCK  # one pass over it, so it need not stay in the cache
     while stop - start >= _SHORT_RUN:
         n = min(length, stop - start)
         y, p = native.at(samples.y, start), native.at(samples.p, start)

@@ -13,12 +13,15 @@ cdef class Slider:
     cdef double* longer
     cdef double* before
     cdef double* ring
-    cdef void slide(self, Py_ssize_t n, double* y, double* p, double* curve) noexcept
+    cdef void deal(self, Py_ssize_t n, double* y) noexcept
+    cdef void gather(self, Py_ssize_t start, Py_ssize_t stop, double* p, double* curve) noexcept
     @cython.locals(start=Py_ssize_t, value=double[8], forward=double[8])
     @cython.locals(short_share=double[8], long_share=double[8])
     cdef inline void _deal(self, Py_ssize_t n, bint is_max, double* y) noexcept
     @cython.locals(run=double[8])
-    cdef inline void _gather(self, Py_ssize_t n, bint is_max, double* p, double* curve) noexcept
+    cdef inline void _gather(
+        self, Py_ssize_t first, Py_ssize_t stop, bint is_max, double* p, double* curve
+    ) noexcept
     cdef inline double* _lane(self, Py_ssize_t behind) noexcept
 
 @cython.locals(made=Slider)

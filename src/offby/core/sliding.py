@@ -18,7 +18,10 @@ CHUNK = 512  # values summed before a running sum restarts, which bounds its rou
 
 
 class Slider:
-    """Write the next values to `values` and call `slide`. Only the last may be under a chunk."""
+    """Write a chunk to `values`, `deal` it, and `gather` it. Only the last chunk may be short.
+
+    Memory is idle meanwhile, so both also fetch the next chunk of the columns that they are given.
+    """
 
     is_max: bool
     chunk: int
@@ -32,17 +35,20 @@ class Slider:
     before: Floats  # this lap's sums up to this chunk, and then what rounding took from them
     ring: Floats  # this lap's values up to `position`; from there, each sum to the last lap's end
 
-    def slide(self, n: int, y: Floats, p: Floats, curve: Floats) -> None:
-        """Replace each value by the run that ends at it.
-
-        Memory is idle meanwhile, so the next chunk of `y`, `p` and `curve` is fetched.
-        """
+    def deal(self, n: int, y: Floats) -> None:
+        _put(self.shorter, 0, native.at(self.shorter, self.chunk))
+        _put(self.longer, 0, native.at(self.longer, self.chunk))
         if self.is_max:
             self._deal((n + 7) & -8, True, y)
-            self._gather(n, True, p, curve)
         else:
             self._deal((n + 7) & -8, False, y)
-            self._gather(n, False, p, curve)
+
+    def gather(self, start: int, stop: int, p: Floats, curve: Floats) -> None:
+        """Replace values by the runs that end at them. `start` is a multiple of 8."""
+        if self.is_max:
+            self._gather(start, stop, True, p, curve)
+        else:
+            self._gather(start, stop, False, p, curve)
 
     def _deal(self, n: int, is_max: bool, y: Floats) -> None:
         values, shorter, longer = self.values, self.shorter, self.longer
@@ -82,11 +88,11 @@ class Slider:
             start = stop
         self.position = position
 
-    def _gather(self, n: int, is_max: bool, p: Floats, curve: Floats) -> None:
+    def _gather(self, first: int, stop: int, is_max: bool, p: Floats, curve: Floats) -> None:
         a, b, c, d = self._lane(0), self._lane(1), self._lane(2), self._lane(3)
         e, f, g, h = self._lane(4), self._lane(5), self._lane(6), self._lane(7)
         values, ahead, run = self.values, CHUNK, [0.0] * 8
-        for start in range(0, n, 8):
+        for start in range(first, stop, 8):
             native.prefetch(p, ahead + start)
             native.prefetch(curve, ahead + start)
             for j in range(8):
@@ -95,8 +101,6 @@ class Slider:
                 right = _join(_join(e[i], f[i], is_max), _join(g[i], h[i], is_max), is_max)
                 run[j] = _join(left, right, is_max)
             _put(values, start, run)
-        _put(self.shorter, 0, native.at(self.shorter, self.chunk))
-        _put(self.longer, 0, native.at(self.longer, self.chunk))
 
     def _lane(self, behind: int) -> Floats:
         return native.at(self.longer if behind < self.n_longer else self.shorter, 8 - behind)

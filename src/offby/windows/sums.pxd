@@ -35,4 +35,7 @@ cdef class WindowSums:
     cdef double* _product(self, Slider first, Slider second) except NULL
     cdef Slider _fill(self, TermFunction term, double parameter, bint is_max)
     cdef Slider _next(self, bint is_max)
+    cdef Slider _terms(self, Py_ssize_t column)
+    cdef void _divide(self, Slider slider, double* bottoms, double unzoom, bint is_root) noexcept
+    cdef void _deal(self, Slider slider) noexcept
     cdef double* _slide(self, Slider slider) noexcept

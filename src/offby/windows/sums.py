@@ -89,10 +89,9 @@ class WindowSums:
         weights = self._column(metric.bottom if metric.is_quotient else metric.layout.weight)
         if metric.is_quotient:
             unzoom = unzoom if metric.layout.degrees[metric.top] else 1.0
-            formulas.quotients(self._column(metric.top), weights, out, n, unzoom, metric.is_root)
+            self._divide(self._terms(metric.top), weights, unzoom, metric.is_root)
         elif metric.formula == formulas.bias:
-            errors = self._slide(self._fill(terms.signed_error, 0.0, False))
-            formulas.quotients(errors, weights, out, n, 1.0, False)
+            self._divide(self._fill(terms.signed_error, 0.0, False), weights, 1.0, False)
         elif metric.formula == formulas.std:
             formulas.quotients(self._error_scatter(weights), weights, out, n, unzoom, True)
         elif metric.formula == formulas.nrmse:
@@ -110,13 +109,15 @@ class WindowSums:
         return True
 
     def _column(self, column: int) -> Floats:
-        layout = self.window.layout
-        if column != layout.weight:
-            k = column - layout.first_term
-            return self._slide(self._fill(layout.terms[k], layout.parameters[k], False))
-        return (
-            self._slide(self._fill(terms.unit, 0.0, False)) if self.batch.weighted else self.sizes
-        )
+        if column != self.window.layout.weight:
+            return self._slide(self._terms(column))
+        if self.batch.weighted:
+            return self._slide(self._fill(terms.unit, 0.0, False))
+        return self.sizes
+
+    def _terms(self, column: int) -> Slider:
+        layout, k = self.window.layout, column - self.window.layout.first_term
+        return self._fill(layout.terms[k], layout.parameters[k], False)
 
     def _error_scatter(self, weights: Floats) -> Floats:
         return self._scatter(self._fill(terms.error_about, self.error_pivot, False), weights)
@@ -159,8 +160,23 @@ class WindowSums:
         return self.sliders[self.n_used - 1]
 
     def _slide(self, slider: Slider) -> Floats:
+        self._deal(slider)
+        slider.gather(0, self.n, self.p, self.out)
+        return native.at(slider.values, self.skipped)
+
+    def _divide(self, slider: Slider, bottoms: Floats, unzoom: float, is_root: bool) -> None:
+        """Slide and write the quotients, a few at a time so that dividing overlaps adding."""
+        self._deal(slider)
+        for start in range(0, self.n, 64):
+            first, stop = max(start, self.skipped), min(start + 64, self.n)
+            slider.gather(start, stop, self.p, self.out)
+            if first < stop:
+                tops, at = native.at(slider.values, first), first - self.skipped
+                below, out = native.at(bottoms, at), native.at(self.out, at)
+                formulas.quotients(tops, below, out, stop - first, unzoom, is_root)
+
+    def _deal(self, slider: Slider) -> None:
         if self.batch.weighted and not slider.is_max:
             w = native.at(self.batch.w, self.start)
             sliding.multiply(slider.values, w, slider.values, self.n)
-        slider.slide(self.n, self.y, self.p, self.out)
-        return native.at(slider.values, self.skipped)
+        slider.deal(self.n, self.y)
