@@ -11,9 +11,9 @@ import numpy as np
 
 from offby import state
 from offby.core import display, numbers
-from offby.core.accumulator import update_each
 from offby.core.guard import GUARD
 from offby.core.metrics import DEFAULTS
+from offby.core.outputs import update_each
 from offby.core.summary import Summary
 from offby.errors import Errors
 from offby.grouped import Grouped

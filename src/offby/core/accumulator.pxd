@@ -64,6 +64,4 @@ cdef class Accumulator:
 @cython.locals(fits=bint)
 cdef bint _are_valid(double y, double p, bint takes_logs) noexcept
 cpdef counted(Accumulator judge, y_true, y_pred, w)
-@cython.locals(member=Accumulator)
-cpdef bint update_each(list members, list targets, list predictions, w) except -1
 cdef require_length(column, str name, Py_ssize_t n)

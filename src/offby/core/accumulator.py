@@ -344,27 +344,6 @@ def counted(judge: Accumulator, y_true: Any, y_pred: Any, w: Any) -> NDArray[np.
     return mask
 
 
-def update_each(
-    members: list[Accumulator], targets: list[Any], predictions: list[Any], w: Any
-) -> bool:
-    """Give each member its own sample, or return False if that takes a closer look."""
-    if not 0 < len(members) == len(targets) == len(predictions):
-        return False
-    for i in range(len(members)):
-        member = members[i]
-        y, p = native.quick_float(targets[i]), native.quick_float(predictions[i])
-        if not member._is_valid(y, p, native.quick_float(w)):
-            return False
-    _GUARD.acquire()
-    try:
-        for i in range(len(members)):
-            member = members[i]
-            member._update(targets[i], predictions[i], w, ...)
-    finally:
-        _GUARD.release()
-    return True
-
-
 def require_length(column: Any, name: str, n: int) -> None:
     if column is not None and len(column) != n:
         raise ValueError(f"y_true has {n} values but {name} has {len(column)}")

@@ -13,5 +13,6 @@ cdef class Clock:
     cdef void place(
         self, long long* ticks, Py_ssize_t start, Py_ssize_t stop, long long* places
     ) noexcept
+    cdef long long _first_step_at(self, long long t) noexcept
     cdef long long step_of(self, long long t) noexcept
     cdef long long start_of(self, long long step) noexcept

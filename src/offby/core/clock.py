@@ -25,10 +25,9 @@ class Clock:
         if t > self.newest:
             self.newest = t
             if t >= self.horizon:
-                last = self.step_of(t)
-                self.first_step = last - self.n_steps + 1
+                self.first_step = self._first_step_at(t)
                 self.cutoff = self.start_of(self.first_step)
-                self.horizon = self.start_of(last + 1)
+                self.horizon = self.start_of(self.first_step + self.n_steps)
 
     def run_to_late(self, ticks: native.Integers, start: int, stop: int) -> int:
         """Advance through these times up to the first that is late, and return its index."""
@@ -38,7 +37,7 @@ class Clock:
             newest = max(micros.latest(ticks, start, end), self.newest)
             cutoff = self.cutoff
             if newest >= self.horizon:
-                cutoff = self.start_of(self.step_of(newest) - self.n_steps + 1)
+                cutoff = self.start_of(self._first_step_at(newest))
             if micros.earliest(ticks, start, end) >= cutoff:  # none is late in any order
                 self.advance(newest)
                 start = end
@@ -67,6 +66,9 @@ class Clock:
             rest = offset - guess * span
             step = guess + (rest >= span) - (rest < 0)
             places[i] = step if 0 <= step < gone else gone
+
+    def _first_step_at(self, t: int) -> int:
+        return self.step_of(t) - self.n_steps + 1
 
     def step_of(self, t: int) -> int:
         return native.floor_divide(t * self.parts, self.span)

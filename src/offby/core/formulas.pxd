@@ -38,7 +38,7 @@ cdef double _correlation(double comoment, double y_scatter, double p_scatter) no
 cdef void quotients(
     double* tops, double* bottoms, double* out, Py_ssize_t n, double unzoom, bint is_root
 ) noexcept
-@cython.locals(n_lost=Py_ssize_t)
+@cython.locals(n_lost=Py_ssize_t, is_lost=bint)
 cdef Py_ssize_t scatters(double* seconds, double* firsts, double* weights, Py_ssize_t n) noexcept
 cdef void comoments(
     double* crosses, double* y_firsts, double* p_firsts, double* weights, Py_ssize_t n

@@ -139,8 +139,9 @@ def scatters(seconds: Floats, firsts: Floats, weights: Floats, n: int) -> int:
     n_lost = 0
     for i in range(n):
         scatter = _about_mean(firsts[i], seconds[i], weights[i])
-        n_lost += _MOST_CANCELLED * scatter < seconds[i]
-        seconds[i] = UNDEFINED if _MOST_CANCELLED * scatter < seconds[i] else scatter
+        is_lost = _MOST_CANCELLED * scatter < seconds[i]
+        n_lost += is_lost
+        seconds[i] = UNDEFINED if is_lost else scatter
     return n_lost
 
 

@@ -19,6 +19,12 @@ def moments(series: Column, low: float = -1e300, high: float = 1e300) -> tuple[f
     return mean, math.sqrt(_mean(values, n, low, high, mean, True))
 
 
+def average(series: Column) -> float:
+    """The first of `moments`, without the pass for the second."""
+    store = numbers.column(series, "series")
+    return _mean(native.floats(store), len(store), -1e300, 1e300, 0.0, False)
+
+
 def _mean(values: Floats, n: int, low: float, high: float, centre: float, squares: bool) -> float:
     lanes, whole = [0.0] * 16, n - n % 16
     for i in range(0, whole, 16):

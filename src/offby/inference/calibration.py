@@ -7,7 +7,7 @@ import numpy as np
 
 from offby.core import numbers
 from offby.core.accumulator import OnInvalid, counted
-from offby.core.moments import moments
+from offby.core.moments import average, moments
 from offby.errors import Errors
 from offby.inference.dependence import Dependence, Floats, dependence
 from offby.inference.design import IDLE, OUTLIER_RATE, Chart, contrast, outlier_chart, shift_chart
@@ -179,7 +179,7 @@ def _tail_edge(sizes: Floats, rarity: float) -> tuple[float, float]:
     start, largest = float(sizes[-1 - top]), float(sizes[-1])
     if start < 1e-200:
         return 2 * largest, max(rarity, 1 / sizes.size)
-    index = moments(np.log(sizes[-top:] / start))[0] * (1 + 1 / math.sqrt(top))
+    index = average(np.log(sizes[-top:] / start)) * (1 + 1 / math.sqrt(top))
     pareto = start * math.exp(min(index * math.log(top / sizes.size / rarity), 20))
     # Rounded errors hide their tail, so stay one step above the largest.
     smaller = sizes.searchsorted(0.999 * largest)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.core.moments import moments
+from offby.core.moments import average, moments
 
 Floats = NDArray[np.float64]
 
@@ -45,13 +45,13 @@ def dependence(series: Floats) -> Dependence:
     total = pairs[np.minimum.accumulate(pairs) > 0].sum()
     memory = max(1.0, float(2 * total / covariance[0] - 1))
     # A faint, long memory is lost in each autocovariance's noise, but shows in the slowest lines.
-    slow = moments(power[1 : 1 + NEIGHBOURS])[0] / moments(power)[0]
+    slow = average(power[1 : 1 + NEIGHBOURS]) / average(power)
     return Dependence(slow if slow > SLOW_OVER_MEMORY * memory else memory, cycle)
 
 
 def _lines(power: Floats) -> NDArray[np.bool_]:
     lines = np.zeros(power.size, bool)
-    [strong] = (power > LINE_OVER_WHITE * moments(power)[0]).nonzero()
+    [strong] = (power > LINE_OVER_WHITE * average(power)).nonzero()
     for line in strong[power[strong].argsort()[-MAX_LINES:]]:
         around = power[max(1, line - NEIGHBOURS) : line + NEIGHBOURS + 1]
         if line >= MIN_CYCLES and power[line] > LINE_OVER_NEIGHBOURS * np.median(around):

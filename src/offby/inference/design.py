@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offby.core.moments import moments
+from offby.core.moments import average, moments
 from offby.inference.dependence import Dependence, Floats
 
 OUTLIER_RATE = 0.02  # the share of outliers that their charts are tuned to
@@ -42,7 +42,7 @@ def shift_chart(
     if gap <= 0:
         return IDLE
     tilt, peak = gap / variance, float(score.max())
-    fall = tilt * (peak - mean) + math.log(moments(np.exp(tilt * (score - peak)))[0])
+    fall = tilt * (peak - mean) + math.log(average(np.exp(tilt * (score - peak))))
     fall += tilt**2 * max(0.0, gap * gap / 9 - deviation**2) / 2
 
     # Siegmund: a level that falls by `fall` a sample first reaches h after about e^h / fall.
