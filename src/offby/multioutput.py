@@ -162,7 +162,9 @@ def _values(sample: Any, name: str) -> list[Any]:
         return sample.copy()
     if not hasattr(sample, "__len__") or isinstance(sample, str | dict):
         raise TypeError(f"{name} must be a sequence of outputs, not {sample!r:.60}")
-    return sample.tolist() if type(sample) is np.ndarray else list(sample)
+    # `tolist` is quicker, but would turn nanosecond times into integers.
+    is_numeric = type(sample) is np.ndarray and sample.ndim == 1 and sample.dtype.kind in "fiub"
+    return sample.tolist() if is_numeric else list(sample)
 
 
 def _columns(table: Any, name: str) -> list[Any]:
