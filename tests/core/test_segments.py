@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 import offby
+from offby.core import coding
 from tests import oracle
 
 SOME = ["rmse", "r2", "max_error", "p95"]
@@ -175,6 +176,20 @@ def test_keys_that_differ_in_one_byte_or_in_length_stay_apart(form, longest):
     keys += [f"{'a' * i}b".ljust(n, "a") for n in (7, 9, longest) for i in range(n)]
     keys = ["a"] * 700 + keys + keys[::-1]
     assert_grouped_by(keys[:1000], KEY_COLUMNS[form](keys[:1000]))
+
+
+@pytest.mark.parametrize("form", ["polars", "arrow"])
+@pytest.mark.parametrize("longest", [8, 12, 16, 17, 32, 33, 56, 57, 300])
+def test_text_keys_of_every_length_are_told_by_all_their_bytes(form, longest):
+    rng = np.random.default_rng(longest)
+    names = ["\0" * n for n in range(longest + 1)]
+    for name in names[1:]:
+        at = rng.integers(len(name))
+        names += [f"{name[:at]}a{name[at + 1 :]}", f"{name[:-1]}b"]
+    keys = [names[i] for i in rng.integers(len(names), size=3000)]
+    codes, found, _ = coding.column(KEY_COLUMNS[form](keys))
+    assert found == list(dict.fromkeys(keys))
+    assert [found[code] for code in codes] == keys
 
 
 @pytest.mark.parametrize("form", ["polars", "arrow"])

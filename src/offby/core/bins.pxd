@@ -13,19 +13,25 @@ cdef class Bins:
     cdef long long* ticks
     cdef long long* codes
     cdef int* narrow_codes
+    cdef unsigned char* code_bytes
     cdef bint is_narrow
     cdef int* places
     cdef int* cursors
     cdef long long* opened
     cdef long long* spans
-    cdef Py_ssize_t begin(self, Py_ssize_t start, Py_ssize_t stop) noexcept
+    @cython.locals(code=cython.longlong, strays=cython.longlong)
+    cdef Py_ssize_t begin(self, Py_ssize_t start, Py_ssize_t stop) except -1
     cdef Py_ssize_t count(self, Py_ssize_t i, Py_ssize_t stop) noexcept
+    @cython.locals(codes=cython.longlong[8])
+    cdef inline Py_ssize_t _count(self, Py_ssize_t i, Py_ssize_t stop, Py_ssize_t few) noexcept
     cdef void put(self, Py_ssize_t i, long long code) noexcept
-    cdef Py_ssize_t code_of(self, Py_ssize_t i) except -1
-    cdef inline long long _raw_code(self, Py_ssize_t i) noexcept
+    cdef Py_ssize_t code_of(self, Py_ssize_t i) noexcept
     cdef bint is_open(self, long long code) noexcept
     cdef open(self, long long code)
     @cython.locals(at=cython.longlong)
     cdef void sort(self) noexcept
-    cdef inline void _move(self, long long fields) noexcept
+    @cython.locals(codes=cython.int[8], ats=cython.int[8], ys=double[8], ps=double[8])
+    cdef inline void _move(
+        self, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t few, long long fields
+    ) noexcept
     cdef Py_ssize_t drain(self, long long number) noexcept

@@ -2,6 +2,9 @@
 
 It is a stable counting sort, of one slab of rows at a time. A sorted sample is a record, its
 fields side by side, so that it touches one cache line.
+
+The loops read a few rows before they write any, since a read may have to wait until the
+processor knows where every earlier write goes.
 """
 
 from __future__ import annotations
@@ -40,6 +43,7 @@ class Bins:
         self.stores = (records, cursors, places, opened, spans, codes)
         self.records, self.ticks = native.floats(records), native.integers(records)
         self.places, self.is_narrow = native.small_integers(places), codes.itemsize == 4
+        self.code_bytes = native.octets(codes)
         if self.is_narrow:
             self.narrow_codes = native.small_integers(codes)
         else:
@@ -54,19 +58,33 @@ class Bins:
     def begin(self, start: int, stop: int) -> int:
         """Start a slab, and return where it stops."""
         self.start, self.stop = start, min(start + self.slab, stop)
+        places, base, n_codes, is_narrow = self.places, self.base, self.spare, self.is_narrow
+        strays = 0
+        for i in range(self.stop - start):
+            code = (self.narrow_codes[start + i] if is_narrow else self.codes[start + i]) - base
+            strays |= code | (n_codes - 1 - code)
+            places[i] = code
+        if strays < 0:
+            raise ValueError("key changed while it was read")
         return self.stop
 
     def count(self, i: int, stop: int) -> int:
         """Place the rows from `i` on, up to one whose code is not open, and return that."""
-        cursors, places = self.cursors, self.places
-        base, n_codes, start = self.base, self.spare, self.start
-        while i < stop:
-            code = self._raw_code(i) - base
-            if not (0 <= code < n_codes and cursors[code]):
-                break
-            cursors[code] += 1
-            places[i - start] = code
-            i += 1
+        i, stop = i - self.start, stop - self.start
+        return self.start + self._count(self._count(i, stop, 8), stop, 1)
+
+    def _count(self, i: int, stop: int, few: int) -> int:
+        cursors, places, codes = self.cursors, self.places, [0] * 8
+        code_bytes, size, next_slab = self.code_bytes, 4 if self.is_narrow else 8, self.stop
+        while i + few <= stop:
+            native.prefetch(code_bytes, size * (next_slab + i))
+            for j in range(few):
+                codes[j] = places[i + j]
+                if not cursors[codes[j]]:
+                    return i
+            for j in range(few):
+                cursors[codes[j]] += 1
+            i += few
         return i
 
     def put(self, i: int, code: int) -> None:
@@ -75,13 +93,7 @@ class Bins:
         self.places[i - self.start] = code
 
     def code_of(self, i: int) -> int:
-        code = self._raw_code(i) - self.base
-        if not 0 <= code < self.spare:
-            raise ValueError("key changed while it was read")
-        return code
-
-    def _raw_code(self, i: int) -> int:
-        return self.narrow_codes[i] if self.is_narrow else self.codes[i]
+        return self.places[i - self.start]
 
     def is_open(self, code: int) -> bool:
         return self.cursors[code] != 0
@@ -103,30 +115,40 @@ class Bins:
             if n and not n & 31:  # bins a power of two apart would share a place in the cache
                 at += 4 * fields
         cursors[self.nowhere] = at
+        n = self.stop - self.start
         if fields == 2:  # the usual case gets a loop of its own
-            self._move(2)
+            self._move(0, n & -8, 8, 2)
         else:
-            self._move(fields)
+            self._move(0, n & -8, 8, fields)
+        self._move(n & -8, n, 1, fields)
         for number in range(self.n_open):
             cursors[opened[number]] = 1
 
-    def _move(self, fields: int) -> None:
+    def _move(self, first: int, stop: int, few: int, fields: int) -> None:
         batch, places, cursors, records = self.batch, self.places, self.cursors, self.records
-        start, n = self.start, self.stop - self.start
-        y, p = native.at(batch.y, start), native.at(batch.p, start)
-        for i in range(n):
-            code = places[i]
-            at = cursors[code]
-            cursors[code] = at + fields
-            records[at], records[at + 1] = y[i], p[i]
-            native.prefetch(records, at + 8)
+        y, p = native.at(batch.y, self.start), native.at(batch.p, self.start)
+        codes, ats, ys, ps = [0] * 8, [0] * 8, [0.0] * 8, [0.0] * 8
+        while first < stop:
+            native.prefetch(y, first + 256)
+            native.prefetch(p, first + 256)
+            for j in range(few):
+                codes[j], ys[j], ps[j] = places[first + j], y[first + j], p[first + j]
+            for j in range(few):
+                ats[j] = cursors[codes[j]]
+                cursors[codes[j]] = ats[j] + fields
+            for j in range(few):
+                records[ats[j]], records[ats[j] + 1] = ys[j], ps[j]
+            for j in range(few):
+                native.prefetch(records, ats[j] + 8)
             if fields > 2:
-                if batch.weighted:
-                    records[at + 2] = batch.w[start + i]
-                if batch.precise:
-                    records[at + fields - 2] = batch.rest[start + i]
-                if batch.timed:
-                    self.ticks[at + fields - 1] = batch.t[start + i]
+                i = self.start + first
+                for j in range(few if batch.weighted else 0):
+                    records[ats[j] + 2] = batch.w[i + j]
+                for j in range(few if batch.precise else 0):
+                    records[ats[j] + fields - 2] = batch.rest[i + j]
+                for j in range(few if batch.timed else 0):
+                    self.ticks[ats[j] + fields - 1] = batch.t[i + j]
+            first += few
 
     def drain(self, number: int) -> int:
         """Move a bin's next samples to `out`, and return how many. 0 says that it is empty."""
@@ -137,6 +159,8 @@ class Bins:
         n = min(left // fields, out.n)
         self.spans[2 * number] = start + n * fields
         records, y, p = native.at(self.records, start), out.y, out.p
+        for i in range(n * fields, 2 * n * fields, 8):  # to come while these are summed
+            native.prefetch(records, i)
         if fields == 2:  # a constant stride can be vectorised
             for i in range(n):
                 y[i], p[i] = records[2 * i], records[2 * i + 1]

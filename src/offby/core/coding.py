@@ -68,7 +68,7 @@ def _from_array(array: NDArray[Any]) -> Coded:
     if array.dtype.kind in "iu":
         return _from_integers(array)
     array = np.ascontiguousarray(array)
-    codes, firsts = distinct.number(array.view(np.uint8), len(array), array.itemsize, None)
+    codes, firsts = distinct.number(array.view(np.uint8), len(array), array.itemsize)
     return Coded(codes, array[firsts].tolist())
 
 
@@ -107,7 +107,7 @@ def _from_integers(array: NDArray[Any]) -> Coded:
         least, most = int(array.min()), int(array.max())
     if most - least <= dense and most < 2**63:
         return Coded(codes, range(least, most + 1), least)
-    codes, firsts = distinct.number(_int64(array), len(array), 8, None)
+    codes, firsts = distinct.number(_int64(array), len(array), 8)
     return Coded(codes, array[firsts].tolist())
 
 
@@ -132,30 +132,15 @@ def _from_arrow(keys: Any) -> Coded:
 
 
 def _from_views(keys: Any) -> Coded:
-    import pyarrow as pa
-
     _, stored, *heaps = keys.buffers()
     views = np.frombuffer(stored, np.int32, 4 * (keys.offset + len(keys)))
-    views = views.reshape(-1, 4)[keys.offset :]
-    # A string of up to 12 bytes stands in its view, so the views themselves can be compared.
-    is_inline = views[:: 1 + len(keys) // 1000, 0].max() <= 12
-    if is_inline:
-        codes, firsts = distinct.number(views, len(keys), 16, None)
-    if not is_inline or views[firsts, 0].max() > 12:
-        codes, firsts = distinct.number_views(views, heaps)
-    buffers = [None, pa.py_buffer(views[firsts]), *heaps]
-    return Coded(codes, pa.Array.from_buffers(keys.type, len(firsts), buffers).to_pylist())
+    return Coded(*distinct.number_views(views.reshape(-1, 4)[keys.offset :], heaps))
 
 
 def _from_strings(keys: Any, offset_type: Any) -> Coded:
     _, bounds, data = keys.buffers()
     offsets = _int64(np.frombuffer(bounds, offset_type, keys.offset + len(keys) + 1)[keys.offset :])
-    text = memoryview(data or b"")
-    codes, firsts = distinct.number(text, len(keys), 0, offsets)
-    spans = zip(offsets[firsts].tolist(), offsets[firsts + 1].tolist(), strict=True)
-    return Coded(
-        codes, [str(text[start:stop], "utf-8", "surrogateescape") for start, stop in spans]
-    )
+    return Coded(*distinct.number_strings(data or b"", offsets))
 
 
 def from_dictionary(indices: NDArray[Any], values: list[Any]) -> Coded:
@@ -172,7 +157,7 @@ def from_dictionary(indices: NDArray[Any], values: list[Any]) -> Coded:
 def _from_polars_categories(keys: Any) -> Coded:
     """Through Arrow, Polars would first renumber every row, which takes longer."""
     physical = _int64(keys.to_physical().cast(int).fill_null(-1).to_numpy())
-    codes, firsts = distinct.number(physical, len(physical), 8, None)
+    codes, firsts = distinct.number(physical, len(physical), 8)
     return Coded(codes, keys.gather(firsts).to_list())
 
 
@@ -216,14 +201,14 @@ def _zip(parts: list[Coded]) -> Coded:
     n_codes, is_renumbered = len(parts[0].keys), False
     for part in parts[1:]:
         if n_codes > 2**30:
-            codes, firsts = distinct.number(codes, n, 8, None)
+            codes, firsts = distinct.number(codes, n, 8)
             codes, n_codes, is_renumbered = _int64(codes), len(firsts), True
         codes *= len(part.keys)
         codes += part.codes - part.base if part.base else part.codes
         n_codes *= len(part.keys)
     if not is_renumbered and n_codes <= max(n, _DENSE):
         return Coded(codes, _Combinations([part.keys for part in parts]))
-    codes, firsts = distinct.number(codes, n, 8, None)
+    codes, firsts = distinct.number(codes, n, 8)
     columns = [
         [part.keys[code] for code in (part.codes[firsts] - part.base).tolist()] for part in parts
     ]

@@ -103,17 +103,14 @@ cdef inline double from_bits(long long bits) noexcept:
     memcpy(&value, &bits, 8)
     return value
 
-cdef inline long long word(
-    unsigned char* data, Py_ssize_t start, Py_ssize_t length, Py_ssize_t size
-) noexcept:
-    cdef unsigned long long value = 0
-    if length <= 0:
-        return 0
-    if start + 8 > size:
+cdef inline long long word(unsigned char* data, Py_ssize_t start, Py_ssize_t length) noexcept:
+    cdef long long value = 0
+    if length > 0:
         memcpy(&value, data + start, min(length, 8))
-        return value
-    memcpy(&value, data + start, 8)
-    return value & (~0ULL >> (64 - 8 * min(length, 8)))
+    return value
+
+cdef inline str text(unsigned char* data, Py_ssize_t start, Py_ssize_t length):
+    return data[start : start + length].decode("utf-8", "surrogateescape")
 
 cdef inline long long mix(long long state, long long value) noexcept:
     cdef unsigned long long product = <unsigned long long>(state ^ value) * 0x9E3779B97F4A7C15ULL

@@ -107,10 +107,14 @@ def from_bits(bits: int) -> float:
     return float(struct.unpack("<d", bits.to_bytes(8, "little", signed=True))[0])
 
 
-def word(data: Integers, start: int, length: int, size: int) -> int:
-    """Up to 8 of the `length` bytes at `start`, in a buffer of `size` bytes, as an integer."""
+def word(data: Integers, start: int, length: int) -> int:
+    """Up to 8 of the `length` bytes at `start`, as an integer."""
     piece = cast(memoryview, data)[start : start + max(0, min(length, 8))]
     return int.from_bytes(piece, "little", signed=True)
+
+
+def text(data: Integers, start: int, length: int) -> str:
+    return str(cast(memoryview, data)[start : start + length], "utf-8", "surrogateescape")
 
 
 def mix(state: int, value: int) -> int:
