@@ -1,22 +1,22 @@
 """Streams the chosen columns of CSV, JSON and Parquet files, through DuckDB."""
 
-import tempfile
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from pathlib import Path
+from itertools import groupby
 
 from offby.cli.options import Columns, Spelling
 from offby.cli.paths import expand
+from offby.cli.reader.batch import Batch
 from offby.cli.reader.database import Database
 from offby.cli.reader.delimited import Delimited
-from offby.cli.reader.files import opened
+from offby.cli.reader.files import File, opened
 from offby.cli.reader.progress import Progress
-from offby.cli.reader.scan import Batch, scan
-from offby.cli.reader.sources import Json, Parquet
+from offby.cli.reader.runs import runs, scan_run
+from offby.cli.reader.sources import Json, Parquet, Source
 
 __all__ = ["Batch", "read_batches"]
 
-_SOURCES = {"csv": Delimited, "json": Json, "parquet": Parquet}
+_SOURCES: dict[str, type[Source]] = {"csv": Delimited, "json": Json, "parquet": Parquet}
 
 
 def read_batches(
@@ -26,15 +26,19 @@ def read_batches(
 
     Raises a `ValueError` that names the place and the cause of whatever cannot be read for sure.
     """
-    names = expand(paths)
-    with closing(Database()) as database, closing(Progress(names, database)) as progress:
-        for name in names:
-            with (
-                tempfile.TemporaryDirectory(prefix="offby-") as scratch,
-                opened(name, spelling, Path(scratch)) as file,
-            ):
-                source = _SOURCES[file.format](file, columns, spelling, database)
-                for batch in scan(source):
+    planned = list(runs(expand(paths)))
+    total = sum(size for _, size in planned)
+    with closing(Database()) as database, closing(Progress(total, database)) as progress:
+        for names, size in planned:
+            progress.begin(size)
+            with opened(names, spelling) as files:
+                for batch in scan_run(list(_sources(files, columns, spelling, database))):
                     yield batch
                     progress.advance(len(batch.y_true))
-            progress.finish_file()
+
+
+def _sources(
+    files: list[File], columns: Columns, spelling: Spelling, database: Database
+) -> Iterator[Source]:
+    for kind, alike in groupby(files, lambda file: _SOURCES[file.format]):
+        yield from kind.of_each(list(alike), columns, spelling, database)

@@ -1,7 +1,7 @@
 """The connection to DuckDB, and the one way that text gets into its SQL."""
 
 import importlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 BATCH_ROWS = 1 << 16
 SAMPLE_ROWS = 2048
+_MOST_JOINED_BYTES = 2**25
 
 _SETTINGS: dict[str, Any] = {
     # Extensions are what would let DuckDB reach the network.
@@ -57,13 +58,31 @@ class Database:
         with _refusals():
             return self._connection.execute(query).fetchall()
 
-    def batches(self, query: str) -> Iterator["pa.RecordBatch"]:
+    def batches(self, query: str, enough: Callable[[], int]) -> Iterator["pa.RecordBatch"]:
+        """DuckDB ends a batch with each file or row group, so they are joined to `enough` rows."""
+        pieces, rows, size = [], 0, 0
         with _refusals():
-            yield from self._connection.sql(query).to_arrow_reader(BATCH_ROWS)
+            for piece in self._connection.sql(query).to_arrow_reader(BATCH_ROWS):
+                pieces.append(piece)
+                rows, size = rows + len(piece), size + piece.get_total_buffer_size()
+                if rows >= enough() or size >= _MOST_JOINED_BYTES:
+                    yield _joined(pieces)
+                    rows = size = 0
+            if rows:
+                yield _joined(pieces)
 
     def share_done(self) -> float:
         """How much of the running query is behind it, from 0 to 1."""
         return max(self._connection.query_progress(), 0) / 100
+
+
+def _joined(pieces: list["pa.RecordBatch"]) -> "pa.RecordBatch":
+    """Empties `pieces`."""
+    import pyarrow as pa
+
+    whole = pa.concat_batches(pieces) if pieces[1:] else pieces[0]
+    pieces.clear()
+    return whole
 
 
 @contextmanager

@@ -4,9 +4,9 @@ DuckDB's sniffer is not used: given one ragged row, it may take all above it for
 """
 
 import csv
-import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 
 from offby.cli.options import Columns, Spelling
@@ -32,6 +32,9 @@ _TOTAL = re.compile(r"\W*(grand )?(total[es]?|totaal|sum|summe|somme|gesamt)\W*"
 class Delimited(Source):
     """Read strictly at first, which is quickest. Each tolerance is added once a row needs it."""
 
+    padding = _SPACES
+    may_end_in_totals = True
+
     def __init__(self, file: File, columns: Columns, spelling: Spelling, database: Database):
         self._filtered = self._rewritten = False
         self._padded: Refused | None = None  # the refusal that made it pad short rows
@@ -45,24 +48,26 @@ class Delimited(Source):
 
     def _read_header(self) -> list[str]:
         csv.field_size_limit(MAX_LINE_BYTES)
-        with self.file.open_text() as text:
-            head = text.read(MAX_LINE_BYTES)
-        self._delimiter, self._header_rows, self._header_lines, header = self._find_header(head)
+        self._delimiter, self._header_rows, self._header_lines, header = self._find_header()
         if len(header) > MAX_COLUMNS:
             raise ValueError(f"{self.file.name} has more than the limit of {MAX_COLUMNS:,} columns")
-        rows = islice(_records(io.StringIO(head), self._delimiter), self._header_rows, None)
-        self._first_rows = [cells for _, cells in islice(rows, SAMPLE_ROWS)]
         self._width = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
         try:
-            list(
-                islice(_records(io.StringIO(head), self._delimiter, strict=True), self._header_rows)
-            )
+            list(islice(_records(self._head(), self._delimiter, strict=True), self._header_rows))
         except csv.Error:
             # A stray quote in the rows that DuckDB skips would make it skip data too.
             self._rewrite()
         return header
 
-    def _find_header(self, head: str) -> tuple[str, int, int, list[str]]:
+    def _head(self) -> Iterator[str]:
+        """The first lines, which are read only as far as they are needed."""
+        with self.file.open_text() as text:
+            left = MAX_LINE_BYTES
+            while line := text.readline(left):
+                left -= len(line)
+                yield line
+
+    def _find_header(self) -> tuple[str, int, int, list[str]]:
         """The delimiter, the rows and lines that end with the header, and its cells.
 
         Failing a row with every name, it is the likeliest one, for the error to list.
@@ -72,7 +77,7 @@ class Delimited(Source):
         best: tuple[str, int, int, list[str]] = (",", 0, 0, [])
         best_fit = (0, 0, 0)
         for delimiter in [self.spelling.delimiter] if self.spelling.delimiter else _DELIMITERS:
-            rows = enumerate(_records(io.StringIO(head), delimiter), 1)
+            rows = enumerate(_records(self._head(), delimiter), 1)
             for row, (line, cells) in islice(rows, first, last + 1):
                 present = [loose(cell) for cell in cells[: MAX_COLUMNS + 1] if cell.strip()]
                 words = sum(cell[:1].isalpha() for cell in present)
@@ -91,24 +96,30 @@ class Delimited(Source):
             self.file = self.file.rewritten(text, "\n" * self._header_lines)
         self._header_rows, self._rewritten = self._header_lines, True
 
-    def table(self, numbered: bool = False) -> str:
-        cells = [f"c{i}" for i in range(len(self.header) + (_SPARE_CELLS if self._padded else 0))]
+    def _cells(self) -> list[str]:
+        return [f"c{i}" for i in range(len(self.header) + (_SPARE_CELLS if self._padded else 0))]
+
+    def reading(self, files: Sequence[File]) -> str:
+        cells = self._cells()
         types = ", ".join(f"{cell}: '{self.types.get(i, TEXT)}'" for i, cell in enumerate(cells))
         options = (
-            f"{self.file.sql}, auto_detect = false, header = false, skip = {self._header_rows}, "
-            f"delim = {literal(self._delimiter)}, quote = '\"', escape = '\"', "
-            f"max_line_size = {MAX_LINE_BYTES}, columns = {{{types}}}"
+            f"{self.file.sql(files)}, auto_detect = false, header = false, "
+            f"skip = {self._header_rows}, delim = {literal(self._delimiter)}, "
+            f"quote = '\"', escape = '\"', max_line_size = {MAX_LINE_BYTES}, columns = {{{types}}}"
         )
         if self._padded:
             # No cell holds this nullstr, so NULL now marks the cells that a row lacks. Never add
             # parallel = false: with padding, it drops in silence all after an unclosed quote.
             options += f", null_padding = true, nullstr = {literal(_NEVER_WRITTEN)}"
-        rows = f"read_csv({options})"
+        return f"read_csv({options})"
+
+    def table(self, numbered: bool = False) -> str:
+        rows = super().table()
         if numbered:
             rows = f"(SELECT row_number() OVER () - 1 AS n, * FROM {rows})"
         if not self._filtered:
             return rows
-        dropped = _blank(cells)
+        dropped = _blank(self._cells())
         if not "-" <= self.header[self.positions[self.columns.true]] < ":":
             # Joined files repeat the header. One made of numbers could not be told from data.
             dropped += " OR " + " AND ".join(
@@ -123,9 +134,6 @@ class Delimited(Source):
         """SQL for a quick test, of the first character, that spares most rows the slow ones."""
         cell = self.cell(self.columns.true)
         return f"{cell} >= '-' AND {cell} < ':'"
-
-    def segment_name(self, text: str) -> str:
-        return text.strip(_SPACES)
 
     def irregular(self) -> str | None:
         true, preds = self.cell(self.columns.true), list(map(self.cell, self.columns.preds))
@@ -146,23 +154,30 @@ class Delimited(Source):
         return f"CASE WHEN {self._has_target()} THEN false ELSE {blank} END"
 
     def may_group_with_points(self) -> bool:
-        if self._delimiter in ",;":
-            return self._delimiter == ";"
-        # Between tabs, three decimals are common. It is suspect only beside numbers with none.
+        return self._delimiter == ";" or (self._delimiter != "," and self._has_suspect_points)
+
+    @cached_property
+    def _has_suspect_points(self) -> bool:
+        """Between tabs, three decimals are common. They are suspect beside numbers with none."""
+        records = islice(_records(self._head(), self._delimiter), self._header_rows, None)
+        rows = [cells for _, cells in islice(records, SAMPLE_ROWS)]
         for i in (self.positions[name] for name in self.columns.numbers):
-            cells = [row[i].strip() for row in self._first_rows if i < len(row)]
+            cells = [row[i].strip() for row in rows if i < len(row)]
             pointed = [cell for cell in cells if "." in cell]
             has_whole = any(cell.lstrip("-").isdecimal() for cell in cells)
             if has_whole and pointed and all(len(marks_that_fit(cell)) == 2 for cell in pointed):
                 return True
         return False
 
+    def read_as_text(self) -> bool:
+        was_typed, self.types = bool(self.types), {}
+        return was_typed
+
     def loosen(self, refusal: Refused | None) -> bool:
         if refusal and not self._padded and _RAGGED.search(str(refusal)):
             self.types, self._filtered, self._padded = {}, True, refusal
             return True
-        if self.types:
-            self.types = {}
+        if self.read_as_text():
             return True
         if refusal is None:
             changed, self._filtered = not self._filtered, True

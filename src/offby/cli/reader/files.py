@@ -7,9 +7,10 @@ import io
 import re
 import shutil
 import sys
+import tempfile
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from typing import IO, Self, cast
 
 from offby.cli.options import Spelling
 from offby.cli.paths import STDIN
-from offby.cli.reader.database import literal
+from offby.cli.reader.database import literals
 from offby.state import MAGIC
 
 _CHUNK = 1 << 20
@@ -33,54 +34,66 @@ _NOT_READ = {
 
 @dataclass(frozen=True)
 class File:
-    """`name` is what the user calls it. `path` may be a copy, in the folder `scratch`."""
+    """`name` is what the user calls it. `path` is the file, or the temporary place `copy`."""
 
     name: str
     path: Path
-    scratch: Path
+    copy: Path
     gzipped: bool = False
     format: str = "csv"
 
     @property
-    def sql(self) -> str:
-        """The first arguments of DuckDB's readers, which take every path for a pattern."""
-        arguments = f"{literal(glob.escape(str(self.path)))}, hive_partitioning = false"
+    def pattern(self) -> str:
+        """DuckDB's readers take every path for a pattern."""
+        return glob.escape(str(self.path))
+
+    def sql(self, files: Sequence["File"]) -> str:
+        """The first arguments of DuckDB's readers, for some files of this one's kind."""
+        arguments = f"[{literals(file.pattern for file in files)}], hive_partitioning = false"
         if self.format == "parquet":
             return arguments
         return f"{arguments}, compression = '{'gzip' if self.gzipped else 'uncompressed'}'"
 
-    def open(self) -> IO[bytes]:
-        return cast(IO[bytes], gzip.open(self.path)) if self.gzipped else self.path.open("rb")
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        try:
+            with gzip.open(self.path) if self.gzipped else self.path.open("rb") as stream:
+                yield cast(IO[bytes], stream)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise ValueError(f"{self.name} is a damaged gzip file: {error}") from error
 
-    def open_text(self, encoding: str = "utf-8-sig", errors: str = "surrogateescape") -> IO[str]:
-        return io.TextIOWrapper(self.open(), encoding, errors)
+    @contextmanager
+    def open_text(
+        self, encoding: str = "utf-8-sig", errors: str = "surrogateescape"
+    ) -> Iterator[IO[str]]:
+        with self.open() as stream, io.TextIOWrapper(stream, encoding, errors) as text:
+            yield text
 
     def rewritten(self, text: IO[str], start: str = "") -> Self:
         """A copy that holds `start` and the rest of `text`, in UTF-8 with plain line ends."""
-        path = self.scratch / f"after-{self.path.name}"[:100]
+        path = self.copy.with_name(f"{self.copy.name}+")
         with path.open("x", encoding="utf-8", errors="surrogateescape", newline="") as copy:
             copy.write(start)
             shutil.copyfileobj(text, copy, _CHUNK)
-        return replace(self, path=path, gzipped=False)
+        return replace(self, path=path, copy=path, gzipped=False)
 
 
 @contextmanager
-def opened(name: str, spelling: Spelling, scratch: Path) -> Iterator[File]:
-    label = "standard input" if name == STDIN else name
-    path = _rereadable(name, scratch)
-    with path.open("rb") as raw:
-        file = File(label, path, scratch, gzipped=raw.read(2) == b"\x1f\x8b")
-    try:
-        file = _identified(file, spelling)
-        with _checksum_verified(file):
-            yield file
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{label} is a damaged gzip file: {error}") from error
+def opened(names: Sequence[str], spelling: Spelling) -> Iterator[list[File]]:
+    with tempfile.TemporaryDirectory(prefix="offby-") as scratch:
+        files = []
+        for number, name in enumerate(names):
+            label, copy = "standard input" if name == STDIN else name, Path(scratch, str(number))
+            path = _rereadable(name, copy)
+            with path.open("rb") as raw:
+                file = File(label, path, copy, gzipped=raw.read(2) == b"\x1f\x8b")
+            files.append(_identified(file, spelling))
+        with _checksums_verified([file for file in files if file.gzipped]):
+            yield files
 
 
-def _rereadable(name: str, scratch: Path) -> Path:
+def _rereadable(name: str, copy: Path) -> Path:
     """The file itself, or a copy if it is a pipe or has a name that no pattern can spell."""
-    copy = scratch / "input"
     if name == STDIN:
         if sys.stdin is None:
             raise ValueError("standard input is closed")
@@ -131,22 +144,19 @@ def _decoded(file: File, encoding: str) -> File:
 
 
 @contextmanager
-def _checksum_verified(file: File) -> Iterator[None]:
-    """DuckDB ignores gzip's checksum, so a thread reads the file alongside it."""
-    if not file.gzipped:
-        yield
-        return
+def _checksums_verified(files: list[File]) -> Iterator[None]:
+    """DuckDB ignores gzip's checksum, so a thread reads the files alongside it."""
     abandoned = threading.Event()
 
-    def verify() -> None:
+    def verify(file: File) -> None:
         with file.open() as stream:
-            while stream.read(_CHUNK) and not abandoned.is_set():
+            while not abandoned.is_set() and stream.read(_CHUNK):
                 pass
 
     with ThreadPoolExecutor(1) as pool:
-        verified = pool.submit(verify)
+        verified = pool.map(verify, files)
         try:
             yield
-            verified.result()
+            list(verified)
         finally:
             abandoned.set()

@@ -70,6 +70,11 @@ def is_numeric(sql_type: str) -> bool:
     return _NUMERIC_TYPE.fullmatch(sql_type) is not None
 
 
+def is_integer(sql_type: str) -> bool:
+    """Of up to 64 bits."""
+    return sql_type.removeprefix("U") in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
+
+
 def number_sql(cell: str, sql_type: str, notation: Notation | None, missing: Sequence[str]) -> str:
     """SQL for a cell as a DOUBLE. With no `notation`, a cell with either mark is unreadable.
 

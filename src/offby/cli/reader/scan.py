@@ -3,38 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import TYPE_CHECKING, NoReturn
 
 from offby.cli.reader import numbers, times
-from offby.cli.reader.database import SAMPLE_ROWS, Refused
+from offby.cli.reader.batch import Batch, Floats, floats, segments
+from offby.cli.reader.database import BATCH_ROWS, SAMPLE_ROWS, Refused
 from offby.cli.reader.names import loose
 from offby.cli.reader.numbers import Notation
 from offby.cli.reader.sources import Source
+from offby.cli.reader.totals import Totals
 from offby.cli.text import printable
-from offby.core import arrow, coding
-from offby.core.coding import Coded
+from offby.core import arrow
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-Floats = NDArray[np.float64]
 _WHOLE_ROW = -1
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Consecutive rows. A missing number or time is NaN, and a missing segment is None."""
-
-    y_true: Floats
-    y_preds: tuple[Floats, ...]
-    w: Floats | None
-    keys: tuple[Coded, ...]
-    t: Floats | None
+_ROWS_PER_SEGMENT = 64  # a batch has a cost for each segment in it, which so many rows outweigh
 
 
 class _Unreadable(Exception):
@@ -42,14 +28,11 @@ class _Unreadable(Exception):
         self.row, self.column = row, column
 
 
-def scan(source: Source) -> Iterator[Batch]:
-    return _Scan(source).batches()
-
-
-class _Scan:
+class Scan:
     """Starts with the quickest reading. A fault restarts it with more knowledge or more tolerance.
 
-    Every reading gives the same rows up to the fault, so a restart passes over those delivered.
+    Every reading gives the same rows up to the fault, so a restart passes over those `delivered`.
+    `position` counts the rows of the latest reading.
     """
 
     def __init__(self, source: Source) -> None:
@@ -58,39 +41,66 @@ class _Scan:
         self._notation: Notation | None = Notation(decimal or ".", grouped=bool(decimal))
         self._notation_settled = bool(decimal)
         self._any_time = False
-        self._delivered = 0
+        self._segments = 1
+        self.delivered = self.position = 0
 
     def batches(self) -> Iterator[Batch]:
+        source = self._source
         while True:
             try:
                 try:
-                    yield from self._read()
+                    query = f"SELECT {self._cells()} FROM {source.table()}"
+                    yield from self._read(query, source.check_last_row)
                     return
                 except _Unreadable as fault:
                     self._recover(fault.row, fault.column)
             except Refused as error:
-                if not self._source.loosen(error):
-                    raise ValueError(self._source.explain(error)) from error
+                if not source.loosen(error):
+                    raise ValueError(source.explain(error)) from error
 
-    def _read(self) -> Iterator[Batch]:
+    def likeness(self) -> object:
+        """Equal for files whose first readings differ only in the path."""
+        try:
+            return self._cells(), self._source.layout()
+        except Refused:
+            return self
+
+    def batches_with(self, others: Sequence[Scan]) -> Generator[Batch, None, bool]:
+        """Read this file and others like it. Stop, and return False, where one needs a look."""
         source = self._source
-        if source.may_group_with_points() and not (self._notation_settled or self._delivered):
-            self._notation = self._first_notation()
-        position, total, last = 0, 0.0, math.nan
-        for record_batch in source.database.batches(self._query()):
-            values = self._values(record_batch, position)
-            start = self._delivered - position
-            position += len(record_batch)
-            if position > self._delivered:
-                self._delivered = position
-                yield self._batch([array[start:] for array in values], record_batch.slice(start))
-            if source.file.format == "csv":
-                total, last = total + _sum(values[0]), float(values[0][-1])
-        if position > 2 and last and math.isclose(total, 2 * last, rel_tol=1e-3):
-            source.check_last_row(position - 1)
+        files = [scan._source.file for scan in (self, *others)]
+        marker = ", file_index" if source.may_end_in_totals else ""
+        while True:
+            try:
+                query = f"SELECT {self._cells()}{marker} FROM {source.reading(files)}"
+                yield from self._read(query, _doubt)
+                return True
+            except (Refused, _Unreadable):
+                if not source.read_as_text():
+                    return False
 
-    def _query(self) -> str:
+    def _read(self, query: str, suspect: Callable[[int], None]) -> Iterator[Batch]:
+        self.position, totals = 0, Totals(suspect)
+        for rows in self._source.database.batches(query, self._enough_rows):
+            values = self._values(rows, self.position)
+            start = self.delivered - self.position
+            self.position += len(rows)
+            if self.position > self.delivered:
+                self.delivered = self.position
+                yield self._batch([array[start:] for array in values], rows.slice(start))
+            if self._source.may_end_in_totals:
+                is_joint = "file_index" in rows.schema.names
+                totals.add(values[0], arrow.to_numpy(rows["file_index"]) if is_joint else None)
+        totals.end_file()
+
+    def _enough_rows(self) -> int:
+        return max(_ROWS_PER_SEGMENT * self._segments, BATCH_ROWS // 2)
+
+    def _cells(self) -> str:
+        """What follows SELECT."""
         source, missing = self._source, self._source.spelling.missing or ()
+        if source.may_group_with_points() and not (self._notation_settled or self.delivered):
+            self._notation = self._first_notation()
         values = [
             numbers.number_sql(source.cell(name), source.type(name), self._notation, missing)
             for name in self._numbers
@@ -102,11 +112,10 @@ class _Scan:
         cells = {f"v{i}": sql for i, sql in enumerate(values)}
         if irregular := source.irregular():
             cells["irregular"] = f"({irregular}) IS TRUE"
-        # A segment is text in every format, so that their states merge.
         for i, name in enumerate(source.columns.by):
-            cells[f"k{i}"] = f"{source.cell(name)}::VARCHAR"
-        named = ", ".join(f"{sql} AS {name}" for name, sql in cells.items())
-        return f"SELECT {named} FROM {source.table()}"
+            is_quick = numbers.is_integer(source.type(name))  # to code, and then to spell
+            cells[f"k{i}"] = source.cell(name) + ("" if is_quick else "::VARCHAR")
+        return ", ".join(f"{sql} AS {name}" for name, sql in cells.items())
 
     def _values(self, record_batch: pa.RecordBatch, position: int) -> list[Floats]:
         """The numbers and then the time, of rows that start at `position`, if all are readable."""
@@ -115,7 +124,7 @@ class _Scan:
             faults.append((record_batch["irregular"].to_pylist().index(True), _WHOLE_ROW))
         for column in range(len(self._numbers) + (source.columns.time is not None)):
             array, is_time = record_batch.column(column), column == len(self._numbers)
-            values.append(_floats(array))
+            values.append(floats(array))
             if array.null_count and (
                 is_time or not numbers.is_numeric(source.type(self._numbers[column]))
             ):
@@ -128,20 +137,16 @@ class _Scan:
         return values
 
     def _batch(self, values: list[Floats], record_batch: pa.RecordBatch) -> Batch:
-        columns = self._source.columns
+        columns, padding = self._source.columns, self._source.padding
+        keys = tuple(segments(record_batch[f"k{i}"], padding) for i in range(len(columns.by)))
+        self._segments = math.prod(len(column.keys) for column in keys)
         return Batch(
             y_true=values[0],
             y_preds=tuple(values[1 : 1 + len(columns.preds)]),
             w=None if columns.weight is None else values[1 + len(columns.preds)],
-            keys=tuple(self._segments(record_batch[f"k{i}"]) for i in range(len(columns.by))),
+            keys=keys,
             t=None if columns.time is None else values[-1],
         )
-
-    def _segments(self, cells: pa.Array) -> Coded:
-        """Names are tidied once each, rather than once a row."""
-        coded, tidy = coding.column(cells), self._source.segment_name
-        names = [(tidy(text) or None) if isinstance(text, str) else None for text in coded.keys]
-        return coding.from_dictionary(coded.codes, names)
 
     def _cells_with(self, marks: str) -> set[str]:
         """The first number cells that have one of `marks`, from anywhere in the file."""
@@ -188,22 +193,11 @@ class _Scan:
     def _settle_notation(self) -> None:
         before = self._notation
         found = numbers.infer_notation(self._cells_with(".,") | self._cells_with(","))
-        if found and before and self._delivered and found.decimal != before.decimal:
+        if found and before and self.delivered and found.decimal != before.decimal:
             # A 1.234 may have been delivered as a fraction. Without grouping, it will raise.
             found = Notation(found.decimal)
         self._notation, self._notation_settled = found or before, True
 
 
-def _floats(array: pa.Array) -> Floats:
-    """The values, with NaN for null. `to_numpy` would import pandas, which is slow to load."""
-    values = np.frombuffer(array.buffers()[1], np.float64, len(array), array.offset * 8)
-    if array.null_count:
-        values = values.copy()
-        values[np.flatnonzero(arrow.nulls(array))] = np.nan
-    return values
-
-
-@np.errstate(all="ignore")
-def _sum(values: Floats) -> float:
-    total = values.sum()
-    return float(total if total == total else values[values == values].sum())
+def _doubt(row: int) -> NoReturn:
+    raise _Unreadable(row, _WHOLE_ROW)

@@ -1,9 +1,14 @@
 """A file as a table in SQL, whatever its format."""
 
+import copy
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from typing import Any, Self
 
 from offby.cli.options import Columns, Spelling
-from offby.cli.reader.database import SAMPLE_ROWS, Database, Refused, literal
+from offby.cli.reader.database import SAMPLE_ROWS, Database, Refused, literal, literals
 from offby.cli.reader.files import File, not_utf8
 from offby.cli.reader.names import loose, positions, wanted
 
@@ -12,6 +17,9 @@ TEXT = "VARCHAR"
 
 class Source:
     """Columns are called `c0`, `c1` and so on in SQL, so users' names never become identifiers."""
+
+    padding = ""  # what is stripped from a segment's name
+    may_end_in_totals = False
 
     def __init__(self, file: File, columns: Columns, spelling: Spelling, database: Database):
         self.file, self.columns, self.spelling, self.database = file, columns, spelling, database
@@ -22,12 +30,26 @@ class Source:
             raise ValueError(self.explain(error)) from error
         self.positions = positions(file.name, self.header, columns)
 
+    @classmethod
+    def of_each(
+        cls, files: list[File], columns: Columns, spelling: Spelling, database: Database
+    ) -> Iterator[Self]:
+        return (cls(file, columns, spelling, database) for file in files)
+
     def _read_header(self) -> list[str]:
+        raise NotImplementedError
+
+    def reading(self, files: Sequence[File]) -> str:
+        """SQL for the rows of files that are laid out like this one."""
         raise NotImplementedError
 
     def table(self) -> str:
         """What follows FROM."""
-        raise NotImplementedError
+        return self.reading([self.file])
+
+    def layout(self) -> Any:
+        """Equal for files that `reading` may take together."""
+        return self.reading(())
 
     def cell(self, name: str) -> str:
         return f"c{self.positions[name]}"
@@ -35,16 +57,16 @@ class Source:
     def type(self, name: str) -> str:
         return self.types.get(self.positions[name], TEXT)
 
-    def segment_name(self, text: str) -> str:
-        """A segment's name as the format means it."""
-        return text
-
     def irregular(self) -> str | None:
         """SQL that is true of a row which cannot be taken as it stands, if there can be one."""
         return None
 
     def may_group_with_points(self) -> bool:
         """Whether 1.234 could well be a whole number here."""
+        return False
+
+    def read_as_text(self) -> bool:
+        """Stop expecting every number to be a plain one, if that was so."""
         return False
 
     def loosen(self, refusal: Refused | None) -> bool:
@@ -64,12 +86,27 @@ class Source:
 
 
 class Parquet(Source):
+    @classmethod
+    def of_each(
+        cls, files: list[File], columns: Columns, spelling: Spelling, database: Database
+    ) -> Iterator[Self]:
+        """One query tells which files have one schema, and so need one look between them."""
+        schemas: dict[str, list[Any]] = {}
+        with suppress(Refused):  # the file at fault will say so
+            for path, *node in database.rows(f"FROM {_schemas(files)}") if files[1:] else ():
+                schemas.setdefault(path, []).append(node)
+        for _, (first, *others) in groupby(files, lambda file: schemas.get(str(file.path), file)):
+            yield (model := cls(first, columns, spelling, database))
+            for file in others:
+                source = copy.copy(model)
+                source.file = file
+                yield source
+
     def _read_header(self) -> list[str]:
-        described = self.database.rows(f"DESCRIBE FROM read_parquet({self.file.sql})")
+        described = self.database.rows(f"DESCRIBE FROM read_parquet({self.file.sql([self.file])})")
         self.types = {i: row[1] for i, row in enumerate(described)}
         # DuckDB renames columns that differ only in case, so the names come from the schema.
-        pattern = self.file.sql.rpartition(",")[0]
-        _, *nodes = self.database.rows(f"SELECT name, num_children FROM parquet_schema({pattern})")
+        _, *nodes = self.database.rows(f"SELECT name, num_children FROM {_schemas([self.file])}")
         names, nested = [], 0
         for name, children in nodes:
             if nested:
@@ -79,9 +116,17 @@ class Parquet(Source):
             nested += children or 0
         return names
 
-    def table(self) -> str:
+    def layout(self) -> Any:
+        # DuckDB matches the files' columns by name, and casts them to the first one's types.
+        return self.header, self.types
+
+    def reading(self, files: Sequence[File]) -> str:
         aliases = ", ".join(f"c{i}" for i in range(len(self.header)))
-        return f"read_parquet({self.file.sql}) AS file({aliases})"
+        return f"read_parquet({self.file.sql(files)}) AS file({aliases})"
+
+
+def _schemas(files: Sequence[File]) -> str:
+    return f"parquet_schema([{literals(file.pattern for file in files)}])"
 
 
 class Json(Source):
@@ -94,16 +139,16 @@ class Json(Source):
         return self._keys("")
 
     def _keys(self, limit: str) -> list[str]:
-        objects = f"FROM read_json_objects({self.file.sql}, format = 'auto') {limit}"
+        objects = f"FROM read_json_objects({self.file.sql([self.file])}, format = 'auto') {limit}"
         query = f"SELECT DISTINCT unnest(json_keys(json)) FROM ({objects}) LIMIT {SAMPLE_ROWS}"
         return sorted(key for (key,) in self.database.rows(query))
 
-    def table(self) -> str:
+    def reading(self, files: Sequence[File]) -> str:
         chosen = sorted(set(self.positions.values()))
         types = ", ".join(f"{literal(self.header[i])}: '{TEXT}'" for i in chosen)
         aliases = ", ".join(f"c{i}" for i in chosen)
         options = f"format = 'auto', records = true, columns = {{{types}}}"
-        return f"read_json({self.file.sql}, {options}) AS file({aliases})"
+        return f"read_json({self.file.sql(files)}, {options}) AS file({aliases})"
 
     def locate(self, index: int) -> str:
         return f"{self.file.name}, record {index + 1:,}"
