@@ -23,6 +23,7 @@ cdef class Accumulator:
     cdef _add(self, double y, double p, double w, long long t, double rest)
     cdef _add_samples(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
     cdef void _begin_batch(self) noexcept
+    cdef void _prefetch(self) noexcept
     cdef str _merge_refusal(self)
     cdef _merge(self, Accumulator other)
     @cython.locals(sibling=Accumulator)

@@ -67,6 +67,9 @@ class Accumulator:
     def _begin_batch(self) -> None:
         """Called before the first `_add_samples` of a batch that has passed its checks."""
 
+    def _prefetch(self) -> None:
+        """A hint that samples will soon come."""
+
     def _merge_refusal(self) -> str:
         """Why this kind cannot be merged, or nothing if it has `_merge`."""
         return ""

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 _GUARD = guard.GUARD
 _FEW_ROWS = 128
+_CACHED_MEMBERS = 2048  # more are worth fetching ahead of their use
+_AHEAD = 32
 _MOST_ROWS = 2_000_000_000  # so that a code fits 32 bits
 
 
@@ -107,12 +109,14 @@ class Segments:
 
     def _scatter(self, bins: Bins, names: Any, is_plain: bool) -> None:
         owners: list[Accumulator] = []  # by bin
-        start = 0
+        start, is_large = 0, len(self.members) > _CACHED_MEMBERS
         while start < bins.batch.n:
             stop = bins.begin(start, bins.batch.n)
-            self._route(bins, owners, names, is_plain)
+            self._route(bins, owners, names, is_plain, is_large)
             bins.sort()
             for number in range(bins.n_open):
+                if bins.n_open > _CACHED_MEMBERS and not number % _AHEAD:
+                    _prefetch_each(owners, number, min(number + _AHEAD, bins.n_open))
                 member, n = owners[number], bins.drain(number)
                 while n:
                     if not (is_plain or member.keeps_positions):
@@ -121,10 +125,10 @@ class Segments:
                     n = bins.drain(number)
             start = stop
 
-    def _route(self, bins: Bins, owners: list[Accumulator], names: Any, is_plain: bool) -> None:
+    def _route(self, bins: Bins, owners: list[Accumulator], names: Any, is_plain: bool, is_large: bool) -> None:
         """Place a slab's rows in order, since that decides which are late and which overflow."""
         batch, clock = bins.batch, self.template.clock
-        i = absent = bins.start
+        i = absent = looked = bins.start
         while i < bins.stop:
             stop = bins.stop
             if clock is not None:  # which only valid samples of positive weight may move
@@ -133,6 +137,8 @@ class Segments:
                 stop = clock.run_to_late(batch.t, i, absent)
             i = bins.count(i, stop)
             while i < stop:
+                if is_large and i >= looked:
+                    looked = self._look_ahead(bins, names, i)
                 self._admit(bins, owners, names, i)
                 i = bins.count(i + 1, stop)
             if i < absent:
@@ -142,6 +148,19 @@ class Segments:
             elif i < bins.stop:
                 self._admit(bins, owners, names, i)
             i += 1
+
+    def _look_ahead(self, bins: Bins, names: Any, start: int) -> int:
+        """Find the next rows' members in one tight loop, where their cache misses overlap."""
+        stop, wanted = min(start + 2 * _AHEAD, bins.stop), []
+        for i in range(start, stop):
+            if not bins.is_open(bins.code_of(i)):
+                name = names[bins.code_of(i)]
+                hash(name)  # text keeps it, which shortens the second loop
+                wanted.append(name)
+        members = self.members
+        for name in wanted:
+            members.get(name)
+        return stop
 
     def _admit(self, bins: Bins, owners: list[Accumulator], names: Any, i: int) -> None:
         """Place a row whose bin may not be open yet."""
@@ -157,3 +176,9 @@ class Segments:
                 owners.append(member)
                 member._begin_batch()
         bins.put(i, code)
+
+
+def _prefetch_each(members: list[Accumulator], start: int, stop: int) -> None:
+    for i in range(start, stop):
+        member = members[i]
+        member._prefetch()

@@ -20,6 +20,7 @@ cdef class Summary(Accumulator):
     cdef Sketch sketch
 
     cdef _configure_row(self, Plan plan, on_invalid)
+    cdef void _prefetch(self) noexcept
     cdef _use(self, bytearray store)
     cdef _refresh(self)
     cdef _refresh_sketch(self)

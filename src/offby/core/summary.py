@@ -38,6 +38,10 @@ class Summary(Accumulator):
         self.hi = native.floats(store)
         self.lo = native.at(self.hi, self.layout.width)
 
+    def _prefetch(self) -> None:
+        for column in range(0, 40, 8):
+            native.prefetch(self.hi, column)
+
     def _refresh(self) -> None:
         """Bring the row up to date. Like `_add`, it must call no Python code."""
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 BATCH_ROWS = 1 << 16
 SAMPLE_ROWS = 2048
-_MOST_JOINED_BYTES = 2**25
+_MOST_JOINED_BYTES = 2**24
 
 _SETTINGS: dict[str, Any] = {
     # Extensions are what would let DuckDB reach the network.
