@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import re
 import zipfile
 
 import pytest
@@ -73,6 +74,21 @@ def test_a_faulty_file_is_explained(cli, write, fault):
     content, expected = FAULTS[fault]
     message = cli("score", write("faulty", content)).error
     assert [part for part in ["faulty", *expected] if part not in message] == [], message
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_faulty_file_is_explained_alike_among_sound_ones(cli, write, fault):
+    content = FAULTS[fault][0]
+    text = content if isinstance(content, str) else ""
+    header = text.partition("\n")[0]
+    sound = HEADER + GOOD
+    if header.endswith("y_pred") and header.count("y_") == 2:
+        sound = header + "\n" + re.sub(r"\w+", "7", header)
+    elif text.startswith(("{", "[")):
+        sound = '{"y_true":1,"y_pred":2}'
+    faulty, sound = write("faulty", content), sound.encode()
+    sound = write("sound", gzip.compress(sound) if content[:2] == PACKED[:2] else sound)
+    assert cli("score", sound, faulty, sound).error == cli("score", faulty).error
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,8 @@ import pytest
 
 from offby.cli.options import Columns, Spelling
 from offby.cli.reader import read_batches
-from offby.cli.reader.database import BATCH_ROWS
+from offby.cli.reader.database import BATCH_ROWS, Database
+from offby.cli.reader.runs import MOST_FILES
 
 NAN = math.nan
 CLEAN = "y_true,y_pred,route\n1234.5,2,a\n-3,4.25,b\n"
@@ -25,11 +26,14 @@ NOON = datetime(2024, 1, 13, 12, tzinfo=UTC).timestamp()
 
 def rows(path, columns=BY_ROUTE, **spelling):
     found = []
-    for batch in read_batches([str(path)], columns, Spelling(**spelling)):
+    paths = path if isinstance(path, list) else [path]
+    for batch in read_batches(list(map(str, paths)), columns, Spelling(**spelling)):
         arrays = [batch.y_true, *batch.y_preds, batch.w, batch.t]
         lists = [array.tolist() for array in arrays if array is not None]
         found += zip(
-            *lists, *([key.keys[code] for code in key.codes] for key in batch.keys), strict=True
+            *lists,
+            *([key.keys[code - key.base] for code in key.codes] for key in batch.keys),
+            strict=True,
         )
     return found
 
@@ -214,6 +218,66 @@ def test_a_pattern_reads_each_file_in_order_and_in_its_own_spelling(tmp_path, wr
     write("b/2.csv", "y_pred;y_true\n4;3,5\n")
     write("a/1.csv", "y_true,y_pred\n1,2\n")
     assert rows(tmp_path / "**" / "*.csv", Columns()) == [(1, 2), (3.5, 4)]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_neighbour_does_not_change_how_a_file_is_read(write, pack):
+    files = [write(name, pack(text.encode())) for name, text in SPELLINGS.items()]
+    clean, apart = files[0], write("apart", "route,y_true,y_pred\na,1234.5,2\nb,-3,4.25\n")
+    pairs = [pair for file in files for pair in ((file, clean), (clean, file), (file, file))]
+    assert rows([file for pair in pairs for file in (*pair, apart)]) == VALUES * 3 * len(pairs)
+
+
+@pytest.mark.parametrize("surprise", ["", "\n,\n", "NA,1\n", '"0,5",1\n', "y_true,y_pred\n"])
+def test_many_files_give_the_rows_of_each_alone(write, surprise):
+    sizes = [BATCH_ROWS // 3, 0, 1, BATCH_ROWS // 3, BATCH_ROWS, 5, 7]
+    bodies = ["".join(f"{i},{k}\n" for i in range(n)) for k, n in enumerate(sizes)]
+    bodies[4] += surprise
+    files = [write(f"{k}.csv", f"y_true,y_pred\n{body}") for k, body in enumerate(bodies)]
+    alone = [row for file in files for row in rows(file, Columns())]
+    assert np.array_equal(rows(files, Columns()), alone, equal_nan=True)
+
+
+def test_like_files_share_a_query(write, tmp_path, monkeypatch):
+    queries, batches = [], Database.batches
+    monkeypatch.setattr(Database, "batches", lambda *call: queries.append(1) or batches(*call))
+    for i in range(MOST_FILES + 2):
+        pq.write_table(pa.table({"y_true": [i], "y_pred": [0]}), tmp_path / f"{i:03}.parquet")
+        write(f"{i:03}.csv", f"y_true,y_pred\n{i},0\n")
+    for pattern in ("*.parquet", "*.csv"):
+        assert rows(tmp_path / pattern, Columns()) == [(i, 0) for i in range(MOST_FILES + 2)]
+    assert len(queries) == 4
+
+
+def test_each_file_keeps_its_own_unit_of_time(write):
+    times = [int(NOON * scale) for scale in (1, 1, 1000, 1000, 1)]
+    files = [write(f"{i}.csv", f"y_true,y_pred,t\n1,2,{t}\n") for i, t in enumerate(times)]
+    assert rows(files, Columns(time="t")) == [(1, 2, NOON)] * 5
+
+
+def test_each_parquet_file_keeps_its_own_columns_and_types(tmp_path):
+    tables = [
+        {"y": [1], "Y": [2], "route": [7]},
+        {"y": [3], "Y": [4], "route": [None]},
+        {"Y": [6], "y": [5], "route": [8]},
+        {"Y": [8], "y": [7], "route": [-9]},
+        {"Y": [0.5], "y": pa.array([0.25], pa.float32()), "route": ["07"]},
+        {"Y": [1.5], "y": [0.1], "route": [1.0]},
+    ]
+    for i, table in enumerate(tables):
+        pq.write_table(pa.table(table), tmp_path / f"{i}.parquet")
+    assert rows(tmp_path / "*.parquet", Columns("y", ("Y",), by=("route",))) == [
+        *[(1, 2, "7"), (3, 4, None), (5, 6, "8"), (7, 8, "-9")],
+        *[(0.25, 0.5, "07"), (0.1, 1.5, "1.0")],
+    ]
+
+
+@pytest.mark.parametrize("keys", [[-3, 5, None], [2**63 - 1, -(2**63)], [2**64 - 1, 2**64 - 2]])
+def test_an_integer_segment_is_its_digits(tmp_path, keys):
+    column = pa.array(keys, pa.uint64() if keys[0] >= 2**63 else pa.int64())
+    pq.write_table(pa.table({"route": column, "y": [1] * len(keys)}), tmp_path / "a")
+    found = rows(tmp_path / "a", Columns("y", ("y",), by=("route",)))
+    assert [key for *_, key in found] == [key and str(key) for key in keys]
 
 
 @pytest.mark.parametrize("spelling", ["decimal commas", "json lines"])

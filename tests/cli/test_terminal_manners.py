@@ -79,11 +79,13 @@ def test_a_closed_pipe_is_no_error(write):
     assert (ended.returncode, ended.stderr) == (141, "")
 
 
-def test_ctrl_c_in_a_query_is_not_taken_for_a_fault_of_the_file():
+def test_ctrl_c_stops_a_long_query_and_is_not_taken_for_a_fault_of_the_file():
     database, before = Database(), signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+    threading.Timer(0.2, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         database.rows("SELECT sum(hash(i)) FROM range(20_000_000_000) AS numbers(i)")
+    assert database.rows("SELECT 1") == [(1,)]
+    database.close()
     signal.signal(signal.SIGINT, before)
 
 

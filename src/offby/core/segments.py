@@ -125,7 +125,9 @@ class Segments:
                     n = bins.drain(number)
             start = stop
 
-    def _route(self, bins: Bins, owners: list[Accumulator], names: Any, is_plain: bool, is_large: bool) -> None:
+    def _route(
+        self, bins: Bins, owners: list[Accumulator], names: Any, is_plain: bool, is_large: bool
+    ) -> None:
         """Place a slab's rows in order, since that decides which are late and which overflow."""
         batch, clock = bins.batch, self.template.clock
         i = absent = looked = bins.start

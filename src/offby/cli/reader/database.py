@@ -41,9 +41,9 @@ def literals(texts: Iterable[str]) -> str:
 
 class Database:
     def __init__(self) -> None:
-        with ThreadPoolExecutor(1) as pool:  # the two take equally long, and can share the time
-            connection = pool.submit(duckdb.connect, config=_SETTINGS)
-            importlib.import_module("pyarrow")
+        self._helper = ThreadPoolExecutor(1)
+        connection = self._helper.submit(duckdb.connect, config=_SETTINGS)
+        importlib.import_module("pyarrow")  # the two take equally long, and can share the time
         self._connection = connection.result()
         self._connection.execute(
             "SET TimeZone = 'UTC'; SET Calendar = 'gregorian';"
@@ -52,11 +52,20 @@ class Database:
         )
 
     def close(self) -> None:
+        self._helper.shutdown()
         self._connection.close()
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
+        """On another thread, since DuckDB is deaf to Ctrl-C while a scan finds no row."""
         with _refusals():
-            return self._connection.execute(query).fetchall()
+            try:
+                return self._helper.submit(self._fetch, query).result()
+            except KeyboardInterrupt:
+                self._connection.interrupt()
+                raise
+
+    def _fetch(self, query: str) -> list[tuple[Any, ...]]:
+        return self._connection.execute(query).fetchall()
 
     def batches(self, query: str, enough: Callable[[], int]) -> Iterator["pa.RecordBatch"]:
         """DuckDB ends a batch with each file or row group, so they are joined to `enough` rows."""
