@@ -53,15 +53,17 @@ class Slider:
     def _deal(self, n: int, is_max: bool, y: Floats) -> None:
         values, shorter, longer = self.values, self.shorter, self.longer
         ring, before, lap, position = self.ring, self.before, self.lap, self.position
-        if lap <= 8:  # a share is one value, or none
-            native.copy(native.at(shorter if lap else longer, 8), values, n)
-            for i in range(0, n, 8):
-                native.prefetch(y, CHUNK + i)
-            for i in range(n if lap else 0):
-                longer[i + 8] = _join(values[i], shorter[i], is_max)
-            return
         start, ahead = 0, CHUNK
         value, forward, short_share, long_share = [0.0] * 8, [0.0] * 8, [0.0] * 8, [0.0] * 8
+        if lap <= 8:  # a share is one value, or none
+            for i in range(0, n, 8):
+                native.prefetch(y, ahead + i)
+                for j in range(8):
+                    short_share[j] = values[i + j] if lap else 0.0
+                    long_share[j] = _join(values[i + j], shorter[i + j], is_max)
+                _put(shorter, i + 8, short_share)
+                _put(longer, i + 8, long_share)
+            return
         while start < n:
             stop = min(n, start + lap - position)
             _put(forward, 0, native.at(before, 8))
