@@ -64,5 +64,9 @@ cdef class Accumulator:
 
 @cython.locals(fits=bint)
 cdef bint _are_valid(double y, double p, bint takes_logs) noexcept
+@cython.locals(n=Py_ssize_t, ys=double[4], ps=double[4])
+cdef Py_ssize_t _sift_pairs(
+    Samples batch, Py_ssize_t start, Py_ssize_t stop, Samples kept, bint takes_logs
+) noexcept
 cpdef counted(Accumulator judge, y_true, y_pred, w)
 cdef require_length(column, str name, Py_ssize_t n)

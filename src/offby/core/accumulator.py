@@ -228,14 +228,12 @@ class Accumulator:
     def _sift(self, batch: Samples, start: int, stop: int, kept: Samples) -> int:
         """Copy the samples that count into `kept`, which may be `batch`, and return how many."""
         n = absent = 0
-        ys, ps, kept_ys, kept_ps, logs = batch.y, batch.p, kept.y, kept.p, self.takes_logs
-        has_more = batch.weighted or batch.timed
-        for i in range(start, stop):  # every sample is written, and some are then overwritten
-            y, p = ys[i], ps[i]
-            kept_ys[n], kept_ps[n] = y, p
-            if not has_more:
-                n += _are_valid(y, p, logs)
-            elif self._is_valid_at(batch, i):
+        rest = start
+        if not (batch.weighted or batch.timed):
+            rest = stop - (stop - start) % 4
+            n = _sift_pairs(batch, start, rest, kept, self.takes_logs)
+        for i in range(rest, stop):
+            if self._is_valid_at(batch, i):
                 samples.copy_one(batch, i, kept, n)
                 is_absent = batch.weighted and batch.w[i] == 0.0
                 absent += is_absent
@@ -336,14 +334,35 @@ def _are_valid(y: float, p: float, takes_logs: bool) -> bool:
     return fits & (min(y, p) > -1.0) if takes_logs else fits
 
 
+def _sift_pairs(batch: Samples, start: int, stop: int, kept: Samples, takes_logs: bool) -> int:
+    """Four at a time, so that reads need not wait for writes. An invalid one is overwritten."""
+    y, p, kept_y, kept_p = batch.y, batch.p, kept.y, kept.p
+    n, ys, ps = 0, [0.0] * 4, [0.0] * 4
+    for i in range(start, stop, 4):
+        native.prefetch(y, i + 256)
+        native.prefetch(p, i + 256)
+        for j in range(4):
+            ys[j], ps[j] = y[i + j], p[i + j]
+        for j in range(4):
+            kept_y[n], kept_p[n] = ys[j], ps[j]
+            n += _are_valid(ys[j], ps[j], takes_logs)
+    return n
+
+
 def counted(judge: Accumulator, y_true: Any, y_pred: Any, w: Any) -> NDArray[np.bool_]:
     """Which samples `judge` would count. Raises for an invalid one unless it skips them."""
     batch = judge._read_batch(y_true, y_pred, w, None)
     mask = np.ones(batch.n, np.bool_)
     flags = native.octets(mask.view(np.uint8))
-    if not judge._screen(batch, 0, batch.n):
-        for i in range(batch.n):
+    if judge._screen(batch, 0, batch.n):
+        return mask
+    y, p, takes_logs, n = batch.y, batch.p, judge.takes_logs, batch.n
+    if batch.weighted:
+        for i in range(n):
             flags[i] = judge._is_present_at(batch, i)
+    else:
+        for i in range(n):
+            flags[i] = _are_valid(y[i], p[i], takes_logs)
     return mask
 
 
