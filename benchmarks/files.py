@@ -21,7 +21,7 @@ ROWS = int(os.environ.get("OFFBY_ROWS", 20_000_000))
 ROUNDS = 7
 
 ROWS_SQL = """
-SELECT 'route-' || hash(i) % 200 AS route, to_timestamp(1700000000 + i // 10) AS t,
+SELECT 'route-' || hash(i) % {routes} AS route, to_timestamp(1700000000 + i // 10) AS t,
        CASE WHEN hash(i, 1) % 50 > 0 THEN y END AS y_true, round(y + 20 * random() - 9, 3) AS y_pred
 FROM (SELECT i, round(50 + 300 * random(), 3) AS y FROM range({rows}) AS rows(i))
 """
@@ -47,7 +47,8 @@ import sys, polars as pl
 path, *by = sys.argv[1:]
 y, p = pl.col("y_true"), pl.col("y_pred")
 e = p - y
-rows = (pl.scan_csv if path.endswith("csv") else pl.scan_parquet)(path).drop_nulls([y, p])
+readers = {"csv": pl.scan_csv, "gz": pl.scan_csv, "jsonl": pl.scan_ndjson}
+rows = readers.get(path.rpartition(".")[2], pl.scan_parquet)(path).drop_nulls([y, p])
 figures = (rows.group_by(by).agg if by else rows.select)(
     mse=(e * e).mean(), mae=e.abs().mean(), top=e.abs().max(), bias=e.mean(), var=e.var(0),
     mape=(e / y).abs().mean(), smape=(2 * e.abs() / (y.abs() + p.abs())).mean(),
@@ -86,17 +87,16 @@ def score(*paths):
     return ["-m", "offby", "score", *paths, "--json"]
 
 
-def write(path, rows):
+def write(path, rows, routes=200):
     with duckdb.connect() as connection:
         connection.execute("SET enable_progress_bar = false")
-        connection.execute(f"COPY ({ROWS_SQL.format(rows=rows)}) TO '{path}'")
+        connection.execute(f"COPY ({ROWS_SQL.format(rows=rows, routes=routes)}) TO '{path}'")
     return path
 
 
-def race(path, by=None):
+def race(path, by=None, peers=PEERS):
     """Each contender's best milliseconds, once their answers are seen to agree."""
-    commands = {"offby": score(path), "scan": ["-c", SCAN, path]}
-    commands |= {name: ["-c", code, path] for name, code in PEERS.items()}
+    commands = {"offby": score(path)} | {name: ["-c", code, path] for name, code in peers.items()}
     if by:
         commands = {"offby": [*score(path), "--by", by], "Polars": ["-c", POLARS, path, by]}
     best, answers = dict.fromkeys(commands, math.inf), {}
@@ -115,11 +115,34 @@ def peak_megabytes(command):
     return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
+def other_shapes(folder):
+    """Beside the quicker of Polars and DuckDB."""
+    rows, quick = ROWS // 10, {"Polars": POLARS, "DuckDB": DUCKDB}
+    for suffix in ("csv", "parquet"):
+        for i in range(300):
+            write(Path(folder, f"part-{i}.{suffix}"), 5000)
+    for label, path, by in (
+        ("300 files of 5,000 rows, csv", Path(folder, "part-*.csv"), None),
+        ("300 files of 5,000 rows, parquet", Path(folder, "part-*.parquet"), None),
+        (f"{rows:,} rows of JSON Lines", write(Path(folder, "a.jsonl"), rows), None),
+        (f"{rows:,} rows of gzipped csv", write(Path(folder, "a.csv.gz"), rows), None),
+        (
+            f"{5 * rows:,} rows of parquet, `--by` with 20,000 segments",
+            write(Path(folder, "a.parquet"), 5 * rows, 20_000),
+            "route",
+        ),
+    ):
+        best = race(path, by, quick)
+        ours, name = best.pop("offby"), min(best, key=best.get)
+        yield Result(f"`offby score`, {label}", ours, name, best[name], unit="ms")
+
+
 def run():
     with tempfile.TemporaryDirectory() as folder:
         for suffix, rows in [("csv", ROWS // 2), ("parquet", ROWS), ("csv", 1000)]:
             path = write(Path(folder, f"{rows}.{suffix}"), rows)
-            work, best = f"`offby score`, {rows:,} rows of {suffix}", race(path)
+            work = f"`offby score`, {rows:,} rows of {suffix}"
+            best = race(path, peers=PEERS | {"scan": SCAN})
             ours = best["offby"]
             if rows > 1000:
                 yield Result(work, ours, "DuckDB's bare scan", best["scan"], 1 / 1.2, "ms")
@@ -132,3 +155,4 @@ def run():
             if suffix == "parquet":
                 peak = peak_megabytes(score(*[path] * 5))
                 yield Result(f"{work}, five times over, peak memory", peak, unit="MB")
+        yield from other_shapes(folder)

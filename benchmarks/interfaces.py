@@ -63,6 +63,21 @@ def small_batches():
             yield compare(f"{label}, batches of {size:,}", ours, peers, items=N)
 
 
+def lasting_segments():
+    """A batch has few rows for each of many segments, which exist already."""
+    y, p = pairs(10 * N, seed=7)
+    keys = [f"store-{i}" for i in np.random.default_rng(7).integers(20_000, size=len(y))]
+    cuts = [slice(start, start + 10_000) for start in range(0, len(y), 10_000)]
+    batches = [(y[c], p[c], {"key": keys[c]}) for c in cuts]
+    ours, theirs = offby.Grouped(offby.Errors()), OneByOne()
+    yield compare(
+        "`Grouped`, 20,000 keys, batches of 10,000",
+        partial(feed, lambda: ours, batches),
+        {"river": partial(feed, lambda: theirs, batches)},
+        items=len(y),
+    )
+
+
 def segments():
     y, p = pairs(LARGE, seed=6)
     rng = np.random.default_rng(6)
@@ -198,5 +213,5 @@ def outputs():
 
 
 def run():
-    for part in (small_batches, segments, curves, reading_windows, outputs):
+    for part in (small_batches, lasting_segments, segments, curves, reading_windows, outputs):
         yield from part()
