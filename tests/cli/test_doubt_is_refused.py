@@ -62,6 +62,11 @@ FAULTS = {
     "cut parquet": (b"PAR1\x15\x04" + bytes(50), ["parquet"]),
     "long line": (HEADER + "1,2," + "x" * 2_100_000 + "\n", ["line 2", "limit"]),
     "json flag": ('{"y_true":1,"y_pred":2}\n{"y_true":true}\n', ["record 2", "'true'"]),
+    "json flag far down": (
+        '{"y_true":2,"y_pred":3}\n' * (BATCH_ROWS + 10) + '{"y_true":2,"y_pred":false}',
+        [f"record {BATCH_ROWS + 11:,}", "'false'"],
+    ),
+    "json list": ('{"y_true":[2],"y_pred":3}\n', ["record 1", "'[2]'"]),
     "cut json": ('{"y_true":1,"y_pred":2}\n{"y_true":', ["record 2", "JSON"]),
     "bad json in an array": ('[{"y_true":1,"y_pred":2},\n{,},\n{}]', ["record 2", "JSON"]),
     "json that is no object": ('{"y_true":1,"y_pred":2}\n3\n', ["record 2", "JSON"]),
@@ -85,7 +90,7 @@ def test_a_faulty_file_is_explained_alike_among_sound_ones(cli, write, fault):
     if header.endswith("y_pred") and header.count("y_") == 2:
         sound = header + "\n" + re.sub(r"\w+", "7", header)
     elif text.startswith(("{", "[")):
-        sound = '{"y_true":1,"y_pred":2}'
+        sound = '{"y_true":3,"y_pred":2}'
     faulty, sound = write("faulty", content), sound.encode()
     sound = write("sound", gzip.compress(sound) if content[:2] == PACKED[:2] else sound)
     assert cli("score", sound, faulty, sound).error == cli("score", faulty).error

@@ -127,6 +127,15 @@ def test_a_surprise_far_down_loses_and_repeats_nothing(write, delimiter, last):
     assert [y for y, _ in found] == [*range(n), 0.5]
 
 
+@pytest.mark.parametrize(
+    ("cell", "value"), [("0", 0), ("1.0", 1), ('"NA"', NAN), ("null", NAN), ('"2,5"', 2.5)]
+)
+def test_a_json_surprise_far_down_loses_and_repeats_nothing(write, cell, value):
+    cells = [*range(2, BATCH_ROWS + 9), cell]
+    path = write("a.jsonl", "".join(f'{{"y_true":{y},"y_pred":5}}\n' for y in cells))
+    assert np.array_equal([y for y, _ in rows(path, Columns())], [*cells[:-1], value], True)
+
+
 def test_a_json_field_may_first_appear_far_down(write):
     path = write("a.jsonl", '{"y_pred":1}\n' * 5000 + '{"y_pred":1,"y_true":2}\n')
     found = rows(path, Columns())

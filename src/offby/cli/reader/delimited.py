@@ -14,7 +14,7 @@ from offby.cli.reader.database import SAMPLE_ROWS, Database, Refused, literal
 from offby.cli.reader.files import File, not_utf8
 from offby.cli.reader.names import loose, wanted
 from offby.cli.reader.numbers import marks_that_fit
-from offby.cli.reader.sources import TEXT, Source
+from offby.cli.reader.sources import TEXT, Text
 
 MAX_LINE_BYTES = 2_000_000
 MAX_TITLE_ROWS = 100
@@ -29,7 +29,7 @@ _RAGGED = re.compile(r"Expected Number of Columns: \d+ Found: (\d+)")
 _TOTAL = re.compile(r"\W*(grand )?(total[es]?|totaal|sum|summe|somme|gesamt)\W*", re.IGNORECASE)
 
 
-class Delimited(Source):
+class Delimited(Text):
     """Read strictly at first, which is quickest. Each tolerance is added once a row needs it."""
 
     padding = _SPACES
@@ -39,12 +39,6 @@ class Delimited(Source):
         self._filtered = self._rewritten = False
         self._padded: Refused | None = None  # the refusal that made it pad short rows
         super().__init__(file, columns, spelling, database)
-        numeric = {self.positions[name] for name in columns.numbers}
-        shared = len(numeric) + len(columns.by) + (columns.time is not None) > len(
-            set(self.positions.values())
-        )
-        if not (shared or spelling.decimal == "," or self.may_group_with_points()):
-            self.types = dict.fromkeys(numeric, "DOUBLE")
 
     def _read_header(self) -> list[str]:
         csv.field_size_limit(MAX_LINE_BYTES)
@@ -168,10 +162,6 @@ class Delimited(Source):
             if has_whole and pointed and all(len(marks_that_fit(cell)) == 2 for cell in pointed):
                 return True
         return False
-
-    def read_as_text(self) -> bool:
-        was_typed, self.types = bool(self.types), {}
-        return was_typed
 
     def loosen(self, refusal: Refused | None) -> bool:
         if refusal and not self._padded and _RAGGED.search(str(refusal)):

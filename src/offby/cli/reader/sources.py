@@ -71,7 +71,7 @@ class Source:
 
     def loosen(self, refusal: Refused | None) -> bool:
         """Take on a tolerance that may get past a refusal or an unreadable row, if one is left."""
-        return False
+        return self.read_as_text()
 
     def locate(self, index: int) -> str:
         """The place of row `index`, for a message. Raises if the row as a whole is at fault."""
@@ -129,8 +129,24 @@ def _schemas(files: Sequence[File]) -> str:
     return f"parquet_schema([{literals(file.pattern for file in files)}])"
 
 
-class Json(Source):
-    """JSON Lines, or one array of objects. Values are read as text, so that none is coerced."""
+class Text(Source):
+    """A format without types. Its numbers are at first expected to be plain, which is quickest."""
+
+    def __init__(self, file: File, columns: Columns, spelling: Spelling, database: Database):
+        super().__init__(file, columns, spelling, database)
+        numeric = {self.positions[name] for name in columns.numbers}
+        n_uses = len(numeric) + len(columns.by) + (columns.time is not None)
+        is_shared = n_uses > len(set(self.positions.values()))
+        if not (is_shared or spelling.decimal == "," or self.may_group_with_points()):
+            self.types = dict.fromkeys(numeric, "DOUBLE")
+
+    def read_as_text(self) -> bool:
+        was_typed, self.types = bool(self.types), {}
+        return was_typed
+
+
+class Json(Text):
+    """JSON Lines, or one array of objects."""
 
     def _read_header(self) -> list[str]:
         keys = self._keys(f"LIMIT {SAMPLE_ROWS}")
@@ -145,10 +161,14 @@ class Json(Source):
 
     def reading(self, files: Sequence[File]) -> str:
         chosen = sorted(set(self.positions.values()))
-        types = ", ".join(f"{literal(self.header[i])}: '{TEXT}'" for i in chosen)
+        types = ", ".join(f"{literal(self.header[i])}: '{self.types.get(i, TEXT)}'" for i in chosen)
         aliases = ", ".join(f"c{i}" for i in chosen)
         options = f"format = 'auto', records = true, columns = {{{types}}}"
         return f"read_json({self.file.sql(files)}, {options}) AS file({aliases})"
+
+    def irregular(self) -> str | None:
+        """Read as numbers, false and true become 0 and 1. Only their text tells them apart."""
+        return " OR ".join(f"c{i} = 0 OR c{i} = 1" for i in self.types) or None
 
     def locate(self, index: int) -> str:
         return f"{self.file.name}, record {index + 1:,}"
