@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from offby.cli.reader import numbers, times
 from offby.cli.reader.batch import Batch, Floats, floats, segments
-from offby.cli.reader.database import BATCH_ROWS, SAMPLE_ROWS, Refused
+from offby.cli.reader.database import SAMPLE_ROWS, Refused
 from offby.cli.reader.names import loose
 from offby.cli.reader.numbers import Notation
 from offby.cli.reader.sources import Source
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _WHOLE_ROW = -1
+_LEAST_ROWS = 4096
 _ROWS_PER_SEGMENT = 64  # a batch has a cost for each segment in it, which so many rows outweigh
 
 
@@ -94,7 +95,7 @@ class Scan:
         totals.end_file()
 
     def _enough_rows(self) -> int:
-        return max(_ROWS_PER_SEGMENT * self._segments, BATCH_ROWS // 2)
+        return max(_ROWS_PER_SEGMENT * self._segments, _LEAST_ROWS)
 
     def _cells(self) -> str:
         """What follows SELECT."""
