@@ -129,6 +129,14 @@ class Delimited(Text):
         cell = self.cell(self.columns.true)
         return f"{cell} >= '-' AND {cell} < ':'"
 
+    def _first_rows(self, n: int) -> list[list[str]]:
+        records = islice(_records(self._head(), self._delimiter), self._header_rows, None)
+        return [cells for _, cells in islice(records, n)]
+
+    def first_cell(self, name: str) -> str:
+        position = self.positions[name]
+        return next((row[position] for row in self._first_rows(1) if position < len(row)), "")
+
     def irregular(self) -> str | None:
         true, preds = self.cell(self.columns.true), list(map(self.cell, self.columns.preds))
         if self._padded:
@@ -153,8 +161,7 @@ class Delimited(Text):
     @cached_property
     def _has_suspect_points(self) -> bool:
         """Between tabs, three decimals are common. They are suspect beside numbers with none."""
-        records = islice(_records(self._head(), self._delimiter), self._header_rows, None)
-        rows = [cells for _, cells in islice(records, SAMPLE_ROWS)]
+        rows = self._first_rows(SAMPLE_ROWS)
         for i in (self.positions[name] for name in self.columns.numbers):
             cells = [row[i].strip() for row in rows if i < len(row)]
             pointed = [cell for cell in cells if "." in cell]

@@ -57,6 +57,10 @@ class Source:
     def type(self, name: str) -> str:
         return self.types.get(self.positions[name], TEXT)
 
+    def first_cell(self, name: str) -> str:
+        """The first row's text in a column, if that is known without a query."""
+        return ""
+
     def irregular(self) -> str | None:
         """SQL that is true of a row which cannot be taken as it stands, if there can be one."""
         return None

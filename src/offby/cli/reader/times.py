@@ -25,6 +25,7 @@ _SPREADSHEET_DAYS = (30_000, 60_000)
 _DIGIT_DATE = re.compile(
     r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])?(\d\d){0,2}"
 )
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})\b"
 _DAYS = ("%Y-%m-%d", "%Y.%m.%d", "%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
@@ -57,10 +58,12 @@ def _seconds(source: Source, name: str, notation: Notation | None, any_spelling:
         if given in _UNITS:
             return _UNITS[given].format(number)
         return f"epoch(try_strptime({trimmed(cell)}, {literal(given)}))"
-    sample = source.database.rows(
-        f"SELECT {trimmed(cell)}, {number} FROM {source.table()} "
-        f"WHERE NOT {is_missing(cell, missing)} LIMIT {SAMPLE_ROWS}"
-    )
+    sample = []
+    if any_spelling or missing or not _ISO_DAY.match(source.first_cell(name)):
+        sample = source.database.rows(
+            f"SELECT {trimmed(cell)}, {number} FROM {source.table()} "
+            f"WHERE NOT {is_missing(cell, missing)} LIMIT {SAMPLE_ROWS}"
+        )
     if sample and sample[0][1] is not None:
         return _from_epoch(f"{source.file.name}: {name}", number, sample)
     if not any_spelling:
