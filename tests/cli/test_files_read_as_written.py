@@ -173,9 +173,10 @@ def test_every_digit_survives(write, line):
     ],
 )
 def test_each_spelling_of_a_time_is_the_same_moment(write, cell, time_format):
-    path = write("a.csv", f"y_true,y_pred,t\n1,2,NA\n1,2,{cell}\n")
-    found = rows(path, Columns(time="t"), time_format=time_format)
-    np.testing.assert_equal(found, [(1, 2, NAN), (1, 2, NOON)])
+    for cells, times in ((["NA", cell], [NAN, NOON]), ([cell, "NA"], [NOON, NAN])):
+        path = write("a.csv", "y_true,y_pred,t\n" + "".join(f"1,2,{text}\n" for text in cells))
+        found = rows(path, Columns(time="t"), time_format=time_format)
+        np.testing.assert_equal(found, [(1, 2, t) for t in times])
 
 
 def test_a_later_day_above_twelve_settles_the_earlier_dates(write):

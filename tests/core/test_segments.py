@@ -148,7 +148,11 @@ def assert_grouped_by(keys, column):
         assert grouped[key].mae == pytest.approx(np.mean(values))
 
 
-@pytest.mark.parametrize("keys", [WORDS, SHORT, GAPS, NUMBERS, SMALL, [1, None, 1, 7]], ids=repr)
+@pytest.mark.parametrize(
+    "keys",
+    [WORDS, SHORT, GAPS, NUMBERS, SMALL, [1, None, 1, 7], [True, False, True], [True, None, False]],
+    ids=repr,
+)
 @pytest.mark.parametrize("form", KEY_COLUMNS)
 @pytest.mark.parametrize("repeats", [1, 40])
 def test_keys_in_any_column(form, keys, repeats):

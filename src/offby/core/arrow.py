@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _DTYPES = {
+    "bool": "?",
     "double": "f8",
     "float": "f4",
     "halffloat": "f2",
@@ -30,16 +31,23 @@ def one_piece(column: Any) -> Any:
 
 def nulls(array: Any) -> NDArray[np.bool_]:
     """Which entries are null, of an array that has some."""
-    bitmap = np.frombuffer(array.buffers()[0], np.uint8)[array.offset // 8 :]
+    return ~_bits(array, 0)
+
+
+def _bits(array: Any, buffer: int) -> NDArray[np.bool_]:
+    bitmap = np.frombuffer(array.buffers()[buffer], np.uint8)[array.offset // 8 :]
     lead = array.offset % 8
-    return ~np.unpackbits(bitmap, count=lead + len(array), bitorder="little")[lead:].view(np.bool_)
+    return np.unpackbits(bitmap, count=lead + len(array), bitorder="little")[lead:].view(np.bool_)
 
 
 def to_numpy(column: Any) -> NDArray[Any]:
-    """Numbers and times are not copied, and nulls are masked. Other types become objects."""
+    """Numbers and times are not copied, and nulls are masked. Text and the like become objects."""
     array = one_piece(column)
     dtype = _DTYPES.get(str(array.type).partition(",")[0].rstrip("]"))
     if dtype is None or not len(array):
         return np.fromiter(array.to_pylist(), object, len(array))
-    values = np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
+    if dtype == "?":
+        values = _bits(array, 1)
+    else:
+        values = np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
     return np.ma.MaskedArray(values, nulls(array)) if array.null_count else values

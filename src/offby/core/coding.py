@@ -61,10 +61,12 @@ def listed(keys: Any) -> list[Key]:
 def _from_array(array: NDArray[Any]) -> Coded:
     if array.dtype.kind in "mM":
         raise TypeError("key must hold strings or integers, not times")
-    if array.dtype.kind not in "iuU" or not array.nbytes:
+    if array.dtype.kind not in "biuU" or not array.nbytes:
         return _from_objects(array.tolist())
     if hasattr(array, "mask"):
         return _with_nulls(_from_array(np.asarray(array)), np.ma.getmaskarray(array))
+    if array.dtype.kind == "b":
+        return Coded(array.astype(np.int32), [False, True])
     if array.dtype.kind in "iu":
         return _from_integers(array)
     array = np.ascontiguousarray(array)
