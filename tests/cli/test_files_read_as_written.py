@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import json
 import math
 import random
@@ -246,6 +247,19 @@ def test_many_files_give_the_rows_of_each_alone(write, surprise):
     files = [write(f"{k}.csv", f"y_true,y_pred\n{body}") for k, body in enumerate(bodies)]
     alone = [row for file in files for row in rows(file, Columns())]
     assert np.array_equal(rows(files, Columns()), alone, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["y_true,y_pred", "y_true,y_pred\n2,3", "y_true,y_pred\r\n\r\n", "y_true,y_pred\r4,5\r"],
+        ['{"y_true":2,"y_pred":3}', '[{"y_pred":5,\n"y_true":4}]', '{\n"y_true":6,\n"y_pred":7}'],
+    ],
+)
+def test_files_that_share_a_query_keep_their_own_line_ends_and_brackets(write, texts):
+    for order in itertools.permutations(write(str(i), text) for i, text in enumerate(texts)):
+        alone = [row for file in order for row in rows(file, Columns())]
+        assert rows(list(order), Columns()) == alone
 
 
 def test_like_files_share_a_query(write, tmp_path, monkeypatch):
