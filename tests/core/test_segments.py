@@ -116,6 +116,21 @@ SHORT = ["a", "b", "", "a", "JFK-LAX", "b"]
 GAPS = ["a", None, "b", None, "a"]
 NUMBERS = [5, -3, 5, 2**62, 0, -3]
 SMALL = [5, 3, 5, 100, 0, 3]
+
+
+@pytest.mark.parametrize("spell", [int, str])
+def test_later_batches_reach_thousands_of_segments_that_exist(spell):
+    rng = np.random.default_rng(9)
+    numbers, errors = rng.integers(3000, size=9000), rng.random(9000)
+    grouped = offby.Grouped(offby.Errors(["mae"]))
+    for cut in (slice(5000), slice(5000, None)):
+        keys = list(map(spell, numbers[cut]))
+        grouped.update_many(np.zeros(len(keys)), errors[cut], key=keys)
+    expected = pd.Series(errors).groupby(numbers, sort=False).mean()
+    assert grouped.keys() == list(map(spell, expected.index))
+    assert [member.mae for member in grouped.values()] == pytest.approx(expected.tolist(), 1e-12)
+
+
 KEY_COLUMNS = {
     "list": list,
     "tuple": tuple,
