@@ -339,8 +339,7 @@ def _sift_pairs(batch: Samples, start: int, stop: int, kept: Samples, takes_logs
     y, p, kept_y, kept_p = batch.y, batch.p, kept.y, kept.p
     n, ys, ps = 0, [0.0] * 4, [0.0] * 4
     for i in range(start, stop, 4):
-        native.prefetch(y, i + 256)
-        native.prefetch(p, i + 256)
+        native.fetch_ahead(y, p, i, 4)
         for j in range(4):
             ys[j], ps[j] = y[i + j], p[i + j]
         for j in range(4):

@@ -129,8 +129,7 @@ class Bins:
         y, p = native.at(batch.y, self.start), native.at(batch.p, self.start)
         codes, ats, ys, ps = [0] * 8, [0] * 8, [0.0] * 8, [0.0] * 8
         while first < stop:
-            native.prefetch(y, first + 256)
-            native.prefetch(p, first + 256)
+            native.fetch_ahead(y, p, first, few)
             for j in range(few):
                 codes[j], ys[j], ps[j] = places[first + j], y[first + j], p[first + j]
             for j in range(few):

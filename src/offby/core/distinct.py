@@ -142,7 +142,7 @@ def _scan(table: _Table, width: int, n_words: int, row: int, stop: int) -> int:
     wrap, homes, lengths, words = table.mask * stride, [0] * 64, [0] * 64, [0] * 448
     while row < stop:
         n, longest = min(stop - row, 64), 0
-        if width < 0:
+        if width < 0:  # a loop for each kind of row
             _load(table, -1, n_words, row, n, words, lengths)
         elif width == 0:
             _load(table, 0, n_words, row, n, words, lengths)

@@ -27,6 +27,12 @@ ctypedef fused Item:
 cdef inline void prefetch(Item* pointer, Py_ssize_t offset) noexcept:
     __builtin_prefetch(pointer + offset)
 
+cdef inline void fetch_ahead(double* y, double* p, Py_ssize_t i, Py_ssize_t n) noexcept:
+    cdef Py_ssize_t line
+    for line in range(0, n, 8):
+        __builtin_prefetch(y + i + line + 256)
+        __builtin_prefetch(p + i + line + 256)
+
 cdef inline void untrack(object value) noexcept:
     PyObject_GC_UnTrack(<void*>value)
 

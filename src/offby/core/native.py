@@ -74,6 +74,10 @@ def prefetch(pointer: Floats | Integers, offset: int) -> None:
     """A hint that this place, which need not exist, will soon be used."""
 
 
+def fetch_ahead(y: Floats, p: Floats, i: int, n: int) -> None:
+    """That hint for a loop through two columns, which is at `i` and takes `n` samples a step."""
+
+
 def copy(target: Floats, source: Floats, count: int) -> None:
     cast(memoryview, target)[:count] = cast(memoryview, source)[:count]
 

@@ -41,7 +41,6 @@ cdef void _add_chosen(
 cdef void (*_add_chosen_apart)(Layout, double*, double*, double, double, double) noexcept
 cdef void _add_moments(double* sums, Py_ssize_t column, double offset, double w) noexcept
 
-cdef void _fetch_ahead(double* y, double* p, Py_ssize_t i, Py_ssize_t n) noexcept
 cdef double _across(double* lanes) noexcept
 cdef double _across_eight(double* lanes, Py_ssize_t at) noexcept
 @cython.locals(lanes=double[16])

@@ -218,12 +218,6 @@ def _add_moments(sums: Floats, column: int, offset: float, w: float) -> None:
 # may vectorise them without fast-math, and every instruction set gives the same bits.
 
 
-def _fetch_ahead(y: Floats, p: Floats, i: int, n: int) -> None:
-    for line in range(0, n, 8):
-        native.prefetch(y, i + line + 256)
-        native.prefetch(p, i + line + 256)
-
-
 def _across(lanes: Floats) -> float:
     for j in range(8):
         lanes[j] += lanes[j + 8]
@@ -249,7 +243,7 @@ def _lanes(
     whole = n - n % 16
     for i in range(0, whole, 16):
         if term == magnitude:  # the check that is the first to read a batch
-            _fetch_ahead(y, p, i, 16)
+            native.fetch_ahead(y, p, i, 16)
         for j in range(16):
             value = term(y[i + j], p[i + j], parameter, zoom)
             lanes[j] += w[i + j] * value if weighted else value
@@ -380,7 +374,7 @@ def _default_lanes(row: Floats, y: Floats, p: Floats, w: Floats, weighted: bool,
     """One loop for all, so that the other sums are done while the divisions take their time."""
     lanes = [0.0] * 120
     for i in range(0, n, 8):
-        _fetch_ahead(y, p, i, 8)
+        native.fetch_ahead(y, p, i, 8)
         for j in range(8):
             _add_defaults(row, lanes, j, 8, y[i + j], p[i + j], w[i + j] if weighted else 1.0)
             lanes[104 + j] += magnitude(y[i + j], p[i + j], 0.0, 0.0)
@@ -429,7 +423,7 @@ def _square_lanes(
 ) -> float:
     squares, sizes = [0.0] * 16, [0.0] * 16
     for i in range(0, n, 16):
-        _fetch_ahead(y, p, i, 16)
+        native.fetch_ahead(y, p, i, 16)
         for j in range(16):
             value = squared(y[i + j], p[i + j], 0.0, zoom)
             squares[j] += w[i + j] * value if weighted else value
