@@ -32,9 +32,7 @@ def rows(path, columns=BY_ROUTE, **spelling):
         arrays = [batch.y_true, *batch.y_preds, batch.w, batch.t]
         lists = [array.tolist() for array in arrays if array is not None]
         found += zip(
-            *lists,
-            *([key.keys[code - key.base] for code in key.codes] for key in batch.keys),
-            strict=True,
+            *lists, *([key.keys[code] for code in key.codes] for key in batch.keys), strict=True
         )
     return found
 

@@ -111,13 +111,6 @@ def test_a_large_batch_with_late_invalid_and_overflowing_rows_equals_its_samples
     assert kind != "drift" or batch[offby.OVERFLOW].episodes
 
 
-WORDS = ["a", "", "é", "twelve bytes", "thirteen byte", "x" * 40 + "1", "x" * 40 + "2", "a", "é"]
-SHORT = ["a", "b", "", "a", "JFK-LAX", "b"]
-GAPS = ["a", None, "b", None, "a"]
-NUMBERS = [5, -3, 5, 2**62, 0, -3]
-SMALL = [5, 3, 5, 100, 0, 3]
-
-
 @pytest.mark.parametrize("spell", [int, str])
 def test_later_batches_reach_thousands_of_segments_that_exist(spell):
     rng = np.random.default_rng(9)
@@ -131,6 +124,11 @@ def test_later_batches_reach_thousands_of_segments_that_exist(spell):
     assert [member.mae for member in grouped.values()] == pytest.approx(expected.tolist(), 1e-12)
 
 
+WORDS = ["a", "", "é", "twelve bytes", "thirteen byte", "x" * 40 + "1", "x" * 40 + "2", "a", "é"]
+SHORT = ["a", "b", "", "a", "JFK-LAX", "b"]
+GAPS = ["a", None, "b", None, "a"]
+NUMBERS = [5, -3, 5, 2**62, 0, -3]
+SMALL = [5, 3, 5, 100, 0, 3]
 KEY_COLUMNS = {
     "list": list,
     "tuple": tuple,

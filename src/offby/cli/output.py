@@ -20,17 +20,12 @@ _WIDEST_CELL = 60
 
 def print_json(rows: Iterable[Row]) -> None:
     """One object a line, with undefined figures as null."""
-    encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
     for row in rows:
-        try:
-            line = encode(row)
-        except ValueError:
-            line = encode({name: _defined(value) for name, value in row.items()})
-        sys.stdout.write(line + "\n")
-
-
-def _defined(value: Any) -> Any:
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        defined = {
+            name: None if isinstance(value, float) and not math.isfinite(value) else value
+            for name, value in row.items()
+        }
+        sys.stdout.write(json.dumps(defined) + "\n")
 
 
 def format_time(seconds: float) -> str:

@@ -42,5 +42,5 @@ def segments(cells: pa.Array, padding: str) -> Coded:
     codes, found, base = coding.column(cells)
     names = [None if key is None else str(key).strip(padding) or None for key in found]
     if names == found:
-        return Coded(codes, names, base)
+        return Coded(codes, names)
     return coding.from_dictionary(codes - base if base else codes, names)

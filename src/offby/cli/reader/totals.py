@@ -38,6 +38,6 @@ class Totals:
 
 @np.errstate(all="ignore")
 def _sum(values: Floats) -> float:
-    """Without the NaNs, in a quarter of the time of `nansum`."""
+    """Without the NaNs, which `fmax` and `fmin` pass over."""
     total = values.sum()
     return float(total if total == total else np.fmax(values, 0).sum() + np.fmin(values, 0).sum())
