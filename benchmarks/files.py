@@ -28,18 +28,20 @@ FROM (SELECT i, round(50 + 300 * random(), 3) AS y FROM range({rows}) AS rows(i)
 CONNECT = """
 import sys, duckdb
 duckdb.sql("SET enable_progress_bar = false")
-source = f"(SELECT y_true, y_pred FROM '{sys.argv[1]}')"
+path, *by = sys.argv[1:]
+source = f"(SELECT {', '.join([*by, 'y_true', 'y_pred'])} FROM '{path}')"
 """
 SCAN = CONNECT + "for _ in duckdb.sql(f'FROM {source}').to_arrow_reader(1 << 16): pass"
 DUCKDB = (
     CONNECT
     + """
-mse, *rest = duckdb.sql(f'''
+figures = duckdb.sql(f'''
     SELECT avg(e * e), avg(abs(e)), max(abs(e)), avg(e), var_pop(e), avg(abs(e / nullif(y, 0))),
            avg(2 * abs(e) / (abs(y) + abs(p))), avg(abs(y)), var_pop(y)
-    FROM (SELECT y_true AS y, y_pred AS p, p - y AS e FROM {source}) WHERE e IS NOT NULL
-''').fetchall()[0]
-print(mse ** 0.5)
+    FROM (SELECT *, y_true AS y, y_pred AS p, p - y AS e FROM {source}) WHERE e IS NOT NULL
+    GROUP BY ({", ".join(by)})
+''').fetchall()
+print(max(figures)[0] ** 0.5)
 """
 )
 POLARS = """
@@ -69,7 +71,8 @@ m.r2_score(y, p), m.explained_variance_score(y, p), e.mean(), e.std(), abs(y).me
 (2 * abs(e) / (abs(y) + abs(p))).mean()
 print(m.root_mean_squared_error(y, p))
 """
-PEERS = {"Polars": POLARS, "DuckDB": DUCKDB, "pandas with scikit-learn": PANDAS}
+QUICK_PEERS = {"Polars": POLARS, "DuckDB": DUCKDB}
+PEERS = QUICK_PEERS | {"pandas with scikit-learn": PANDAS}
 # A child's peak memory starts at its parent's, so a small go-between starts the one measured.
 PEAK = """
 import resource, subprocess, sys
@@ -94,11 +97,10 @@ def write(path, rows, routes=200):
     return path
 
 
-def race(path, by=None, peers=PEERS):
+def race(path, peers, *by):
     """Each contender's best milliseconds, once their answers are seen to agree."""
-    commands = {"offby": score(path)} | {name: ["-c", code, path] for name, code in peers.items()}
-    if by:
-        commands = {"offby": [*score(path), "--by", by], "Polars": ["-c", POLARS, path, by]}
+    commands = {"offby": [*score(path), *(f"--by={column}" for column in by)]}
+    commands |= {name: ["-c", code, path, *by] for name, code in peers.items()}
     best, answers = dict.fromkeys(commands, math.inf), {}
     for _ in range(ROUNDS):
         for name, command in commands.items():
@@ -115,26 +117,29 @@ def peak_megabytes(command):
     return peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
+def beside_the_quickest(work, path, *by):
+    best = race(path, QUICK_PEERS, *by)
+    name = min(QUICK_PEERS, key=best.get)
+    return Result(work, best["offby"], name, best[name], unit="ms")
+
+
 def other_shapes(folder):
-    """Beside the quicker of Polars and DuckDB."""
-    rows, quick = ROWS // 10, {"Polars": POLARS, "DuckDB": DUCKDB}
+    rows = ROWS // 10
     for suffix in ("csv", "parquet"):
         for i in range(300):
             write(Path(folder, f"part-{i}.{suffix}"), 5000)
-    for label, path, by in (
-        ("300 files of 5,000 rows, csv", Path(folder, "part-*.csv"), None),
-        ("300 files of 5,000 rows, parquet", Path(folder, "part-*.parquet"), None),
-        (f"{rows:,} rows of JSON Lines", write(Path(folder, "a.jsonl"), rows), None),
-        (f"{rows:,} rows of gzipped csv", write(Path(folder, "a.csv.gz"), rows), None),
+    for label, *arguments in (
+        ("300 files of 5,000 rows, csv", Path(folder, "part-*.csv")),
+        ("300 files of 5,000 rows, parquet", Path(folder, "part-*.parquet")),
+        (f"{rows:,} rows of JSON Lines", write(Path(folder, "a.jsonl"), rows)),
+        (f"{rows:,} rows of gzipped csv", write(Path(folder, "a.csv.gz"), rows)),
         (
             f"{5 * rows:,} rows of parquet, `--by` with 20,000 segments",
             write(Path(folder, "a.parquet"), 5 * rows, 20_000),
             "route",
         ),
     ):
-        best = race(path, by, quick)
-        ours, name = best.pop("offby"), min(best, key=best.get)
-        yield Result(f"`offby score`, {label}", ours, name, best[name], unit="ms")
+        yield beside_the_quickest(f"`offby score`, {label}", *arguments)
 
 
 def run():
@@ -142,7 +147,7 @@ def run():
         for suffix, rows in [("csv", ROWS // 2), ("parquet", ROWS), ("csv", 1000)]:
             path = write(Path(folder, f"{rows}.{suffix}"), rows)
             work = f"`offby score`, {rows:,} rows of {suffix}"
-            best = race(path, peers=PEERS | {"scan": SCAN})
+            best = race(path, PEERS | {"scan": SCAN})
             ours = best["offby"]
             if rows > 1000:
                 yield Result(work, ours, "DuckDB's bare scan", best["scan"], 1 / 1.2, "ms")
@@ -150,8 +155,7 @@ def run():
             for name in PEERS:
                 yield Result(work, ours, name, best[name], unit="ms")
             if rows > 1000:
-                best = race(path, "route")
-                yield Result(f"{work}, `--by`", best["offby"], "Polars", best["Polars"], unit="ms")
+                yield beside_the_quickest(f"{work}, `--by`", path, "route")
             if suffix == "parquet":
                 peak = peak_megabytes(score(*[path] * 5))
                 yield Result(f"{work}, five times over, peak memory", peak, unit="MB")
