@@ -17,7 +17,7 @@ set(directives
     auto_pickle=False infer_types=True cdivision=True)
 list(JOIN directives "," directives)
 if(MSVC)
-  add_compile_options(/O2 /fp:precise /D__builtin_prefetch=__noop)
+  add_compile_options(/O2 /fp:precise /D__builtin_prefetch=__noop /D__builtin_alloca=_alloca)
 else()
   # No fast-math and no fused multiply-add: compensated sums need each rounding as written.
   add_compile_options(-O3 -fno-math-errno -fno-trapping-math -ffp-contract=off)
@@ -27,8 +27,8 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
   set(vectorise -finline-limit=4000 --param=inline-unit-growth=1000
                 --param=large-function-growth=2000 --param=large-stack-frame=100000
                 --param=max-completely-peel-times=6)
-  foreach(module terms distinct moments sliding)
-    set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/offby_core_${module}.c
+  foreach(module terms distinct sliding)
+    set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/offby_kernels_${module}.c
                                 PROPERTIES COMPILE_OPTIONS "${vectorise}")
   endforeach()
 endif()
@@ -40,36 +40,60 @@ function(add_extension target source folder name)
   install(TARGETS ${target} DESTINATION ${folder})
 endfunction()
 
+# The .pxd files that one cimports, directly or not. Cython's own list has gaps.
+function(find_cimports declaration)
+  list(APPEND cimports ${declaration})
+  file(STRINGS ${declaration} lines REGEX "^from offby[a-z_.]* cimport ")
+  foreach(line ${lines})
+    string(REGEX MATCHALL "[A-Za-z_.]+" words ${line})
+    list(GET words 1 package)
+    string(REPLACE "." "/" package ${package})
+    list(TRANSFORM words PREPEND ${package}/)
+    foreach(module ${package} ${words})
+      if(${module}.pxd IN_LIST declarations AND NOT ${module}.pxd IN_LIST cimports)
+        find_cimports(${module}.pxd)
+      endif()
+    endforeach()
+  endforeach()
+  set(cimports ${cimports} PARENT_SCOPE)
+endfunction()
+
+# These are built again for wider registers, and offby/kernels/__init__.py picks one at import.
+set(vector_loops bins clock distinct formulas micros sliding terms)
+if(MSVC OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" OR CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
+  set(vector_loops)
+endif()
+list(TRANSFORM vector_loops PREPEND offby/kernels/)
+
 file(GLOB_RECURSE declarations RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS offby/*.pxd)
-list(REMOVE_ITEM declarations offby/core/native.pxd)  # inline only
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${declarations})
 foreach(declaration ${declarations})
   string(REGEX REPLACE "\\.pxd$" "" module ${declaration})
   string(REPLACE "/" "_" target ${module})
   get_filename_component(folder ${module} DIRECTORY)
   get_filename_component(name ${module} NAME)
+  if(name STREQUAL "native")  # inline only
+    continue()
+  endif()
+  set(cimports)
+  find_cimports(${declaration})
   set(generated ${CMAKE_CURRENT_BINARY_DIR}/${target}.c)
   add_custom_command(
     OUTPUT ${generated}
     COMMAND Python::Interpreter -m cython -3 -f -X ${directives}
             -I ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${module}.py -o ${generated}
-    DEPENDS ${module}.py ${declarations} offby/core/native.pxd  # Cython's own list has gaps
+    DEPENDS ${module}.py ${cimports}
     VERBATIM)
-  add_extension(${target} ${generated} ${folder} ${name})
-endforeach()
-
-# The vector loops again for wider registers. offby/core/__init__.py picks one at import.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT MSVC
-   AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
-  foreach(module core/bins core/clock core/distinct core/formulas core/micros core/moments
-                 core/sliding core/terms river/exact river/spread)
-    string(REPLACE "/" "_" target offby/${module})
-    get_filename_component(folder offby/${module} DIRECTORY)
-    get_filename_component(name ${module} NAME)
-    set(generated ${CMAKE_CURRENT_BINARY_DIR}/${target}.c)
+  if(NOT module IN_LIST vector_loops)
+    add_extension(${target} ${generated} ${folder} ${name})
+  elseif(SKBUILD_STATE STREQUAL "editable")  # runs only where it was built
+    add_extension(${target} ${generated} ${folder} ${name} -march=native)
+  else()
+    add_extension(${target} ${generated} ${folder} ${name})
     add_extension(${target}_avx2 ${generated} ${folder}/avx2 ${name} -mavx2)
     add_extension(${target}_avx512 ${generated} ${folder}/avx512 ${name}
                   -mavx512f -mavx512dq -mavx512vl -mprefer-vector-width=512)
     add_dependencies(${target}_avx2 ${target})
     add_dependencies(${target}_avx512 ${target})
-  endforeach()
-endif()
+  endif()
+endforeach()

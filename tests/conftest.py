@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import subprocess
 import sys
@@ -6,6 +7,21 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+
+
+def pytest_configure():
+    """An editable install rebuilds on import, but learns of a .pxd only when it is installed."""
+    import offby
+
+    if not offby.COMPILED or not Path(offby.__file__).is_relative_to(ROOT / "src"):
+        return
+    for source in sorted((ROOT / "src").rglob("*.py")):
+        if source.stem in ("__init__", "native"):
+            continue
+        name = ".".join(source.relative_to(ROOT / "src").with_suffix("").parts)
+        spec = importlib.util.find_spec(name)
+        if spec is None or spec.origin.endswith(".py") == source.with_suffix(".pxd").exists():
+            pytest.exit(f"{name} is stale: delete build/ and install again", returncode=3)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -4,19 +4,19 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from offby.core.guard import COMPILED
-    from offby.core.keys import OVERFLOW
-    from offby.errors import Errors
-    from offby.grouped import Grouped
     from offby.inference import Comparison, Drift, Episode, Intervals
-    from offby.merging import merge
+    from offby.inputs.keys import OVERFLOW
+    from offby.kernels.locks import COMPILED
     from offby.monitor import LabelJoin, Monitor
-    from offby.multioutput import MultiOutput
     from offby.state import dumps, loads
-    from offby.windows.count import Rolling
-    from offby.windows.curves import rolling
-    from offby.windows.decay import Decayed
-    from offby.windows.time import TimeRolling
+    from offby.summaries.curves import rolling
+    from offby.summaries.decayed import Decayed
+    from offby.summaries.errors import Errors
+    from offby.summaries.grouped import Grouped
+    from offby.summaries.merging import merge
+    from offby.summaries.multioutput import MultiOutput
+    from offby.summaries.rolling import Rolling
+    from offby.summaries.time_rolling import TimeRolling
 
 __version__ = "0.1.0"
 __all__ = [
@@ -42,19 +42,19 @@ __all__ = [
 
 # Each is imported on first use, so the command line can set its process up before NumPy loads.
 _HOMES = {
-    "COMPILED": "core.guard",
-    "OVERFLOW": "core.keys",
-    "Errors": "errors",
-    "Grouped": "grouped",
+    "COMPILED": "kernels.locks",
+    "OVERFLOW": "inputs.keys",
+    "Errors": "summaries.errors",
+    "Grouped": "summaries.grouped",
     **dict.fromkeys(["Comparison", "Drift", "Episode", "Intervals"], "inference"),
-    "merge": "merging",
+    "merge": "summaries.merging",
     **dict.fromkeys(["LabelJoin", "Monitor"], "monitor"),
-    "MultiOutput": "multioutput",
+    "MultiOutput": "summaries.multioutput",
     **dict.fromkeys(["dumps", "loads"], "state"),
-    "Rolling": "windows.count",
-    "rolling": "windows.curves",
-    "Decayed": "windows.decay",
-    "TimeRolling": "windows.time",
+    "Rolling": "summaries.rolling",
+    "rolling": "summaries.curves",
+    "Decayed": "summaries.decayed",
+    "TimeRolling": "summaries.time_rolling",
 }
 
 if not TYPE_CHECKING:

@@ -6,12 +6,11 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from offby.core import numbers
-from offby.core.guard import GUARD
-from offby.core.summary import Summary
-from offby.errors import Errors
-from offby.grouped import Grouped
+from offby.inputs import numbers
 from offby.monitor.monitor import Monitor
+from offby.summaries.errors import Errors
+from offby.summaries.grouped import Grouped
+from offby.summaries.summary import Summary
 
 try:
     from prometheus_client import Metric
@@ -62,11 +61,12 @@ class Collector:
 
     def collect(self) -> Iterator[Metric]:
         scrape = _Scrape()
-        with GUARD:
-            if isinstance(self._source, Monitor):
+        if isinstance(self._source, Monitor):
+            with self._source.locked():
                 self._collect_monitor(scrape, self._source)
-            else:
-                for model, summary in self._source.items():
+        else:
+            for model, summary in self._source.items():
+                with summary.locked():
                     self._collect_summary(scrape, summary, {"model": str(model)})
         return iter(scrape.families.values())
 

@@ -16,13 +16,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offby import merging
-from offby.core import times
-from offby.core.keys import OVERFLOW, Key
-from offby.errors import Errors
-from offby.grouped import Grouped
-from offby.multioutput import MultiOutput
-from offby.windows.time import TimeRolling
+from offby.inputs import times
+from offby.inputs.keys import OVERFLOW, Key
+from offby.summaries import merging
+from offby.summaries.errors import Errors
+from offby.summaries.grouped import Grouped
+from offby.summaries.multioutput import MultiOutput
+from offby.summaries.time_rolling import TimeRolling
 
 Columns = str | Sequence[str]
 FAN_IN = 16  # shards that one task merges

@@ -5,6 +5,7 @@ import importlib
 import json
 import struct
 import zlib
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -27,7 +28,7 @@ _HOMES = {
     ),
     **dict.fromkeys(["Drift", "Intervals", "Comparison"], "offby.inference"),
     **dict.fromkeys(["Monitor", "LabelJoin"], "offby.monitor"),
-    "Scores": "offby.cli.scores",
+    "Scores": "offby.summaries.scores",
     **dict.fromkeys(["MAE", "MSE", "RMSE", "RMSLE", "MAPE", "SMAPE", "R2"], "offby.river"),
 }
 _DTYPES = ("<f8", "<i8", "<i4", "|u1")
@@ -35,20 +36,16 @@ _NONSENSE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeE
 
 
 class Stateful(Protocol):
-    """What `dumps` needs of a class.
+    """What `dumps` needs of a class; `offby.summaries.stateful` says what each method does.
 
     Settings and content are trees of JSON values, `bytes`, flat NumPy arrays and other stateful
     objects. Dictionary keys are fixed names, never users' text.
     """
 
-    def _settings(self) -> dict[str, Any]:
-        """The keyword arguments that build an empty object like this one."""
-
-    def _content(self) -> Any:
-        """A copy of all that the object has learned, taken atomically."""
-
-    def _load(self, content: Any) -> None:
-        """Fill an empty object. `content` may be forged: check it, and raise if it is unsound."""
+    def locked(self) -> AbstractContextManager[None]: ...
+    def _settings(self) -> dict[str, Any]: ...
+    def _content(self) -> Any: ...
+    def _load(self, content: Any) -> None: ...
 
 
 _S = TypeVar("_S", bound=Stateful)
@@ -82,7 +79,8 @@ def dumps(stateful: Stateful) -> bytes:
             dtype = value.dtype.newbyteorder("<")
             return {"$array": value.astype(dtype, copy=False).tobytes(), "dtype": dtype.str}
         name = kind(type(value))
-        return {"$kind": name, "settings": value._settings(), "content": value._content()}
+        with value.locked():
+            return {"$kind": name, "settings": value._settings(), "content": value._content()}
 
     header = json.dumps(stateful, default=encode, separators=(",", ":")).encode()
     data_size = sum(map(len, parts))
@@ -128,13 +126,26 @@ def loads(data: bytes | bytearray | memoryview) -> Any:
 
 
 def reduce(stateful: Stateful) -> tuple[Any, ...]:
-    """The `__reduce__` of every stateful class: pickling and copying use the saved format."""
+    """The `__reduce__` of every stateful class: pickling uses the saved format."""
     cls = type(stateful)
     if cls is _class_named(kind(cls)):
         return loads, (dumps(stateful),)
-    ours = getattr(blank(cls, stateful._settings()), "__dict__", {})
-    theirs = {k: v for k, v in getattr(stateful, "__dict__", {}).items() if k not in ours}
-    return load_subclass, (cls, dumps(stateful)), theirs or None
+    return load_subclass, (cls, dumps(stateful)), _additions(stateful) or None
+
+
+def copy(stateful: _S) -> _S:
+    """An independent twin. The caller holds the lock."""
+    twin = blank(type(stateful), stateful._settings())
+    twin._load(stateful._content())
+    if type(twin) is not _class_named(kind(type(twin))):
+        getattr(twin, "__dict__", {}).update(_additions(stateful))
+    return twin
+
+
+def _additions(stateful: Stateful) -> dict[str, Any]:
+    """The attributes that a user's subclass has added."""
+    ours = getattr(blank(type(stateful), stateful._settings()), "__dict__", {})
+    return {k: v for k, v in getattr(stateful, "__dict__", {}).items() if k not in ours}
 
 
 def blank(cls: type[_S], settings: dict[str, Any]) -> _S:

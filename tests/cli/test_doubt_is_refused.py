@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from offby.cli.reader.database import BATCH_ROWS, Database
+from offby.inputs.files.database import BATCH_ROWS, Database
 
 HEADER = "y_true,y_pred,t\n"
 GOOD = "1,2,2024-01-02\n"

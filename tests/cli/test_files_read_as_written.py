@@ -13,22 +13,22 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from offby.cli.options import Columns, Spelling
-from offby.cli.reader import read_batches
-from offby.cli.reader.database import BATCH_ROWS, Database
-from offby.cli.reader.runs import MOST_FILES
+from offby.inputs.files import read_batches
+from offby.inputs.files.database import BATCH_ROWS, Database
+from offby.inputs.files.runs import MOST_FILES
+from offby.inputs.schema import FileOptions, Schema
 
 NAN = math.nan
 CLEAN = "y_true,y_pred,route\n1234.5,2,a\n-3,4.25,b\n"
 VALUES = [(1234.5, 2, "a"), (-3, 4.25, "b")]
-BY_ROUTE = Columns(by=("route",))
+BY_ROUTE = Schema(by=("route",))
 NOON = datetime(2024, 1, 13, 12, tzinfo=UTC).timestamp()
 
 
 def rows(path, columns=BY_ROUTE, **spelling):
     found = []
     paths = path if isinstance(path, list) else [path]
-    for batch in read_batches(list(map(str, paths)), columns, Spelling(**spelling)):
+    for batch in read_batches(list(map(str, paths)), columns, FileOptions(**spelling)):
         arrays = [batch.y_true, *batch.y_preds, batch.w, batch.t]
         lists = [array.tolist() for array in arrays if array is not None]
         found += zip(
@@ -88,7 +88,7 @@ def test_a_missing_number_keeps_its_row(write, cell):
 
 
 def test_a_row_is_blank_only_if_all_of_its_cells_are(write):
-    found = rows(write("a.csv", "id,y_true,y_pred,note\n,,,\n,,,kept\n3,1\n"), Columns())
+    found = rows(write("a.csv", "id,y_true,y_pred,note\n,,,\n,,,kept\n3,1\n"), Schema())
     np.testing.assert_equal(found, [(NAN, NAN), (1, NAN)])
 
 
@@ -107,7 +107,7 @@ def test_a_row_is_blank_only_if_all_of_its_cells_are(write):
     ],
 )
 def test_an_option_or_another_cell_settles_doubt(write, text, spelling, expected):
-    np.testing.assert_equal(rows(write("a.csv", text), Columns(), **spelling), expected)
+    np.testing.assert_equal(rows(write("a.csv", text), Schema(), **spelling), expected)
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252", "utf-8-sig"])
@@ -122,7 +122,7 @@ def test_a_named_encoding_is_read(write, encoding):
 def test_a_surprise_far_down_loses_and_repeats_nothing(write, delimiter, last):
     n = 2 * BATCH_ROWS + 7
     body = "".join(f"{i}{delimiter}1\n" for i in range(n))
-    found = rows(write("a.csv", f"y_true{delimiter}y_pred\n{body}{last}\n"), Columns())
+    found = rows(write("a.csv", f"y_true{delimiter}y_pred\n{body}{last}\n"), Schema())
     assert [y for y, _ in found] == [*range(n), 0.5]
 
 
@@ -132,12 +132,12 @@ def test_a_surprise_far_down_loses_and_repeats_nothing(write, delimiter, last):
 def test_a_json_surprise_far_down_loses_and_repeats_nothing(write, cell, value):
     cells = [*range(2, BATCH_ROWS + 9), cell]
     path = write("a.jsonl", "".join(f'{{"y_true":{y},"y_pred":5}}\n' for y in cells))
-    assert np.array_equal([y for y, _ in rows(path, Columns())], [*cells[:-1], value], True)
+    assert np.array_equal([y for y, _ in rows(path, Schema())], [*cells[:-1], value], True)
 
 
 def test_a_json_field_may_first_appear_far_down(write):
     path = write("a.jsonl", '{"y_pred":1}\n' * 5000 + '{"y_pred":1,"y_true":2}\n')
-    found = rows(path, Columns())
+    found = rows(path, Schema())
     assert (len(found), found[-1]) == (5001, (2, 1))
 
 
@@ -147,7 +147,7 @@ def test_every_digit_survives(write, line):
     values = [(draw.gauss(0, 1) * 10 ** draw.randint(-99, 99), draw.random()) for _ in range(2000)]
     header = "" if '"' in line else "y_true,y_pred\n"
     path = write("data", header + "\n".join(line.format(*pair) for pair in values))
-    assert rows(path, Columns()) == values
+    assert rows(path, Schema()) == values
 
 
 @pytest.mark.parametrize(
@@ -174,13 +174,13 @@ def test_every_digit_survives(write, line):
 def test_each_spelling_of_a_time_is_the_same_moment(write, cell, time_format):
     for cells, times in ((["NA", cell], [NAN, NOON]), ([cell, "NA"], [NOON, NAN])):
         path = write("a.csv", "y_true,y_pred,t\n" + "".join(f"1,2,{text}\n" for text in cells))
-        found = rows(path, Columns(time="t"), time_format=time_format)
+        found = rows(path, Schema(time="t"), time_format=time_format)
         np.testing.assert_equal(found, [(1, 2, t) for t in times])
 
 
 def test_a_later_day_above_twelve_settles_the_earlier_dates(write):
     path = write("a.csv", "y_true,y_pred,t\n" + "1,2,02/01/2024\n" * 5000 + "1,2,13/01/2024\n")
-    assert rows(path, Columns(time="t"))[0][2] == datetime(2024, 1, 2, tzinfo=UTC).timestamp()
+    assert rows(path, Schema(time="t"))[0][2] == datetime(2024, 1, 2, tzinfo=UTC).timestamp()
 
 
 def test_parquet_types_are_widened_and_segments_are_text(tmp_path):
@@ -193,7 +193,7 @@ def test_parquet_types_are_widened_and_segments_are_text(tmp_path):
         "t": pa.array([int(NOON) * 10**9, None], pa.timestamp("ns", "Asia/Tokyo")),
     }
     pq.write_table(pa.table(table), tmp_path / "data")
-    found = rows(tmp_path / "data", Columns(weight="w", by=("route",), time="t"))
+    found = rows(tmp_path / "data", Schema(weight="w", by=("route",), time="t"))
     np.testing.assert_equal(
         found, [(float(np.float32(0.1)), 2, 1.5, NOON, "7"), (NAN, 3, NAN, NAN, None)]
     )
@@ -202,7 +202,7 @@ def test_parquet_types_are_widened_and_segments_are_text(tmp_path):
 def test_names_that_differ_only_in_case_stay_apart(tmp_path, write):
     pq.write_table(pa.table({"y": [1], "Y": [2]}), tmp_path / "a.parquet")
     for path in (tmp_path / "a.parquet", write("a.csv", "y,Y\n1,2\n")):
-        assert rows(path, Columns("Y", ("y",))) == [(2, 1)]
+        assert rows(path, Schema("Y", ("y",))) == [(2, 1)]
 
 
 @pytest.mark.parametrize("name", ["it's; --.csv", "a[1].csv", "a*.csv", "~", "route=z/a.csv"])
@@ -220,13 +220,13 @@ def test_a_column_name_is_never_sql(tmp_path, write, name):
         write("a.csv", f'"{quoted}",y_pred\n1,2\n,\n'),
         write("a.json", json.dumps({name: 1, "y_pred": 2})),
     ]
-    assert [rows(path, Columns(name)) for path in files] == [[(1, 2)]] * 3
+    assert [rows(path, Schema(name)) for path in files] == [[(1, 2)]] * 3
 
 
 def test_a_pattern_reads_each_file_in_order_and_in_its_own_spelling(tmp_path, write):
     write("b/2.csv", "y_pred;y_true\n4;3,5\n")
     write("a/1.csv", "y_true,y_pred\n1,2\n")
-    assert rows(tmp_path / "**" / "*.csv", Columns()) == [(1, 2), (3.5, 4)]
+    assert rows(tmp_path / "**" / "*.csv", Schema()) == [(1, 2), (3.5, 4)]
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -243,8 +243,8 @@ def test_many_files_give_the_rows_of_each_alone(write, surprise):
     bodies = ["".join(f"{i},{k}\n" for i in range(n)) for k, n in enumerate(sizes)]
     bodies[4] += surprise
     files = [write(f"{k}.csv", f"y_true,y_pred\n{body}") for k, body in enumerate(bodies)]
-    alone = [row for file in files for row in rows(file, Columns())]
-    assert np.array_equal(rows(files, Columns()), alone, equal_nan=True)
+    alone = [row for file in files for row in rows(file, Schema())]
+    assert np.array_equal(rows(files, Schema()), alone, equal_nan=True)
 
 
 @pytest.mark.parametrize(
@@ -256,8 +256,8 @@ def test_many_files_give_the_rows_of_each_alone(write, surprise):
 )
 def test_files_that_share_a_query_keep_their_own_line_ends_and_brackets(write, texts):
     for order in itertools.permutations(write(str(i), text) for i, text in enumerate(texts)):
-        alone = [row for file in order for row in rows(file, Columns())]
-        assert rows(list(order), Columns()) == alone
+        alone = [row for file in order for row in rows(file, Schema())]
+        assert rows(list(order), Schema()) == alone
 
 
 def test_like_files_share_a_query(write, tmp_path, monkeypatch):
@@ -267,14 +267,14 @@ def test_like_files_share_a_query(write, tmp_path, monkeypatch):
         pq.write_table(pa.table({"y_true": [i], "y_pred": [0]}), tmp_path / f"{i:03}.parquet")
         write(f"{i:03}.csv", f"y_true,y_pred\n{i},0\n")
     for pattern in ("*.parquet", "*.csv"):
-        assert rows(tmp_path / pattern, Columns()) == [(i, 0) for i in range(MOST_FILES + 2)]
+        assert rows(tmp_path / pattern, Schema()) == [(i, 0) for i in range(MOST_FILES + 2)]
     assert len(queries) == 4
 
 
 def test_each_file_keeps_its_own_unit_of_time(write):
     times = [int(NOON * scale) for scale in (1, 1, 1000, 1000, 1)]
     files = [write(f"{i}.csv", f"y_true,y_pred,t\n1,2,{t}\n") for i, t in enumerate(times)]
-    assert rows(files, Columns(time="t")) == [(1, 2, NOON)] * 5
+    assert rows(files, Schema(time="t")) == [(1, 2, NOON)] * 5
 
 
 def test_each_parquet_file_keeps_its_own_columns_and_types(tmp_path):
@@ -288,7 +288,7 @@ def test_each_parquet_file_keeps_its_own_columns_and_types(tmp_path):
     ]
     for i, table in enumerate(tables):
         pq.write_table(pa.table(table), tmp_path / f"{i}.parquet")
-    assert rows(tmp_path / "*.parquet", Columns("y", ("Y",), by=("route",))) == [
+    assert rows(tmp_path / "*.parquet", Schema("y", ("Y",), by=("route",))) == [
         *[(1, 2, "7"), (3, 4, None), (5, 6, "8"), (7, 8, "-9")],
         *[(0.25, 0.5, "07"), (0.1, 1.5, "1.0")],
     ]
@@ -298,7 +298,7 @@ def test_each_parquet_file_keeps_its_own_columns_and_types(tmp_path):
 def test_an_integer_segment_is_its_digits(tmp_path, keys):
     column = pa.array(keys, pa.uint64() if keys[0] >= 2**63 else pa.int64())
     pq.write_table(pa.table({"route": column, "y": [1] * len(keys)}), tmp_path / "a")
-    found = rows(tmp_path / "a", Columns("y", ("y",), by=("route",)))
+    found = rows(tmp_path / "a", Schema("y", ("y",), by=("route",)))
     assert [key for *_, key in found] == [key and str(key) for key in keys]
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import offby
-from offby.cli.scores import Scores, as_scores
 from offby.monitor.checkpoint import Checkpoint
+from offby.summaries.scores import Scores, as_scores
 
 HEADER = "y_true,y_pred,new,site,t\n"
 EAST = "10,12,10,a,0\n20,19,21,b,90000\n,1,1,a,0\n"

@@ -11,8 +11,8 @@ from rich.cells import cell_len
 
 import offby
 from offby.cli import COMMANDS, main
-from offby.cli.reader import progress
-from offby.cli.reader.database import Database
+from offby.inputs.files import progress
+from offby.inputs.files.database import Database
 
 CSV = "y_true,y_pred,site,t\n10,11,a,2024-01-02T10:00:00Z\n0,3,b,2024-01-03T10:00:00Z\n"
 

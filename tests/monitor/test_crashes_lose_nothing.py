@@ -7,7 +7,7 @@ import pytest
 
 import offby
 from offby.monitor import Checkpoint, Monitor
-from offby.monitor.checkpoint import in_use
+from offby.storage import in_use
 from tests.monitor.rig import (
     START,
     Watch,

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import offby
-from offby.cli.text import note
+from offby.inputs.text import note
 
 COMMANDS = {
     "score": "measure the error of predictions in files",

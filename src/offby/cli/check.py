@@ -9,16 +9,16 @@ from typing import Any
 
 from offby import OVERFLOW, Grouped
 from offby.cli import options
-from offby.cli.changes import Change, Measured, changes
 from offby.cli.merge import merge_files
-from offby.cli.options import Columns, Spelling
 from offby.cli.output import Row, format_table, format_value, print_json
-from offby.cli.paths import expand
-from offby.cli.reader import read_batches
-from offby.cli.scores import MAX_GROUPS, Scores, as_scores
-from offby.cli.storage import is_state
-from offby.cli.text import printable
 from offby.inference import Intervals
+from offby.inference.changes import Change, Measured, changes
+from offby.inputs.files import read_batches
+from offby.inputs.paths import expand
+from offby.inputs.schema import FileOptions, Schema
+from offby.inputs.text import printable
+from offby.storage import is_state
+from offby.summaries.scores import MAX_GROUPS, Scores, as_scores
 
 WORSE = 1
 _GATED = ("rmse", "mae")
@@ -106,7 +106,7 @@ def _sides(args: argparse.Namespace) -> tuple[_Side, _Side]:
         raise ValueError("standard input can be only one of CURRENT and --reference")
     paths = expand(args.reference), expand(args.current)
     states = [_saved(names) for names in paths]
-    columns, metrics = Columns.from_args(args), args.metric
+    columns, metrics = options.schema(args), args.metric
     for saved in [saved for saved in states if saved is not None]:
         metrics = metrics or as_scores(saved).metrics
         if isinstance(saved, Scores):
@@ -115,7 +115,7 @@ def _sides(args: argparse.Namespace) -> tuple[_Side, _Side]:
         if args.by and not as_scores(saved).by:
             raise ValueError("a saved state has no segments: score it with --by too")
     reference, current = (
-        _read(names, columns, Spelling.from_args(args), metrics)
+        _read(names, columns, options.file_options(args), metrics)
         if saved is None
         else _Side(as_scores(saved))
         for names, saved in zip(paths, states, strict=True)
@@ -133,7 +133,7 @@ def _saved(paths: Sequence[str]) -> Any:
     return merge_files(paths) if True in kinds else None
 
 
-def _read(paths: Sequence[str], columns: Columns, spelling: Spelling, metrics: Any) -> _Side:
+def _read(paths: Sequence[str], columns: Schema, spelling: FileOptions, metrics: Any) -> _Side:
     side = _Side(Scores(columns.preds, columns.by, metrics=metrics))
     for model in columns.preds:
         side.totals[model] = Intervals(on_invalid="skip")

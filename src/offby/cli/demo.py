@@ -7,14 +7,14 @@ from pathlib import Path
 
 from offby.cli import options
 from offby.cli.display import show
-from offby.cli.options import Columns, Spelling
 from offby.cli.output import format_table
-from offby.cli.reader import read_batches
-from offby.cli.scores import Scores
+from offby.inputs.files import read_batches
+from offby.inputs.schema import FileOptions, Schema
+from offby.summaries.scores import Scores
 
 _FLIGHTS = resources.files("offby") / "data" / "flights.parquet"
 _CHAMPION, _CHALLENGER = "pred_champion", "pred_challenger"
-_COLUMNS = Columns(preds=(_CHAMPION, _CHALLENGER), time="t_pred")
+_COLUMNS = Schema(preds=(_CHAMPION, _CHALLENGER), time="t_pred")
 _BAR_WIDTH = 21
 
 _OPENING = """\
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     months, totals = Scores(_COLUMNS.preds, every="1mo"), Scores(_COLUMNS.preds)
     with resources.as_file(_FLIGHTS) as path:
-        for batch in read_batches([str(path)], _COLUMNS, Spelling()):
+        for batch in read_batches([str(path)], _COLUMNS, FileOptions()):
             months.update(batch)
             totals.update(batch)
     if not args.json:

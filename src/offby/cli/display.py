@@ -13,9 +13,9 @@ from offby.cli.output import (
     format_value,
     print_json,
 )
-from offby.cli.scores import Cell, Scores, as_scores, is_summary
-from offby.cli.text import note, printable
-from offby.core.metrics import DEFAULTS
+from offby.inputs.text import note, printable
+from offby.metrics.plans import DEFAULTS
+from offby.summaries.scores import Cell, Scores, as_scores, is_summary
 
 _LABELS = ("key", "start", "window", "model")
 

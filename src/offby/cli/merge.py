@@ -6,8 +6,8 @@ from typing import Any
 
 from offby.cli import options
 from offby.cli.display import show
-from offby.cli.paths import expand
-from offby.cli.storage import check_state_target, load_state, save_state
+from offby.inputs.paths import expand
+from offby.storage import check_state_target, load, save_state
 
 _EXAMPLES = """examples:
   offby merge today.state
@@ -40,9 +40,9 @@ def run(args: argparse.Namespace) -> int:
 def merge_files(paths: Sequence[str]) -> Any:
     """The states in these files as one. Only two are in memory at a time."""
     first, *others = paths
-    merged = load_state(first)
+    merged = load(first)
     for path in others:
-        shard = load_state(path)
+        shard = load(path)
         if type(shard) is not type(merged):
             raise ValueError(
                 f"{first} holds {_content(merged)}, but {path} holds {_content(shard)}"

@@ -1,52 +1,25 @@
 """The options that several commands share."""
 
 import argparse
-from dataclasses import dataclass, fields
-from typing import Self
+from dataclasses import fields
+
+from offby.inputs.schema import FileOptions, Schema
 
 _METRIC_HELP = "track only these, such as rmse,p95,pinball:0.9; the first one ranks"
 
 
-@dataclass(frozen=True)
-class Columns:
-    """Which column of a file, or field of an event, plays which part."""
-
-    true: str = "y_true"
-    preds: tuple[str, ...] = ("y_pred",)
-    weight: str | None = None
-    by: tuple[str, ...] = ()
-    time: str | None = None
-
-    @property
-    def numbers(self) -> tuple[str, ...]:
-        return self.true, *self.preds, *([] if self.weight is None else [self.weight])
-
-    @classmethod
-    def from_args(cls, args: argparse.Namespace) -> Self:
-        preds, by = (tuple(dict.fromkeys(names)) for names in (args.pred or cls.preds, args.by))
-        return cls(args.true, preds, args.weight, by, args.time)
+def schema(args: argparse.Namespace) -> Schema:
+    preds, by = (tuple(dict.fromkeys(names)) for names in (args.pred or Schema.preds, args.by))
+    return Schema(args.true, preds, args.weight, by, args.time)
 
 
-@dataclass(frozen=True)
-class Spelling:
-    """How files are written, where the user has said so. None leaves it to the reader."""
-
-    format: str | None = None
-    delimiter: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    skip: int | None = None
-    missing: list[str] | None = None
-    time_format: str | None = None
-
-    @classmethod
-    def from_args(cls, args: argparse.Namespace) -> Self:
-        return cls(**{field.name: getattr(args, field.name) for field in fields(cls)})
+def file_options(args: argparse.Namespace) -> FileOptions:
+    return FileOptions(**{field.name: getattr(args, field.name) for field in fields(FileOptions)})
 
 
 def add_column_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("columns").add_argument
-    add("--true", default=Columns.true, metavar="COL", help="the target (default: y_true)")
+    add("--true", default=Schema.true, metavar="COL", help="the target (default: y_true)")
     add(
         "--pred",
         action="append",

@@ -8,8 +8,9 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from offby.cli.text import printable
-from offby.core import display, times
+from offby.inputs import times
+from offby.inputs.text import printable
+from offby.metrics import display
 
 Row = Mapping[str, Any]
 

@@ -5,11 +5,10 @@ from contextlib import closing
 
 from offby.cli import options
 from offby.cli.display import show
-from offby.cli.options import Columns, Spelling
-from offby.cli.reader import read_batches
-from offby.cli.scores import MAX_GROUPS, Scores
-from offby.cli.storage import check_state_target, save_state
-from offby.grouped import MAX_KEYS
+from offby.inputs.files import read_batches
+from offby.storage import check_state_target, save_state
+from offby.summaries.grouped import MAX_KEYS
+from offby.summaries.scores import MAX_GROUPS, Scores
 
 _EXAMPLES = """examples:
   offby score predictions.csv
@@ -45,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    columns = Columns.from_args(args)
+    columns = options.schema(args)
     if (columns.time is None) != (args.every is None):
         raise ValueError("--time and --every go together, as in --time t --every 1d")
     if not 0 < args.max_groups <= MAX_KEYS:
@@ -53,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     if args.save is not None:
         check_state_target(args.save)
     scores = Scores(columns.preds, columns.by, args.every, args.metric, args.max_groups)
-    with closing(read_batches(args.files, columns, Spelling.from_args(args))) as batches:
+    with closing(read_batches(args.files, columns, options.file_options(args))) as batches:
         for batch in batches:
             scores.update(batch)
     if args.save is not None:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from offby.cli import options
 from offby.cli.display import show
-from offby.cli.options import Columns
 from offby.cli.watch_display import Display
 from offby.cli.watch_loop import Loop, Stop
 from offby.cli.watch_options import add_arguments, kafka_settings
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _monitor(args: argparse.Namespace) -> Monitor:
-    columns = Columns.from_args(args)
+    columns = options.schema(args)
     drift = {
         name: getattr(args, name)
         for name in ("reference", "tolerance", "false_alarm_every")

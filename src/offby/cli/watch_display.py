@@ -7,8 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from offby.cli.output import HEADLINE_METRICS, format_table, format_time, format_value
-from offby.cli.text import printable
-from offby.core.guard import GUARD
+from offby.inputs.text import printable
 from offby.monitor import Monitor
 
 if TYPE_CHECKING:
@@ -82,7 +81,7 @@ class Display:
         parts = [self._title, format_table(["model", "", *header, "drift"], lines, labels=2)]
         if monitor.by:
             model = monitor.models[0]
-            with GUARD:
+            with monitor.locked():
                 windows = monitor.trackers[model].windows
                 worst = windows.worst(_WORST_SEGMENTS, self._metrics[0])
                 lines = [[format_value("", key), *self._cells(windows[key])] for key, _ in worst]

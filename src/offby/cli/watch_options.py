@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from offby.cli.options import add_column_options, add_json_option, add_metric_option
-from offby.core import times
+from offby.inputs import times
 from offby.monitor.join import DEFAULT_PENDING, DEFAULT_TIMEOUT
 from offby.monitor.messages import TIME_UNITS
 

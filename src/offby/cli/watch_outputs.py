@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable, Hashable
 from functools import partial
 
-from offby.cli.text import printable
 from offby.cli.watch_display import Display
 from offby.inference import Episode
+from offby.inputs.text import printable
 from offby.monitor import BadMessage, Monitor
 from offby.monitor.journal import Journal
 from offby.monitor.messages import MAX_MESSAGE_BYTES

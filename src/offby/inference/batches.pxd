@@ -1,6 +1,6 @@
 cimport cython
 from libc cimport math
-from offby.core.samples cimport Samples
+from offby.kernels.samples cimport Samples
 
 cdef double _NAN, LONGEST_MEMORY
 cdef int COUNT, WEIGHT, ABSOLUTE, SQUARED, MAX_BATCHES, NEWEST, MAX_NEWEST

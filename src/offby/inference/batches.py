@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from offby.core.accumulator import counter
+from offby.summaries.accumulator import counter
 
 if TYPE_CHECKING:
-    from offby.core.samples import Samples
+    from offby.kernels.samples import Samples
 
 _NAN = float("nan")
 

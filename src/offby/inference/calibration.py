@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offby.core import numbers
-from offby.core.accumulator import OnInvalid, counted
-from offby.core.moments import average, moments
-from offby.errors import Errors
 from offby.inference.dependence import Dependence, Floats, dependence
 from offby.inference.design import IDLE, OUTLIER_RATE, Chart, contrast, outlier_chart, shift_chart
+from offby.inference.moments import average, moments
+from offby.inputs import numbers
+from offby.summaries.accumulator import OnInvalid, counted
+from offby.summaries.errors import Errors
 
 MIN_REFERENCE = 100
 MAX_REFERENCE = 10_000_000
@@ -135,7 +135,9 @@ def _best_clip(squares: Floats, ascending: Floats) -> float:
     stretched = STRETCHES[1] ** 2 * squares
 
     def separation(clip: float) -> float:
-        gap, variance = contrast(moments(squares, 0.0, clip), moments(stretched, 0.0, clip))
+        gap, variance = contrast(
+            moments(squares.clip(0.0, clip)), moments(stretched.clip(0.0, clip))
+        )
         return gap * gap / variance
 
     clips = [max(float(ascending[int(ascending.size * q)]), 1e-60) for q in CLIP_QUANTILES]

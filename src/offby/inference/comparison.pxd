@@ -1,14 +1,14 @@
 cimport cython
-from offby.core cimport native, numbers, times
-from offby.core.guard cimport Guard
-from offby.core.samples cimport Samples
+from offby.summaries.stateful cimport Stateful
+from offby.kernels cimport native
+from offby.inputs cimport numbers, times
+from offby.kernels.samples cimport Samples
 from offby.inference cimport batches
 from offby.inference.intervals cimport Intervals
 
 cdef double _NAN
-cdef Guard _GUARD
 
-cdef class Comparison:
+cdef class Comparison(Stateful):
     cdef readonly tuple models
     cdef readonly object loss
     cdef readonly long long skipped
@@ -22,8 +22,8 @@ cdef class Comparison:
     @cython.locals(first=Intervals, second=Intervals, radius=double)
     cdef _difference(self, Py_ssize_t a, Py_ssize_t b)
     @cython.locals(peer=Comparison)
-    cdef _absorb(self, other)
-    cdef bint _is_ready(self) noexcept
+    cpdef _absorb(self, other)
+    cpdef _clear(self)
     cdef Intervals _first(self)
     cdef Py_ssize_t _index(self, model) except -1
     @cython.locals(member=Intervals)

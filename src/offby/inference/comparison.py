@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal
 
-from offby import state
-from offby.core import guard, native, numbers, times
-from offby.core.accumulator import counter
 from offby.inference import batches
 from offby.inference.intervals import Interval, Intervals
+from offby.inputs import numbers, times
+from offby.summaries.accumulator import counter
+from offby.summaries.stateful import Stateful
 
 if TYPE_CHECKING:
-    from offby.core.accumulator import OnInvalid
-    from offby.core.numbers import Column, Number
-    from offby.core.samples import Samples
+    from offby.inputs.numbers import Column, Number
+    from offby.kernels.samples import Samples
+    from offby.summaries.accumulator import OnInvalid
 
 MAX_MODELS = 32
 
 _NAN = float("nan")
-_GUARD = guard.GUARD
 
 
-class Comparison:
+class Comparison(Stateful):
     """Compares models sample by sample. A sample that is invalid for one is skipped for all.
 
     Comparison(models, *, loss='absolute', level=0.95, on_invalid='raise')
@@ -62,6 +60,7 @@ class Comparison:
         self.column = batches.ABSOLUTE if loss == "absolute" else batches.SQUARED
         self.loss, self.skipped = loss, 0
         self.models = names
+        Stateful.__init__(self)
 
     def update(
         self, y_true: Number, y_preds: Mapping[str, Number] | Iterable[Number], w: Number = 1.0
@@ -86,7 +85,7 @@ class Comparison:
     def ranking(self) -> list[tuple[str, float]]:
         """Each model and its mean loss (MAE, or MSE), best first."""
         self._first()
-        with _GUARD:
+        with self.locked():
             means = [self._mean(k) for k in range(len(self.members))]
         order = sorted(range(len(means)), key=means.__getitem__)
         return [(self.models[k], means[k]) for k in order]
@@ -94,7 +93,7 @@ class Comparison:
     @property
     def winner(self) -> str | None:
         """The model whose loss is surely below every other's, if there is one."""
-        with _GUARD:
+        with self.locked():
             names = [name for name, _ in self.ranking]
             for other in names[1:]:
                 if not self.difference(names[0], other).high < 0:
@@ -107,12 +106,12 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """The counts, the winner, and each model's mean loss, best first."""
-        with _GUARD:
+        with self.locked():
             counts = {"count": self.count, "skipped": self.skipped}
             return {**counts, "winner": self.winner, "ranking": dict(self.ranking)}
 
     def __str__(self) -> str:
-        with _GUARD:
+        with self.locked():
             (best, _), (second, _), *_ = self.ranking
             if not self.count:
                 return "No samples yet."
@@ -124,20 +123,6 @@ class Comparison:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} count={self.count}, winner={self.winner!r}>"
 
-    def fresh(self) -> Self:
-        """Return an empty comparison with the same settings."""
-        return state.blank(type(self), self._settings())
-
-    def merge(self, other: Comparison) -> None:
-        """Add all that `other` has seen. `other` is unchanged."""
-        if not isinstance(other, Comparison):
-            raise ValueError(f"cannot merge {type(other).__name__} into {type(self).__name__}")
-        mine, theirs = self._settings(), other._settings()
-        for name in ("models", "loss", "level"):
-            if mine[name] != theirs[name]:
-                raise ValueError(f"cannot merge: {name} is {mine[name]} and {theirs[name]}")
-        self._absorb(other)
-
     def _add(self, y: float, given: tuple[Any, ...], weight: float) -> None:
         predictions = [0.0] * 32
         valid = True
@@ -148,9 +133,9 @@ class Comparison:
                 if not member.skips:
                     raise self._blame(k, member._invalid(y, predictions[k], weight, -1))
                 valid = False
-        locks = _GUARD.depth != 0  # compiled, the rest is atomic as it is
+        locks = self.lock.depth != 0  # compiled, the rest is atomic as it is
         if locks:
-            _GUARD.acquire()
+            self.lock.acquire()
         try:
             if not valid:
                 self.skipped += 1
@@ -160,7 +145,7 @@ class Comparison:
                     member._add(y, predictions[k], weight, times.NEVER, 0.0)
         finally:
             if locks:
-                _GUARD.release()
+                self.lock.release()
 
     def _add_many(self, y: Any, given: tuple[Any, ...], weights: Any) -> None:
         columns, plain = [], True
@@ -172,7 +157,7 @@ class Comparison:
             except ValueError as error:
                 raise self._blame(k, error) from None
             columns.append(batch)
-        with _GUARD:
+        with self.locked():
             start = 0
             for i in range(0 if plain else batch.n):
                 valid = self._is_valid_at(columns, i)
@@ -186,7 +171,7 @@ class Comparison:
         first: Intervals = self.members[a]
         second: Intervals = self.members[b]
         pairs = len(self.members) * (len(self.members) - 1) // 2
-        with _GUARD:
+        with self.locked():
             estimate = self._mean(a) - self._mean(b)
             radius = first._radius(self.column, second.losses, (1 - first.level) / pairs)
             reason = first._obstacle(self.column, radius) or second._obstacle(self.column, radius)
@@ -195,19 +180,17 @@ class Comparison:
             return Interval(estimate, _NAN, _NAN, reason)
         return Interval(estimate, estimate - radius, estimate + radius, None)
 
-    def _absorb(self, other: Comparison) -> None:
-        with _GUARD:
-            peer: Comparison = copy.copy(other) if other is self else other
-            for member, counterpart in zip(self.members, peer.members, strict=True):
-                member.merge(counterpart)
-            self.skipped += peer.skipped
+    def _absorb(self, other: Any) -> None:
+        peer: Comparison = other
+        for member, counterpart in zip(self.members, peer.members, strict=True):
+            member.merge(counterpart)
+        self.skipped += peer.skipped
 
-    def _is_ready(self) -> bool:
-        return self.models is not None if native.is_compiled() else hasattr(self, "models")
+    def _clear(self) -> None:
+        self.members, self.skipped = tuple([member.fresh() for member in self.members]), 0
 
     def _first(self) -> Intervals:
-        if not self._is_ready():
-            raise RuntimeError(f"{type(self).__name__}.__init__ was not called")
+        self._require_ready()
         return self.members[0]
 
     def _index(self, model: str) -> int:
@@ -255,7 +238,7 @@ class Comparison:
 
     def _content(self) -> dict[str, Any]:
         self._first()
-        with _GUARD:
+        with self.locked():
             return {"skipped": self.skipped, "losses": [m._content() for m in self.members]}
 
     def _load(self, content: dict[str, Any]) -> None:
@@ -265,6 +248,3 @@ class Comparison:
         if len({tuple(losses["counts"]) for losses in content["losses"]}) != 1:
             raise ValueError("the models of a comparison saw different samples")
         self.skipped = counter(content["skipped"])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return state.reduce(self)

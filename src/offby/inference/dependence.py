@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.core.moments import average, moments
+from offby.inference.moments import average, moments
 
 Floats = NDArray[np.float64]
 

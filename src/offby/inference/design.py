@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offby.core.moments import average, moments
 from offby.inference.dependence import Dependence, Floats
+from offby.inference.moments import average, moments
 
 OUTLIER_RATE = 0.02  # the share of outliers that their charts are tuned to
 REFERENCE_SLACK = 0.45  # the reference is itself a sample, and may flatter the model
@@ -38,7 +38,7 @@ def shift_chart(
     """Score each sample by its log likelihood ratio in an exponential tilt towards `worse`."""
     score = tolerated.clip(low, high)
     mean, deviation = moments(score)
-    gap, variance = contrast((mean, deviation), moments(worse, low, high))
+    gap, variance = contrast((mean, deviation), moments(worse.clip(low, high)))
     if gap <= 0:
         return IDLE
     tilt, peak = gap / variance, float(score.max())

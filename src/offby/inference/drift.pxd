@@ -1,12 +1,11 @@
 cimport cython
 from libc cimport math
-from offby.core cimport native, numbers, times
-from offby.core.accumulator cimport Accumulator
-from offby.core.guard cimport Guard
-from offby.core.samples cimport Samples
+from offby.kernels cimport native
+from offby.inputs cimport numbers, times
+from offby.summaries.accumulator cimport Accumulator
+from offby.kernels.samples cimport Samples
 from offby.inference.charts cimport Charts
 
-cdef Guard _GUARD
 cdef long long _transitions
 
 cdef class Drift(Accumulator):
@@ -34,7 +33,7 @@ cdef class Drift(Accumulator):
     cdef inline _take(self, double error, long long t)
 
     cdef _turn(self, long long position, long long t)
-    cdef _clear(self, long long position, long long t)
+    cdef _end_episode(self, long long position, long long t)
     cdef _count_transition(self)
     cdef dict _figures(self)
-    cdef str _merge_refusal(self)
+    cpdef str _refusal(self, other)

@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from offby.core import guard, native, numbers, times
-from offby.core.accumulator import Accumulator, counter
 from offby.inference import calibration, episode
 from offby.inference.calibration import MAX_REFERENCE, MIN_REFERENCE, Calibration
 from offby.inference.charts import Charts
 from offby.inference.episode import Episode
+from offby.inputs import numbers, times
+from offby.kernels import native
+from offby.summaries.accumulator import Accumulator, counter
 
 if TYPE_CHECKING:
-    from offby.core.accumulator import OnInvalid
-    from offby.core.numbers import Column, Number
-    from offby.core.samples import Samples
-    from offby.core.times import Time
+    from offby.inputs.numbers import Column, Number
+    from offby.inputs.times import Time
+    from offby.kernels.samples import Samples
+    from offby.summaries.accumulator import OnInvalid
 
 MAX_EPISODES = 100
 
-_GUARD = guard.GUARD
 _transitions = 0
 
 
@@ -94,9 +94,9 @@ class Drift(Accumulator):
         """Close any open episode and take a new reference: by default, the next samples."""
         self._require_ready()
         new = None if reference is None else self._read_reference(reference)
-        with _GUARD:
+        with self.locked():
             if self.drifting:
-                self._clear(self.count + self.skipped, times.NEVER)
+                self._end_episode(self.count + self.skipped, times.NEVER)
             self.drift_detected = False
             self._start(self.wanted if new is None else new)
 
@@ -118,8 +118,7 @@ class Drift(Accumulator):
     @property
     def episodes(self) -> list[Episode]:
         """The newest 100 episodes, oldest first."""
-        self._require_ready()
-        with _GUARD:
+        with self.locked():
             if self.drifting:
                 *closed, last = self.history
                 return [*closed, replace(last, **self._figures())]
@@ -144,12 +143,11 @@ class Drift(Accumulator):
     def to_dict(self) -> dict[str, Any]:
         """The counts and the present status."""
         names = ("count", "skipped", "learning", "drifting", "episode_count", "warning")
-        with _GUARD:
+        with self.locked():
             return {name: getattr(self, name) for name in names}
 
     def __repr__(self) -> str:
-        self._require_ready()
-        with _GUARD:
+        with self.locked():
             status = "drifting" if self.drifting else "steady"
             if self.learning:
                 status = f"learning, {self.learned:,} of {self.wanted:,}"
@@ -184,7 +182,7 @@ class Drift(Accumulator):
         self.sofar[self.learned] = error
         self.learned += 1
         if self.learned >= self.wanted:
-            with _GUARD:
+            with self.locked():
                 self._start(self._calibrate(np.frombuffer(self.store, count=self.wanted)))
 
     # Samples.
@@ -215,9 +213,9 @@ class Drift(Accumulator):
     # Episodes.
 
     def _turn(self, position: int, t: int) -> None:
-        with _GUARD:
+        with self.locked():
             if self.transitions % 2:
-                self._clear(position, t)
+                self._end_episode(position, t)
                 return
             raised = {"raised_at": position, "raised_time": _seconds(t), **self._figures()}
             number = self.transitions // 2 + 1
@@ -227,7 +225,7 @@ class Drift(Accumulator):
             self.drift_detected = True
             self._count_transition()
 
-    def _clear(self, position: int, t: int) -> None:
+    def _end_episode(self, position: int, t: int) -> None:
         cleared = {"cleared_at": position, "cleared_time": _seconds(t), **self._figures()}
         self.history.append(replace(self.history.pop(), **cleared))
         self._count_transition()
@@ -255,7 +253,7 @@ class Drift(Accumulator):
 
     # Merging and saving.
 
-    def _merge_refusal(self) -> str:
+    def _refusal(self, other: Any) -> str:
         return "drift depends on the order of the samples, and two streams have no common order"
 
     def _settings(self) -> dict[str, Any]:
@@ -267,8 +265,7 @@ class Drift(Accumulator):
         }
 
     def _content(self) -> dict[str, Any]:
-        self._require_ready()
-        with _GUARD:
+        with self.locked():
             return {
                 "counts": [self.count, self.skipped, self.transitions],
                 "detected": self.drift_detected,

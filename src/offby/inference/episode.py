@@ -4,8 +4,8 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from offby.core import times
-from offby.core.accumulator import counter
+from offby.inputs import times
+from offby.summaries.accumulator import counter
 
 Kind = Literal["spread", "bias", "outliers"]
 

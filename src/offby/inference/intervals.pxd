@@ -1,14 +1,12 @@
 cimport cython
 from libc cimport math
-from offby.core cimport numbers
-from offby.core.accumulator cimport Accumulator
-from offby.core.guard cimport Guard
-from offby.core.samples cimport Samples
+from offby.inputs cimport numbers
+from offby.summaries.accumulator cimport Accumulator
+from offby.kernels.samples cimport Samples
 from offby.inference cimport batches
 from offby.inference.batches cimport Batches
 
 cdef double _NAN
-cdef Guard _GUARD
 
 cdef class Intervals(Accumulator):
     cdef readonly double level

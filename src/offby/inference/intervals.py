@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from offby.core import guard, numbers
-from offby.core.accumulator import Accumulator, counter
 from offby.inference import batches
 from offby.inference.batches import Batches
+from offby.inputs import numbers
+from offby.summaries.accumulator import Accumulator, counter
 
 if TYPE_CHECKING:
-    from offby.core.accumulator import OnInvalid
-    from offby.core.numbers import Column, Number
-    from offby.core.samples import Samples
+    from offby.inputs.numbers import Column, Number
+    from offby.kernels.samples import Samples
+    from offby.summaries.accumulator import OnInvalid
 
 MIN_SAMPLES = 1000
 TOO_FEW = "an interval needs 1,000 samples"
@@ -23,7 +23,6 @@ HEAVY_TAILS = (
 TOO_LARGE = "the losses overflow a float64"
 
 _NAN = float("nan")
-_GUARD = guard.GUARD
 
 
 class Interval(NamedTuple):
@@ -87,8 +86,7 @@ class Intervals(Accumulator):
 
     def standard_errors(self) -> dict[str, float]:
         """Of `mae` and `rmse`, for one look at a sample of fixed size. NaN where unsound."""
-        self._require_ready()
-        with _GUARD:
+        with self.locked():
             if self.losses.full < 30:
                 return {"mae": _NAN, "rmse": _NAN}
             rmse = math.sqrt(self.losses.mean(batches.SQUARED))
@@ -101,7 +99,7 @@ class Intervals(Accumulator):
 
     def to_dict(self) -> dict[str, Any]:
         """The counts, and each metric with its `_low` and `_high` bound."""
-        with _GUARD:
+        with self.locked():
             fields: dict[str, Any] = {"count": self.count, "skipped": self.skipped}
             for name, found in (("mae", self.mae), ("rmse", self.rmse)):
                 fields |= {
@@ -112,12 +110,11 @@ class Intervals(Accumulator):
             return fields
 
     def __repr__(self) -> str:
-        with _GUARD:
+        with self.locked():
             return f"<{type(self).__name__} count={self.count}, mae={self.mae}, rmse={self.rmse}>"
 
     def _interval(self, loss: int, power: float) -> Interval:
-        self._require_ready()
-        with _GUARD:
+        with self.locked():
             mean = self.losses.mean(loss)
             radius = self._radius(loss, None, 1 - self.level)
             reason = self._obstacle(loss, radius)
@@ -159,8 +156,7 @@ class Intervals(Accumulator):
         return {"level": self.level, "on_invalid": self.on_invalid}
 
     def _content(self) -> dict[str, Any]:
-        self._require_ready()
-        with _GUARD:
+        with self.locked():
             return {"skipped": self.skipped, **self.losses.content()}
 
     def _load(self, content: dict[str, Any]) -> None:

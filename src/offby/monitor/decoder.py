@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple
 
-from offby.core import times
+from offby.inputs import times
 from offby.monitor.event import Event
 from offby.monitor.messages import (
     MAX_MESSAGE_BYTES,

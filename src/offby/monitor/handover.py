@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from offby.monitor.checkpoint import in_use, read_state
 from offby.monitor.monitor import Monitor
 from offby.monitor.settings import difference
+from offby.storage import in_use, load
 
 
 def take_over(monitor: Monitor, previous_state: str | Path, logs: Iterable[str]) -> None:
@@ -15,7 +15,7 @@ def take_over(monitor: Monitor, previous_state: str | Path, logs: Iterable[str])
     positions have moved does nothing, so it can stay in a service's command line.
     """
     running = in_use(previous_state)
-    previous = read_state(previous_state)
+    previous = load(previous_state)
     if not isinstance(previous, Monitor):
         raise ValueError(f"{previous_state} is not the state of a monitor")
     if reason := difference(previous._settings(), monitor._settings()):

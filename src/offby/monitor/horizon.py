@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from offby.core import times
+from offby.inputs import times
 from offby.monitor.messages import Refusal
 
 _EARLIEST = times.VALID.start / 1e6

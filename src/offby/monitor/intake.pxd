@@ -1,7 +1,6 @@
 cimport cython
 from libc cimport math
 
-from offby.core.guard cimport Guard
 from offby.monitor.decoder cimport Decoder
 from offby.monitor.event cimport Event
 from offby.monitor.horizon cimport Horizon
@@ -9,7 +8,6 @@ from offby.monitor.ledger cimport Ledger
 from offby.monitor.matcher cimport Matcher
 from offby.monitor.pairs cimport Pairs
 
-cdef Guard _GUARD
 cdef Py_ssize_t _LEAST_BATCH
 cdef tuple _ONE_MESSAGE
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 
-from offby.core import guard
 from offby.monitor.decoder import Decoder
 from offby.monitor.event import Event
 from offby.monitor.horizon import Horizon
@@ -16,7 +15,6 @@ from offby.monitor.matcher import Matcher
 from offby.monitor.messages import BadMessage, Fields, Refusal
 from offby.monitor.pairs import Pairs
 
-_GUARD = guard.GUARD
 # Fewer messages are quicker one by one than through columns.
 _LEAST_BATCH = 256
 _ONE_MESSAGE = (bytes, str, bytearray, memoryview, dict, type(None))
@@ -39,7 +37,7 @@ class Intake:
         """Count one message or many, and return those refused."""
         items = [messages] if isinstance(messages, _ONE_MESSAGE) else messages
         batch = [item if type(item) is bytes else _as_bytes(item) for item in items]
-        _GUARD.acquire()
+        self.ledger.lock.acquire()
         try:
             self.refused: list[BadMessage] = []
             self.now, self.expire = wall_clock(), expire
@@ -53,7 +51,7 @@ class Intake:
                 self.ledger.add_many(y_true, y_preds, w, coded, t)
             return self.refused
         finally:
-            _GUARD.release()
+            self.ledger.lock.release()
 
     def absorb(self, other: "Intake") -> None:
         """Take in another monitor's waiting events, and count the pairs that this completes."""

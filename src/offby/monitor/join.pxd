@@ -1,15 +1,14 @@
 cimport cython
 from libc cimport math
 
-from offby.core cimport numbers, times
-from offby.core.guard cimport Guard
+from offby.summaries.stateful cimport Stateful
+from offby.inputs cimport numbers, times
 from offby.monitor.event cimport Event
 from offby.monitor.matcher cimport Matcher
 
-cdef Guard _GUARD
 cdef double _UNDEFINED
 
-cdef class LabelJoin:
+cdef class LabelJoin(Stateful):
     cdef readonly Matcher _matcher
     cdef Event _event
     cdef long long _timeout, _max_pending, _models

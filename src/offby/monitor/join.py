@@ -9,19 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offby import state
-from offby.core import guard, numbers, times
-from offby.core.accumulator import counter
+from offby.inputs import numbers, times
 from offby.monitor.decoder import segment
 from offby.monitor.event import Event
 from offby.monitor.matcher import Matcher
 from offby.monitor.messages import MAX_MODELS
+from offby.summaries.accumulator import counter
+from offby.summaries.stateful import Stateful
 
 MAX_PENDING = 50_000_000
 DEFAULT_TIMEOUT = "7d"
 DEFAULT_PENDING = 2_000_000
 
-_GUARD = guard.GUARD
 _UNDEFINED = float("nan")
 
 
@@ -35,7 +34,7 @@ class Pair(NamedTuple):
     key: Any
 
 
-class LabelJoin:
+class LabelJoin(Stateful):
     """Pairs predictions and labels that share an id, in either order.
 
     LabelJoin(timeout=DEFAULT_TIMEOUT, max_pending=DEFAULT_PENDING, *, models=1)
@@ -64,6 +63,7 @@ class LabelJoin:
         self._models = numbers.whole(models, "models", 1, MAX_MODELS)
         self._matcher = Matcher(self._models, self._timeout / 1e6, self._max_pending)
         self._event = Event(self._models)
+        Stateful.__init__(self)
 
     def add_prediction(
         self,
@@ -80,12 +80,12 @@ class LabelJoin:
             raise ValueError(f"y_pred has {len(values)} values for {self._models} models")
         y_preds = [numbers.number(value, "y_pred", -1) for value in values]
         seconds, weight, key = self._seconds(t), numbers.number(w, "w", -1), _key(key)
-        _GUARD.acquire()
+        self.lock.acquire()
         try:
             self._event.set_prediction(y_preds, weight, key)
             return self._offer(id, seconds)
         finally:
-            _GUARD.release()
+            self.lock.release()
 
     def add_label(
         self, id: str | int, y_true: numbers.Number, *, t: times.Time = None
@@ -93,17 +93,17 @@ class LabelJoin:
         """Return the pair if the prediction is already here. Without `t`, any age will do."""
         target = numbers.number(y_true, "y_true", -1)
         seconds = _UNDEFINED if t is None else self._seconds(t)
-        _GUARD.acquire()
+        self.lock.acquire()
         try:
             self._event.set_label(target)
             return self._offer(id, seconds)
         finally:
-            _GUARD.release()
+            self.lock.release()
 
     def advance(self, t: times.Time) -> None:
         """Move the clock on to `t` without an event, and time out what has waited too long."""
         seconds = self._seconds(t)
-        with _GUARD:
+        with self.locked():
             self._matcher.advance(seconds)
             self._matcher.expire(seconds)
 
@@ -150,21 +150,18 @@ class LabelJoin:
     @property
     def coverage(self) -> float:
         """The share of all predictions that have their label."""
-        with _GUARD:
+        with self.locked():
             predictions = self.matched + self.pending + self.expired + self.evicted
             return self.matched / predictions if predictions else _UNDEFINED
 
     def to_dict(self) -> dict[str, float]:
         names = "matched pending expired evicted early unmatched duplicates coverage"
-        with _GUARD:
+        with self.locked():
             return {name: getattr(self, name) for name in names.split()}
 
     def __repr__(self) -> str:
         counts = ", ".join([f"{name}={value:.12g}" for name, value in self.to_dict().items()])
         return f"LabelJoin({counts})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return state.reduce(self)
 
     def _offer(self, id: str | int, t: float) -> Pair | None:
         event = self._event
@@ -190,7 +187,7 @@ class LabelJoin:
 
     def _content(self) -> Any:
         matcher = self._matcher
-        with _GUARD:
+        with self.locked():
             return {
                 "clock": self.clock,
                 "matched": matcher.matched,

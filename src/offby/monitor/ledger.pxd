@@ -1,15 +1,15 @@
 cimport cython
 
-from offby.core cimport accumulator, numbers, times
-from offby.core.guard cimport Guard
+from offby.summaries cimport accumulator
+from offby.inputs cimport numbers, times
+from offby.kernels.locks cimport Lock
 from offby.monitor.event cimport Event
 from offby.monitor.horizon cimport Horizon
 from offby.monitor.tracker cimport Tracker
 
-cdef Guard _GUARD
-
 @cython.final
 cdef class Ledger:
+    cdef Lock lock
     cdef tuple models, trackers
     cdef readonly Horizon horizon
     cdef readonly object comparison

@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from offby.core import accumulator, coding, guard, numbers, times
 from offby.inference import Comparison, Episode
+from offby.inputs import coding, numbers, times
+from offby.kernels.locks import Lock
 from offby.monitor.event import Event
 from offby.monitor.horizon import Horizon
 from offby.monitor.messages import REASONS, Refusal
 from offby.monitor.tracker import Tracker
-
-_GUARD = guard.GUARD
+from offby.summaries import accumulator
 
 
 class Ledger:
-    def __init__(self, trackers: dict[str, Tracker], horizon: Horizon) -> None:
+    def __init__(self, trackers: dict[str, Tracker], horizon: Horizon, lock: Lock) -> None:
+        self.lock = lock
         self.models = tuple(trackers)
         self.trackers = tuple(trackers.values())
         self.horizon = horizon
@@ -46,7 +47,7 @@ class Ledger:
         y_preds = [numbers.number(value, "y_pred", -1) for value in self._per_model(y_pred, key)]
         now = wall_clock()
         seconds = now if t is None else t if type(t) is float else times.moment(t, -1) / 1e6
-        _GUARD.acquire()
+        self.lock.acquire()
         try:
             moment = self.horizon.admit(seconds, now)
             for model in range(len(self.trackers)):
@@ -57,7 +58,7 @@ class Ledger:
         except Refusal as refusal:
             self.bad[refusal.reason] += 1
         finally:
-            _GUARD.release()
+            self.lock.release()
 
     def update_many(self, y_true: Any, y_pred: Any, w: Any, key: Any, t: Any) -> None:
         y_true, now = numbers.column(y_true, "y_true"), wall_clock()
@@ -72,7 +73,7 @@ class Ledger:
             w = np.where(rows, 0.0, 1.0 if w is None else w)
             y_true, *y_preds = [np.where(rows, 0.0, column) for column in [y_true, *y_preds]]
         coded = coding.column(key) if self.trackers[0].segmented else None
-        with _GUARD:
+        with self.lock:
             self.add_many(y_true, y_preds, w, coded, ticks.view("datetime64[us]"))
             for reason, rows in refused.items():
                 self.bad[reason] += int(rows.sum())
@@ -85,7 +86,7 @@ class Ledger:
 
     def news(self) -> list[tuple[str, Episode]]:
         """Each model's episodes that were raised or cleared since the last call."""
-        with _GUARD:
+        with self.lock:
             named = zip(self.models, self.trackers, strict=True)
             return [(model, episode) for model, tracker in named for episode in tracker.news()]
 

@@ -6,13 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import time as wall_clock
 from typing import Any, Self
 
-from offby import state
-from offby.core import numbers, times
-from offby.core.accumulator import counter
-from offby.core.guard import GUARD
-from offby.errors import Errors
-from offby.grouped import MAX_KEYS, Grouped
 from offby.inference import Drift, Episode
+from offby.inputs import numbers, times
 from offby.monitor.horizon import Horizon
 from offby.monitor.intake import Intake
 from offby.monitor.join import DEFAULT_PENDING, DEFAULT_TIMEOUT, LabelJoin
@@ -21,12 +16,16 @@ from offby.monitor.messages import BadMessage
 from offby.monitor.positions import Positions
 from offby.monitor.settings import check_fields, difference
 from offby.monitor.tracker import Tracker
-from offby.windows.time import DEFAULT_STEPS, TimeRolling
+from offby.summaries.accumulator import counter
+from offby.summaries.errors import Errors
+from offby.summaries.grouped import MAX_KEYS, Grouped
+from offby.summaries.stateful import Stateful
+from offby.summaries.time_rolling import DEFAULT_STEPS, TimeRolling
 
 _log = logging.getLogger("offby")
 
 
-class Monitor:
+class Monitor(Stateful):
     """Totals, a time window, segments, drift and a comparison for one or more models.
 
     `models`, `true`, `weight`, `by`, `time` and `id` name the fields of a JSON message. With
@@ -59,6 +58,7 @@ class Monitor:
         on_episode: Callable[[str, Episode], object] | None = None,
         on_bad: Callable[[BadMessage], object] | None = None,
     ) -> None:
+        Stateful.__init__(self)
         self.fields = check_fields(models, true, weight, time, id, by, time_unit)
         self.models, self.by = self.fields.models, self.fields.by
         self.on_episode, self.on_bad = on_episode, on_bad
@@ -78,7 +78,7 @@ class Monitor:
         self.positions = Positions()
         stride = period / DEFAULT_STEPS if step is None else times.duration(step, "step")
         self._horizon = Horizon(period / 1e6, stride / 1e6)
-        self._ledger = Ledger(self.trackers, self._horizon)
+        self._ledger = Ledger(self.trackers, self._horizon, self.locked())
         self.comparison, self.bad = self._ledger.comparison, self._ledger.bad
         self._intake = Intake(self.fields, self._ledger, join._matcher if self.join else None)
         self._options = {
@@ -139,34 +139,34 @@ class Monitor:
         if self.join is not None:
             self.join.advance(seconds)
             return
-        with GUARD:
+        with self.locked():
             for tracker in self.trackers.values():
                 tracker.windows.advance(seconds)
 
     def expire(self, clock: float | None = None) -> None:
         """Apply the timeouts that `feed(expire=False)` put off, as of `join.clock` or `clock`."""
         if self.join is not None and self.join.clock is not None:
-            with GUARD:
+            with self.locked():
                 self.join._matcher.expire(self.join.clock if clock is None else clock)
 
     def total(self, model: str | None = None) -> Errors:
         """A copy of the all-time errors."""
-        with GUARD:
+        with self.locked():
             return self._tracker(model).total()
 
     def window(self, model: str | None = None) -> TimeRolling:
         """A copy of the time window, over all segments."""
-        with GUARD:
+        with self.locked():
             return self._tracker(model).window()
 
     def segments(self, model: str | None = None) -> Grouped | None:
         """A copy of the all-time errors by segment."""
-        with GUARD:
+        with self.locked():
             return copy.copy(self._tracker(model).totals) if self.by else None
 
     def window_segments(self, model: str | None = None) -> Grouped | None:
         """A copy of the time window by segment."""
-        with GUARD:
+        with self.locked():
             return copy.copy(self._tracker(model).windows) if self.by else None
 
     def drift(self, model: str | None = None) -> Drift | None:
@@ -181,12 +181,12 @@ class Monitor:
         self._announce()
 
     def drifting(self, model: str | None = None) -> bool:
-        with GUARD:
+        with self.locked():
             return self._tracker(model).drifting()
 
     def episodes(self, model: str | None = None) -> list[Episode]:
         """The drift episodes, oldest first. After a merge, those of every shard."""
-        with GUARD:
+        with self.locked():
             return self._tracker(model).episodes()
 
     @property
@@ -201,7 +201,7 @@ class Monitor:
 
     def status(self) -> dict[str, float]:
         """The counts that belong to no one model: bad messages, and the join's."""
-        with GUARD:
+        with self.locked():
             return {
                 "bad": sum(self.bad.values()),
                 **{f"bad_{reason}": count for reason, count in self.bad.items()},
@@ -209,18 +209,14 @@ class Monitor:
                 **(self.join.to_dict() if self.join else {}),
             }
 
-    def fresh(self) -> Self:
-        """An empty monitor with the same settings, and no callbacks."""
-        return state.blank(type(self), self._settings())
-
     def merge(self, other: Self) -> None:
         """Add all that `other` has seen. Refused if both have read the same offsets."""
         if not isinstance(other, Monitor):
             raise ValueError(f"cannot merge {type(other).__name__} into Monitor")
         if reason := difference(self._options, other._options):
             raise ValueError(f"cannot merge monitors with different settings: {reason}")
-        with GUARD:
-            other = copy.copy(other) if other is self else other
+        other = copy.copy(other)
+        with self.locked():
             self.positions = self.positions.union(other.positions)
             for model, tracker in self.trackers.items():
                 tracker.merge(other.trackers[model])
@@ -235,9 +231,6 @@ class Monitor:
     def __repr__(self) -> str:
         totals = ", ".join(f"{model}: {self.total(model)!r}" for model in self.models)
         return f"Monitor({totals})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return state.reduce(self)[:2]  # without a subclass's __dict__, which holds the parts again
 
     def _tracker(self, model: str | None) -> Tracker:
         name = self.models[0] if model is None and len(self.models) == 1 else model
@@ -255,7 +248,7 @@ class Monitor:
         return dict(self._options)
 
     def _content(self) -> Any:
-        with GUARD:
+        with self.locked():
             return {
                 "models": [tracker.content() for tracker in self.trackers.values()],
                 "comparison": None if self.comparison is None else self.comparison._content(),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from offby.core.coding import Coded
+from offby.inputs.coding import Coded
 from offby.monitor.event import Event
 
 

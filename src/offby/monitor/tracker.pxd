@@ -1,7 +1,7 @@
 cimport cython
 
-from offby.core.accumulator cimport Accumulator
-from offby.grouped cimport Grouped
+from offby.summaries.accumulator cimport Accumulator
+from offby.summaries.grouped cimport Grouped
 
 @cython.final
 cdef class Tracker:

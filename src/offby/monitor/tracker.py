@@ -4,10 +4,10 @@
 import copy
 from typing import Any, Self
 
-from offby.errors import Errors
-from offby.grouped import Grouped
 from offby.inference import Drift, Episode
-from offby.windows.time import TimeRolling
+from offby.summaries.errors import Errors
+from offby.summaries.grouped import Grouped
+from offby.summaries.time_rolling import TimeRolling
 
 
 class Tracker:

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from offby.core import numbers
+from offby.inputs import numbers
 from offby.plot import style, words
 from offby.plot.sources import ranked_views
 

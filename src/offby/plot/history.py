@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter
 
-from offby.core import times
+from offby.inputs import times
 from offby.plot import style, words
 from offby.plot.sample import Floats
 from offby.plot.sources import ranked_views

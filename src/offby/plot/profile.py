@@ -8,19 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offby import Errors, Grouped
-from offby.core import display, numbers, times
-from offby.core.accumulator import counted
-from offby.core.guard import GUARD
-from offby.core.metrics import DEFAULTS
+from offby.inputs import numbers, times
+from offby.metrics import display
+from offby.metrics.plans import DEFAULTS
 from offby.plot.replay import Replay
 from offby.plot.sample import Floats, Sampler
 from offby.plot.timeline import Stepper
 from offby.plot.view import View
+from offby.summaries.accumulator import counted
 
 if TYPE_CHECKING:
-    from offby.core.accumulator import OnInvalid
-    from offby.core.numbers import Column
-    from offby.core.summary import Names
+    from offby.inputs.numbers import Column
+    from offby.summaries.accumulator import OnInvalid
+    from offby.summaries.summary import Names
 
 _QUANTILES = ("median_ae", "p95")
 
@@ -66,7 +66,7 @@ class Profile:
         """Add a batch: all of it, or none. Without `t`, the rows' order stands in for time."""
         y, p = numbers.column(y_true, "y_true"), numbers.column(y_pred, "y_pred")
         weights = None if w is None else numbers.column(w, "w")
-        with GUARD:
+        with self._total.locked():
             total = self._total.fresh()
             total.update_many(y, p, weights)
             ticks = self._read_times(t, len(y))
@@ -111,7 +111,7 @@ class Profile:
         self._rows += len(y)
 
     def _view(self) -> View:
-        with GUARD:
+        with self._total.locked():
             view = View(self._total.to_dict(), segments=dict(self._segments.items()))
             view.timeline = self._stepper.read(self._total.count) if self._stepper else None
             view.sample = self._sampler.read()

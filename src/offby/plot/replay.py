@@ -12,7 +12,7 @@ from offby.inference import Drift
 from offby.plot.sample import Floats
 
 if TYPE_CHECKING:
-    from offby.core.numbers import Column
+    from offby.inputs.numbers import Column
 
 SORTED_ROWS = 1_000_000
 # A whole history is judged at once, so false alarms must be far rarer than for a live detector.

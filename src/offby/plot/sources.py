@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from offby import Grouped, MultiOutput, TimeRolling, merge
-from offby.core import times
-from offby.core.summary import Summary
 from offby.inference import Comparison, Drift, Intervals
+from offby.inputs import times
 from offby.monitor import Monitor
 from offby.plot.profile import Profile
 from offby.plot.timeline import Timeline
 from offby.plot.view import View, choose_metric, ranked
+from offby.summaries.summary import Summary
 
 UNNAMED = "y_pred"
 

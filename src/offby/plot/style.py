@@ -13,7 +13,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, ScalarFormatter
 
-from offby.core import display
+from offby.metrics import display
 from offby.plot import words
 
 INK, MUTED, GRID = "#1c2430", "#5c6675", "#e6e9ee"

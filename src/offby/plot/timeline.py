@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offby import OVERFLOW, Errors, Grouped
-from offby.core import times
+from offby.inputs import times
 from offby.plot.sample import Floats
 
 MAX_STEPS = 200

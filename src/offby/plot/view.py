@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from offby import OVERFLOW
-from offby.core import display
-from offby.core.metrics import DEFAULTS
-from offby.core.summary import Summary
+from offby.metrics import display
+from offby.metrics.plans import DEFAULTS
 from offby.plot.sample import Sample
 from offby.plot.timeline import Figures, Timeline
+from offby.summaries.summary import Summary
 
 if TYPE_CHECKING:
     from offby.inference import Drift, Episode

@@ -2,7 +2,7 @@
 
 import re
 
-from offby.core import display
+from offby.metrics import display
 
 _TITLES = {
     "r2": "R²",

@@ -1,9 +1,8 @@
 cimport cython
-from offby.core cimport native, terms
+from offby.kernels cimport native
 
 cdef long long _FRACTION, _HIDDEN_BIT, _BASE, _HALF
 cdef Py_ssize_t _DIGITS, _ORIGIN, _MAX_PENDING
-cdef double LARGEST
 
 @cython.final
 cdef class ExactSum:
@@ -13,9 +12,6 @@ cdef class ExactSum:
 
     @cython.locals(mantissa=cython.longlong, exponent=cython.longlong)
     cdef void add(self, double value, long long shift) noexcept
-    @cython.locals(upper=cython.longlong, lower=cython.longlong, left=cython.longlong)
-    cdef bint add_block(self, double* values, Py_ssize_t n, long long shift) noexcept
-    cdef void _add_places(self, long long count, double grid, long long shift) noexcept
     cdef void absorb(self, ExactSum other) noexcept
     @cython.locals(product=cython.longlong, k=Py_ssize_t)
     cdef void add_product(self, ExactSum left, ExactSum right, long long sign) noexcept
@@ -27,8 +23,6 @@ cdef class ExactSum:
     @cython.locals(carry=cython.longlong, i=Py_ssize_t)
     cdef void _carry(self) noexcept
 
-cdef long long _places(double value, double grid) noexcept
-cdef double _skimmed(double value, double grid) noexcept
 @cython.locals(total=ExactSum)
 cdef ExactSum zero()
 cdef list content(ExactSum total)

@@ -9,10 +9,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from offby.core import native, numbers, terms
+from offby.inputs import numbers
+from offby.kernels import native
 
 if TYPE_CHECKING:
-    from offby.core.native import Floats, Integers
+    from offby.kernels.native import Integers
 
 # From 2**-4608 to 2**2304: room for a product of two weights and two targets.
 _DIGITS = 216
@@ -22,8 +23,6 @@ _HALF = 2**31
 _HIDDEN_BIT = 2**52
 _FRACTION = 2**52 - 1
 _MAX_PENDING = 1000  # additions of up to 2**52 to one word
-
-LARGEST = 1e290  # of a block's total size
 
 
 class ExactSum:
@@ -53,35 +52,6 @@ class ExactSum:
         self.pending += 1
         if self.pending >= _MAX_PENDING:
             self._carry()
-
-    def add_block(self, values: Floats, n: int, shift: int) -> bool:
-        """Add at most 1,024 values, which are used up, unless together they exceed `LARGEST`.
-
-        Each pass twice skims 51 bits off every value: added to a grid, a value is rounded to a
-        whole number of its last place, and whole numbers can be summed by vector instructions.
-        """
-        size = terms.total(terms.target_size, 0.0, 0.0, values, values, values, False, n)
-        if not size <= LARGEST:
-            return False
-        exponent = exponent_of(size) + 2
-        while size != 0.0:
-            coarse, fine = 1.5 * power_of_two(exponent), 1.5 * power_of_two(exponent - 51)
-            upper = lower = left = 0
-            for i in range(n):
-                rest = _skimmed(values[i], coarse)
-                upper += _places(values[i], coarse)
-                lower += _places(rest, fine)
-                values[i] = _skimmed(rest, fine)
-                left |= native.to_bits(values[i])
-            self._add_places(upper, coarse, shift)
-            self._add_places(lower, fine, shift)
-            size, exponent = native.from_bits(left), exponent - 102
-        return True
-
-    def _add_places(self, count: int, grid: float, shift: int) -> None:
-        place = shift + exponent_of(grid) - 52
-        self.add(float(count >> 32), place + 32)
-        self.add(float(count & (_BASE - 1)), place)
 
     def absorb(self, other: ExactSum) -> None:
         other._carry()
@@ -141,14 +111,6 @@ class ExactSum:
         if low >= i:
             low, i = _DIGITS, 0
         self.low, self.high, self.pending = low, i, 0
-
-
-def _places(value: float, grid: float) -> int:
-    return native.to_bits(grid + value) - native.to_bits(grid)
-
-
-def _skimmed(value: float, grid: float) -> float:
-    return value - ((grid + value) - grid)
 
 
 def zero() -> ExactSum:

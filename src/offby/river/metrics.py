@@ -6,9 +6,8 @@ from typing import Any, ClassVar, Self
 from river.metrics.base import RegressionMetric
 
 from offby import state
-from offby.core.accumulator import OnInvalid
-from offby.core.guard import GUARD
 from offby.river.tally import Tally, specialise
+from offby.summaries.accumulator import OnInvalid
 
 
 class _Metric(Tally, RegressionMetric):
@@ -25,7 +24,7 @@ class _Metric(Tally, RegressionMetric):
     def snapshot(self) -> Self:
         """Return what counts now as an independent metric without a window, which can merge."""
         copied = state.blank(type(self), self._settings() | {"window": None})
-        with GUARD:
+        with self.locked():
             if self.window is None:
                 copied.merge(self)
             else:
@@ -108,7 +107,7 @@ class MAPE(_Metric):
         return self._zero_targets()
 
     def __repr__(self) -> str:
-        with GUARD:
+        with self.locked():
             value, zeros = super().__repr__(), self.zero_targets
         return f"{value} (zero targets left out: {zeros:,})" if zeros else value
 

@@ -9,18 +9,13 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from offby.core import formulas, native, rows
+from offby.kernels import formulas
 from offby.river import exact
 
 if TYPE_CHECKING:
-    from offby.core.native import Floats
     from offby.river.exact import ExactSum
 
 _SCATTER = exact.zero()
-_STORE = native.allocate(3 * rows.BLOCK + 7)
-_PARTS = native.on_line(native.floats(_STORE))
-_HEADS = native.at(_PARTS, rows.BLOCK)
-_TAILS = native.at(_HEADS, rows.BLOCK)
 
 
 class Spread:
@@ -45,31 +40,6 @@ class Spread:
         self.second.add(part * y, shift + y_shift)
         self.second.add(_product_tail(part, y), shift + y_shift)
 
-    def add_block(self, y: Floats, w: Floats, weighted: bool, n: int) -> None:
-        """Add at most `rows.BLOCK` targets."""
-        if not (_are_moderate(y, n) and (not weighted or _are_moderate(w, n))):
-            for i in range(n):
-                self.add(y[i], w[i] if weighted else 1.0)
-            return
-        if weighted:
-            for i in range(n):
-                _PARTS[i] = _product_tail(w[i], y[i])
-            self._add_parts(y, n)
-            for i in range(n):
-                _PARTS[i] = w[i] * y[i]
-        else:
-            native.copy(_PARTS, y, n)
-        self._add_parts(y, n)
-
-    def _add_parts(self, y: Floats, n: int) -> None:
-        parts, heads, tails = _PARTS, _HEADS, _TAILS
-        for i in range(n):
-            heads[i] = parts[i] * y[i]
-            tails[i] = _product_tail(parts[i], y[i])
-        self.first.add_block(parts, n, 0)
-        self.second.add_block(heads, n, 0)
-        self.second.add_block(tails, n, 0)
-
     def explained(self, residual: ExactSum, weight: ExactSum) -> float:
         """R², from the sums of the squared errors and of the weights."""
         _SCATTER.clear()
@@ -83,13 +53,6 @@ class Spread:
 def _is_moderate(value: float) -> bool:
     """Whether products of three such values, and their last bits, are normal floats."""
     return ((math.fabs(value) >= 1e-70) & (math.fabs(value) <= 1e70)) | (value == 0.0)
-
-
-def _are_moderate(values: Floats, n: int) -> bool:
-    count = 0
-    for i in range(n):
-        count += _is_moderate(values[i])
-    return count == n
 
 
 def _product_tail(a: float, b: float) -> float:

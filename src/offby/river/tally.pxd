@@ -1,21 +1,19 @@
 cimport cython
 from libc cimport math
-from offby.core cimport formulas, native, numbers, rows, sliding, terms
-from offby.core cimport metrics as table
-from offby.core.accumulator cimport Accumulator
-from offby.core.formulas cimport Metric
-from offby.core.guard cimport Guard
-from offby.core.layout cimport TermFunction
-from offby.core.samples cimport Samples
+from offby.kernels cimport formulas, native, terms
+from offby.inputs cimport numbers
+from offby.metrics cimport plans
+from offby.summaries.accumulator cimport Accumulator
+from offby.kernels.formulas cimport Metric
+from offby.kernels.layout cimport TermFunction
+from offby.kernels.samples cimport Samples
 from offby.river cimport exact
 from offby.river.exact cimport ExactSum
 from offby.river.spread cimport Spread
-from offby.windows.count cimport Rolling
+from offby.summaries.rolling cimport Rolling
 
-cdef Guard _GUARD
-cdef double _LIGHTEST, _ZOOM
+cdef double _LARGEST, _LIGHTEST, _ZOOM
 cdef long long _MAX_COUNT
-cdef double *_VALUES
 
 cdef class Tally(Accumulator):
     cdef Metric metric
@@ -37,14 +35,11 @@ cdef class Tally(Accumulator):
     cdef _take_back(self, double y, double p, double w)
     cdef _add_samples(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
     @cython.final
-    @cython.locals(zeros=Py_ssize_t)
-    cdef bint _add_block(self, double* y, double* p, double* w, bint weighted, Py_ssize_t n) noexcept
-    @cython.final
     cdef double _read(self) except? -1.0
     @cython.final
     cdef void _weigh_units(self) noexcept
     @cython.final
     cdef list _sums(self)
-    cdef str _merge_refusal(self)
+    cpdef str _refusal(self, other)
     @cython.locals(peer=Tally, mine=ExactSum)
     cdef _merge(self, Accumulator other)

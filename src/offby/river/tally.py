@@ -5,28 +5,26 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from offby.core import formulas, guard, native, numbers, rows, sliding, terms
-from offby.core import metrics as table
-from offby.core.accumulator import Accumulator, counter
+from offby.inputs import numbers
+from offby.kernels import formulas, native, terms
+from offby.metrics import plans
 from offby.river import exact
 from offby.river.spread import Spread
-from offby.windows.count import MAX_SIZE, Rolling
+from offby.summaries.accumulator import Accumulator, counter
+from offby.summaries.rolling import MAX_SIZE, Rolling
 
 if TYPE_CHECKING:
-    from offby.core.accumulator import OnInvalid
-    from offby.core.native import Floats
-    from offby.core.numbers import Column, Number
-    from offby.core.samples import Samples
+    from offby.inputs.numbers import Column, Number
+    from offby.kernels.samples import Samples
     from offby.river.exact import ExactSum
+    from offby.summaries.accumulator import OnInvalid
 
 _T = TypeVar("_T")
 
-_GUARD = guard.GUARD
 _ZOOM = terms.FULL_ZOOM
 _LIGHTEST = 1e-30  # a smaller weight could make its product with a term vanish
+_LARGEST = 1e290
 _MAX_COUNT = 2**62
-_STORE = native.allocate(rows.BLOCK + 7)
-_VALUES = native.on_line(native.floats(_STORE))
 
 
 class Tally(Accumulator):
@@ -36,7 +34,7 @@ class Tally(Accumulator):
     """
 
     def __init__(self, name: str, scale: float, window: int | None, on_invalid: OnInvalid) -> None:
-        plan = table.plan(name)
+        plan = plans.plan(name)
         rolling = None if window is None else Rolling(_size(window), name)
         self._configure(on_invalid)
         self.scale, self.rolling = scale, rolling
@@ -54,7 +52,7 @@ class Tally(Accumulator):
     def update(self, y_true: Number, y_pred: Number, w: Number = 1.0) -> None:
         """Add one sample."""
         y, p, weight = native.quick_float(y_true), native.quick_float(y_pred), native.quick_float(w)
-        is_plain = _GUARD.depth == 0 and self.ready and self.rolling is None
+        is_plain = self._is_ready() and self.lock.depth == 0 and self.rolling is None
         if is_plain and weight > 0.0 and self._is_valid(y, p, weight):
             self._include(y, p, weight, 1)  # where `_update` would end, two calls later
         else:
@@ -69,18 +67,18 @@ class Tally(Accumulator):
         y, p = numbers.number(y_true, "y_true", -1), numbers.number(y_pred, "y_pred", -1)
         weight = numbers.number(w, "w", -1)
         self._require_ready()
-        if _GUARD.depth == 0:
+        if self.lock.depth == 0:
             self._take_back(y, p, weight)
             return
-        with _GUARD:
+        with self.locked():
             self._take_back(y, p, weight)
 
     def get(self) -> float:
         """Return the metric in river's unit, and like river 0.0 while it is undefined."""
         self._require_ready()
-        if _GUARD.depth == 0:
+        if self.lock.depth == 0:
             return self._read()
-        with _GUARD:
+        with self.locked():
             return self._read()
 
     @property
@@ -111,7 +109,7 @@ class Tally(Accumulator):
             self.n_zeros += sign
             return
         value = w * self.term(y, p, 0.0, _ZOOM)
-        if value <= exact.LARGEST and w >= _LIGHTEST:
+        if value <= _LARGEST and w >= _LIGHTEST:
             self.total.add(sign * value, self.shift)
         else:
             self._add_extreme(y, p, sign * w)
@@ -125,7 +123,7 @@ class Tally(Accumulator):
     def _add_extreme(self, y: float, p: float, w: float) -> None:
         """Add a weighted term that may not fit a float."""
         value, shift = self.term(y, p, 0.0, _ZOOM), self.shift
-        if value > exact.LARGEST:
+        if value > _LARGEST:
             value, shift = self.term(y, p, 0.0, 1.0), 0
         if math.isinf(value):  # an error relative to a tiny target: keep the mean infinite
             self.total.add(math.copysign(1.0, w), 2000)
@@ -153,40 +151,8 @@ class Tally(Accumulator):
         if self.rolling is not None:
             self.rolling._add_samples(batch, start, stop)
             return
-        while start < stop:
-            n = min(stop - start, rows.BLOCK)
-            y, p = native.at(batch.y, start), native.at(batch.p, start)
-            w = native.at(batch.w, start)
-            if n < 16 or not self._add_block(y, p, w, batch.weighted, n):
-                for i in range(n):
-                    self._include(y[i], p[i], w[i] if batch.weighted else 1.0, 1)
-            start += n
-
-    def _add_block(self, y: Floats, p: Floats, w: Floats, weighted: bool, n: int) -> bool:
-        """Do what `_include` would for each sample, or nothing if one of them is extreme."""
-        if weighted and terms.total(terms.at_most, _LIGHTEST, 0.0, w, w, w, False, n):
-            return False
-        values = _VALUES
-        terms.fill(self.term, 0.0, _ZOOM, y, p, values, n)
-        if weighted:
-            sliding.multiply(values, w, values, n)
-        if not self.total.add_block(values, n, self.shift):
-            return False
-        zeros = 0
-        if self.omits_zeros:
-            zeros = n - int(terms.total(terms.nonzero_target, 0.0, 0.0, y, p, w, False, n))
-        self.n_samples += n
-        self.n_zeros += zeros
-        if weighted:
-            native.copy(values, w, n)
-            for i in range(n if zeros else 0):
-                values[i] = w[i] if y[i] != 0.0 else 0.0
-            self.weight.add_block(values, n, 0)
-        else:
-            self.n_units += n - zeros
-        if self.spread is not None:
-            self.spread.add_block(y, w, weighted, n)
-        return True
+        for i in range(start, stop):
+            self._include(batch.y[i], batch.p[i], batch.w[i] if batch.weighted else 1.0, 1)
 
     def _read(self) -> float:
         self._weigh_units()
@@ -211,8 +177,12 @@ class Tally(Accumulator):
         moments = [] if self.spread is None else [self.spread.first, self.spread.second]
         return [self.total, self.weight, *moments]
 
-    def _merge_refusal(self) -> str:
-        return "" if self.rolling is None else self.rolling._merge_refusal()
+    def _refusal(self, other: Any) -> str:
+        return (
+            Accumulator._refusal(self, other)
+            if self.rolling is None
+            else self.rolling._refusal(other)
+        )
 
     def _merge(self, other: Any) -> None:
         peer: Tally = other
@@ -227,8 +197,7 @@ class Tally(Accumulator):
         return {"window": self.window, "on_invalid": self.on_invalid}
 
     def _content(self) -> Any:
-        self._require_ready()
-        with _GUARD:
+        with self.locked():
             if self.rolling is not None:
                 return [self.skipped, *self.rolling._content()[1:]]
             sums = [exact.content(part) for part in self._sums()]

@@ -1,0 +1,1 @@
+"""Users' values as offby reads them: numbers, keys and times, from arrays, frames and files."""

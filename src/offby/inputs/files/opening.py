@@ -1,0 +1,162 @@
+"""From the names on a command line to local UTF-8 files of a known format."""
+
+import codecs
+import glob
+import gzip
+import io
+import re
+import shutil
+import sys
+import tempfile
+import threading
+import zlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Self, cast
+
+from offby.inputs.files.database import literals
+from offby.inputs.paths import STDIN
+from offby.inputs.schema import FileOptions
+from offby.state import MAGIC
+
+_CHUNK = 1 << 20
+_UNPACK = "unpack it into a pipe and give - as the file"
+_NOT_READ = {
+    (MAGIC,): "holds saved state, not rows: show it with 'offby merge'",
+    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "is a workbook or a zip archive: save the sheet as CSV",
+    (b"ARROW1",): "is an Arrow file: save it as Parquet",
+    (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): f"is compressed, but not by gzip: {_UNPACK}",
+}
+
+
+@dataclass(frozen=True)
+class File:
+    """`name` is what the user calls it. `path` is the file, or the temporary place `copy`."""
+
+    name: str
+    path: Path
+    copy: Path
+    gzipped: bool = False
+    format: str = "csv"
+
+    @property
+    def pattern(self) -> str:
+        """DuckDB's readers take every path for a pattern."""
+        return glob.escape(str(self.path))
+
+    def sql(self, files: Sequence["File"]) -> str:
+        """The first arguments of DuckDB's readers, for some files of this one's kind."""
+        arguments = f"[{literals(file.pattern for file in files)}], hive_partitioning = false"
+        if self.format == "parquet":
+            return arguments
+        return f"{arguments}, compression = '{'gzip' if self.gzipped else 'uncompressed'}'"
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        try:
+            with gzip.open(self.path) if self.gzipped else self.path.open("rb") as stream:
+                yield cast(IO[bytes], stream)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise ValueError(f"{self.name} is a damaged gzip file: {error}") from error
+
+    @contextmanager
+    def open_text(
+        self, encoding: str = "utf-8-sig", errors: str = "surrogateescape"
+    ) -> Iterator[IO[str]]:
+        with self.open() as stream, io.TextIOWrapper(stream, encoding, errors) as text:
+            yield text
+
+    def rewritten(self, text: IO[str], start: str = "") -> Self:
+        """A copy that holds `start` and the rest of `text`, in UTF-8 with plain line ends."""
+        path = self.copy.with_name(f"{self.copy.name}+")
+        with path.open("x", encoding="utf-8", errors="surrogateescape", newline="") as copy:
+            copy.write(start)
+            shutil.copyfileobj(text, copy, _CHUNK)
+        return replace(self, path=path, copy=path, gzipped=False)
+
+
+@contextmanager
+def opened(names: Sequence[str], spelling: FileOptions) -> Iterator[list[File]]:
+    with tempfile.TemporaryDirectory(prefix="offby-") as scratch:
+        files = []
+        for number, name in enumerate(names):
+            label, copy = "standard input" if name == STDIN else name, Path(scratch, str(number))
+            path = _rereadable(name, copy)
+            with path.open("rb") as raw:
+                file = File(label, path, copy, gzipped=raw.read(2) == b"\x1f\x8b")
+            files.append(_identified(file, spelling))
+        with _checksums_verified([file for file in files if file.gzipped]):
+            yield files
+
+
+def _rereadable(name: str, copy: Path) -> Path:
+    """The file itself, or a copy if it is a pipe or has a name that no pattern can spell."""
+    if name == STDIN:
+        if sys.stdin is None:
+            raise ValueError("standard input is closed")
+        with copy.open("xb") as target:
+            shutil.copyfileobj(sys.stdin.buffer, target, _CHUNK)
+        return copy
+    path = Path(name).resolve()
+    if path.is_file() and not re.search(r"[\\\ud800-\udfff]", path.as_posix()):
+        return path
+    with Path(name).open("rb") as source, copy.open("xb") as target:
+        shutil.copyfileobj(source, target, _CHUNK)
+    return copy
+
+
+def _identified(file: File, spelling: FileOptions) -> File:
+    """`file` with its format, told first by content since a pipe has no suffix."""
+    with file.open() as stream:
+        head = stream.read(4096)
+    for signatures, reason in _NOT_READ.items():
+        if head.startswith(signatures):
+            raise ValueError(f"{file.name} {reason}")
+    if spelling.format == "parquet" or (not spelling.format and re.match(rb"PAR1[^ -~]", head)):
+        if file.gzipped:
+            raise ValueError(f"{file.name} is Parquet inside gzip: {_UNPACK}")
+        return replace(file, format="parquet")
+    if spelling.encoding and codecs.lookup(spelling.encoding).name != "utf-8":
+        return _identified(_decoded(file, spelling.encoding), replace(spelling, encoding=None))
+    if b"\0" in head[:16] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise ValueError(f"{file.name} {not_utf8('utf-16')}")
+    head = head.removeprefix(codecs.BOM_UTF8)
+    if not head.strip() and len(head) < 4000:
+        raise ValueError(f"{file.name} is empty")
+    is_json = re.match(rb'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]', head)
+    named_json = re.search(r"\.(jsonl?|ndjson)(\.gz)?$", file.name, re.IGNORECASE)
+    return replace(file, format=spelling.format or ("json" if is_json or named_json else "csv"))
+
+
+def not_utf8(example: str = "cp1252") -> str:
+    return f"is not UTF-8 text: name its encoding, as in --encoding {example}"
+
+
+def _decoded(file: File, encoding: str) -> File:
+    try:
+        with file.open_text(encoding, "strict") as text:
+            return file.rewritten(text)
+    except UnicodeError as error:
+        raise ValueError(f"{file.name} is not in the --encoding {encoding}: {error}") from error
+
+
+@contextmanager
+def _checksums_verified(files: list[File]) -> Iterator[None]:
+    """DuckDB ignores gzip's checksum, so a thread reads the files alongside it."""
+    abandoned = threading.Event()
+
+    def verify(file: File) -> None:
+        with file.open() as stream:
+            while not abandoned.is_set() and stream.read(_CHUNK):
+                pass
+
+    with ThreadPoolExecutor(1) as pool:
+        verified = pool.map(verify, files)
+        try:
+            yield
+            list(verified)
+        finally:
+            abandoned.set()

@@ -1,0 +1,204 @@
+"""Turns a source's cells into batches, and stops at the first cell that leaves doubt."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import TYPE_CHECKING, NoReturn
+
+from offby.inputs import arrow
+from offby.inputs.batch import Batch, Floats, floats, segments
+from offby.inputs.files import numbers, times
+from offby.inputs.files.database import SAMPLE_ROWS, Refused
+from offby.inputs.files.names import loose
+from offby.inputs.files.numbers import Notation
+from offby.inputs.files.sources import Source
+from offby.inputs.files.totals import Totals
+from offby.inputs.text import printable
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_WHOLE_ROW = -1
+_LEAST_ROWS = 4096
+_ROWS_PER_SEGMENT = 64  # a batch has a cost for each segment in it, which so many rows outweigh
+
+
+class _Unreadable(Exception):
+    def __init__(self, row: int, column: int) -> None:
+        self.row, self.column = row, column
+
+
+class Scan:
+    """Starts with the quickest reading. A fault restarts it with more knowledge or more tolerance.
+
+    Every reading gives the same rows up to the fault, so a restart passes over those `delivered`.
+    `position` counts the rows of the latest reading.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._numbers, decimal = source.columns.numbers, source.spelling.decimal
+        self._notation: Notation | None = Notation(decimal or ".", grouped=bool(decimal))
+        self._notation_settled = bool(decimal)
+        self._any_time = False
+        self._segments = 1
+        self.delivered = self.position = 0
+
+    def batches(self) -> Iterator[Batch]:
+        source = self._source
+        while True:
+            try:
+                try:
+                    query = f"SELECT {self._cells()} FROM {source.table()}"
+                    yield from self._read(query, source.check_last_row)
+                    return
+                except _Unreadable as fault:
+                    self._recover(fault.row, fault.column)
+            except Refused as error:
+                if not source.loosen(error):
+                    raise ValueError(source.explain(error)) from error
+
+    def likeness(self) -> object:
+        """Equal for files whose first readings differ only in the path."""
+        try:
+            return self._cells(), self._source.layout()
+        except Refused:
+            return self
+
+    def batches_with(self, others: Sequence[Scan]) -> Generator[Batch, None, bool]:
+        """Read this file and others like it. Stop, and return False, where one needs a look."""
+        source = self._source
+        files = [scan._source.file for scan in (self, *others)]
+        marker = ", file_index" if source.may_end_in_totals else ""
+        while True:
+            try:
+                query = f"SELECT {self._cells()}{marker} FROM {source.reading(files)}"
+                yield from self._read(query, _doubt)
+                return True
+            except (Refused, _Unreadable):
+                if not source.read_as_text():
+                    return False
+
+    def _read(self, query: str, suspect: Callable[[int], None]) -> Iterator[Batch]:
+        self.position, totals = 0, Totals(suspect)
+        for rows in self._source.database.batches(query, self._enough_rows):
+            values = self._values(rows, self.position)
+            start = self.delivered - self.position
+            self.position += len(rows)
+            if self.position > self.delivered:
+                self.delivered = self.position
+                yield self._batch([array[start:] for array in values], rows.slice(start))
+            if self._source.may_end_in_totals:
+                is_joint = "file_index" in rows.schema.names
+                totals.add(values[0], arrow.to_numpy(rows["file_index"]) if is_joint else None)
+        totals.end_file()
+
+    def _enough_rows(self) -> int:
+        return max(_ROWS_PER_SEGMENT * self._segments, _LEAST_ROWS)
+
+    def _cells(self) -> str:
+        """What follows SELECT."""
+        source, missing = self._source, self._source.spelling.missing or ()
+        if source.may_group_with_points() and not (self._notation_settled or self.delivered):
+            self._notation = self._first_notation()
+        values = [
+            numbers.number_sql(source.cell(name), source.type(name), self._notation, missing)
+            for name in self._numbers
+        ]
+        if source.columns.time is not None:
+            values.append(
+                times.time_sql(source, source.columns.time, self._notation, self._any_time)
+            )
+        cells = {f"v{i}": sql for i, sql in enumerate(values)}
+        if irregular := source.irregular():
+            cells["irregular"] = f"({irregular}) IS TRUE"
+        for i, name in enumerate(source.columns.by):
+            is_quick = numbers.is_integer(source.type(name))  # to code, and then to spell
+            cells[f"k{i}"] = source.cell(name) + ("" if is_quick else "::VARCHAR")
+        return ", ".join(f"{sql} AS {name}" for name, sql in cells.items())
+
+    def _values(self, record_batch: pa.RecordBatch, position: int) -> list[Floats]:
+        """The numbers and then the time, of rows that start at `position`, if all are readable."""
+        source, values, faults = self._source, [], []
+        if "irregular" in record_batch.schema.names and record_batch["irregular"].true_count:
+            faults.append((record_batch["irregular"].to_pylist().index(True), _WHOLE_ROW))
+        for column in range(len(self._numbers) + (source.columns.time is not None)):
+            array, is_time = record_batch.column(column), column == len(self._numbers)
+            values.append(floats(array))
+            if array.null_count and (
+                is_time or not numbers.is_numeric(source.type(self._numbers[column]))
+            ):
+                faults.append((int(arrow.nulls(array).argmax()), column))
+            if is_time and (row := times.first_out_of_range(values[-1])) is not None:
+                faults.append((row, column))
+        if faults:
+            row, column = min(faults)
+            raise _Unreadable(position + row, column)
+        return values
+
+    def _batch(self, values: list[Floats], record_batch: pa.RecordBatch) -> Batch:
+        columns, padding = self._source.columns, self._source.padding
+        keys = tuple(segments(record_batch[f"k{i}"], padding) for i in range(len(columns.by)))
+        self._segments = math.prod(len(column.keys) for column in keys)
+        return Batch(
+            y_true=values[0],
+            y_preds=tuple(values[1 : 1 + len(columns.preds)]),
+            w=None if columns.weight is None else values[1 + len(columns.preds)],
+            keys=keys,
+            t=None if columns.time is None else values[-1],
+        )
+
+    def _cells_with(self, marks: str) -> set[str]:
+        """The first number cells that have one of `marks`, from anywhere in the file."""
+        cells = ", ".join(f"{self._source.cell(name)}::VARCHAR" for name in self._numbers)
+        rows = self._source.database.rows(
+            f"SELECT {cells} FROM {self._source.table()} "
+            f"WHERE regexp_matches(concat({cells}), '[{marks}]') LIMIT {SAMPLE_ROWS}"
+        )
+        return {cell for row in rows for cell in row if cell and set(cell) & set(marks)}
+
+    def _first_notation(self) -> Notation | None:
+        """For a file in which a point cannot be taken on trust. None if nothing proves a mark."""
+        cells = self._cells_with(".,")
+        if any(len(numbers.marks_that_fit(cell)) == 1 for cell in cells):
+            return numbers.infer_notation(cells) or Notation()
+        return None
+
+    def _recover(self, row: int, column: int) -> None:
+        """Find a reading that may get past this cell, or raise the reason that there is none."""
+        source = self._source
+        if column == _WHOLE_ROW:
+            if source.loosen(None):
+                return
+            raise ValueError(f"{source.locate(row)} does not have the header's cells")
+        is_time = column == len(self._numbers)
+        if is_time and not self._any_time:
+            self._any_time = True
+            return
+        name = [*self._numbers, source.columns.time or ""][column]
+        [(text,)] = source.database.rows(
+            f"SELECT {source.cell(name)}::VARCHAR FROM {source.table()} LIMIT 1 OFFSET {row}"
+        )
+        if loose(text) == loose(name) and source.loosen(None):
+            return
+        if is_time:
+            reason = times.why_unreadable(text, source.spelling.time_format)
+        elif self._notation_settled or not numbers.marks_that_fit(text):
+            reason = numbers.why_unreadable(text)
+        else:
+            self._settle_notation()
+            return
+        raise ValueError(f"{source.locate(row)}: {name} is '{printable(text, 40)}', {reason}")
+
+    def _settle_notation(self) -> None:
+        before = self._notation
+        found = numbers.infer_notation(self._cells_with(".,") | self._cells_with(","))
+        if found and before and self.delivered and found.decimal != before.decimal:
+            # A 1.234 may have been delivered as a fraction. Without grouping, it will raise.
+            found = Notation(found.decimal)
+        self._notation, self._notation_settled = found or before, True
+
+
+def _doubt(row: int) -> NoReturn:
+    raise _Unreadable(row, _WHOLE_ROW)

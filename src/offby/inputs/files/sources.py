@@ -1,0 +1,189 @@
+"""A file as a table in SQL, whatever its format."""
+
+import copy
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from typing import Any, Self
+
+from offby.inputs.files.database import SAMPLE_ROWS, Database, Refused, literal, literals
+from offby.inputs.files.names import loose, positions, wanted
+from offby.inputs.files.opening import File, not_utf8
+from offby.inputs.schema import FileOptions, Schema
+
+TEXT = "VARCHAR"
+
+
+class Source:
+    """Schema are called `c0`, `c1` and so on in SQL, so users' names never become identifiers."""
+
+    padding = ""  # what is stripped from a segment's name
+    may_end_in_totals = False
+
+    def __init__(self, file: File, columns: Schema, spelling: FileOptions, database: Database):
+        self.file, self.columns, self.spelling, self.database = file, columns, spelling, database
+        self.types: dict[int, str] = {}
+        try:
+            self.header = self._read_header()
+        except Refused as error:
+            raise ValueError(self.explain(error)) from error
+        self.positions = positions(file.name, self.header, columns)
+
+    @classmethod
+    def of_each(
+        cls, files: list[File], columns: Schema, spelling: FileOptions, database: Database
+    ) -> Iterator[Self]:
+        return (cls(file, columns, spelling, database) for file in files)
+
+    def _read_header(self) -> list[str]:
+        raise NotImplementedError
+
+    def reading(self, files: Sequence[File]) -> str:
+        """SQL for the rows of files that are laid out like this one."""
+        raise NotImplementedError
+
+    def table(self) -> str:
+        """What follows FROM."""
+        return self.reading([self.file])
+
+    def layout(self) -> Any:
+        """Equal for files that `reading` may take together."""
+        return self.reading(())
+
+    def cell(self, name: str) -> str:
+        return f"c{self.positions[name]}"
+
+    def type(self, name: str) -> str:
+        return self.types.get(self.positions[name], TEXT)
+
+    def first_cell(self, name: str) -> str:
+        """The first row's text in a column, if that is known without a query."""
+        return ""
+
+    def irregular(self) -> str | None:
+        """SQL that is true of a row which cannot be taken as it stands, if there can be one."""
+        return None
+
+    def may_group_with_points(self) -> bool:
+        """Whether 1.234 could well be a whole number here."""
+        return False
+
+    def read_as_text(self) -> bool:
+        """Stop expecting every number to be a plain one, if that was so."""
+        return False
+
+    def loosen(self, refusal: Refused | None) -> bool:
+        """Take on a tolerance that may get past a refusal or an unreadable row, if one is left."""
+        return self.read_as_text()
+
+    def locate(self, index: int) -> str:
+        """The place of row `index`, for a message. Raises if the row as a whole is at fault."""
+        return f"{self.file.name}, row {index + 1:,}"
+
+    def check_last_row(self, index: int) -> None:
+        """Called when the last row, `index`, holds the sum of the others."""
+
+    def explain(self, error: Refused) -> str:
+        cause = re.sub(r"^(\w+ )+Error: ", "", str(error).partition("\n")[0])
+        return f"{self.file.name} cannot be read as {self.file.format}: {cause:.300}"
+
+
+class Parquet(Source):
+    @classmethod
+    def of_each(
+        cls, files: list[File], columns: Schema, spelling: FileOptions, database: Database
+    ) -> Iterator[Self]:
+        """One query tells which files have one schema, and so need one look between them."""
+        schemas: dict[str, list[Any]] = {}
+        with suppress(Refused):  # the file at fault will say so
+            for path, *node in database.rows(f"FROM {_schemas(files)}") if files[1:] else ():
+                schemas.setdefault(path, []).append(node)
+        for _, (first, *others) in groupby(files, lambda file: schemas.get(str(file.path), file)):
+            yield (model := cls(first, columns, spelling, database))
+            for file in others:
+                source = copy.copy(model)
+                source.file = file
+                yield source
+
+    def _read_header(self) -> list[str]:
+        described = self.database.rows(f"DESCRIBE FROM read_parquet({self.file.sql([self.file])})")
+        self.types = {i: row[1] for i, row in enumerate(described)}
+        # DuckDB renames columns that differ only in case, so the names come from the schema.
+        _, *nodes = self.database.rows(f"SELECT name, num_children FROM {_schemas([self.file])}")
+        names, nested = [], 0
+        for name, children in nodes:
+            if nested:
+                nested -= 1
+            else:
+                names.append(name)
+            nested += children or 0
+        return names
+
+    def layout(self) -> Any:
+        # DuckDB matches the files' columns by name, and casts them to the first one's types.
+        return self.header, self.types
+
+    def reading(self, files: Sequence[File]) -> str:
+        aliases = ", ".join(f"c{i}" for i in range(len(self.header)))
+        return f"read_parquet({self.file.sql(files)}) AS file({aliases})"
+
+
+def _schemas(files: Sequence[File]) -> str:
+    return f"parquet_schema([{literals(file.pattern for file in files)}])"
+
+
+class Text(Source):
+    """A format without types. Its numbers are at first expected to be plain, which is quickest."""
+
+    def __init__(self, file: File, columns: Schema, spelling: FileOptions, database: Database):
+        super().__init__(file, columns, spelling, database)
+        numeric = {self.positions[name] for name in columns.numbers}
+        n_uses = len(numeric) + len(columns.by) + (columns.time is not None)
+        is_shared = n_uses > len(set(self.positions.values()))
+        if not (is_shared or spelling.decimal == "," or self.may_group_with_points()):
+            self.types = dict.fromkeys(numeric, "DOUBLE")
+
+    def read_as_text(self) -> bool:
+        was_typed, self.types = bool(self.types), {}
+        return was_typed
+
+
+class Json(Text):
+    """JSON Lines, or one array of objects."""
+
+    def _read_header(self) -> list[str]:
+        keys = self._keys(f"LIMIT {SAMPLE_ROWS}")
+        if set(map(loose, wanted(self.columns))) <= set(map(loose, keys)):
+            return keys
+        return self._keys("")
+
+    def _keys(self, limit: str) -> list[str]:
+        objects = f"FROM read_json_objects({self.file.sql([self.file])}, format = 'auto') {limit}"
+        query = f"SELECT DISTINCT unnest(json_keys(json)) FROM ({objects}) LIMIT {SAMPLE_ROWS}"
+        return sorted(key for (key,) in self.database.rows(query))
+
+    def reading(self, files: Sequence[File]) -> str:
+        chosen = sorted(set(self.positions.values()))
+        types = ", ".join(f"{literal(self.header[i])}: '{self.types.get(i, TEXT)}'" for i in chosen)
+        aliases = ", ".join(f"c{i}" for i in chosen)
+        options = f"format = 'auto', records = true, columns = {{{types}}}"
+        return f"read_json({self.file.sql(files)}, {options}) AS file({aliases})"
+
+    def irregular(self) -> str | None:
+        """Read as numbers, false and true become 0 and 1. Only their text tells them apart."""
+        return " OR ".join(f"c{i} = 0 OR c{i} = 1" for i in self.types) or None
+
+    def locate(self, index: int) -> str:
+        return f"{self.file.name}, record {index + 1:,}"
+
+    def explain(self, error: Refused) -> str:
+        found = re.search(r" in (?:line|record/value) (\d+): (.*)", str(error))
+        if not found:
+            return super().explain(error)
+        # DuckDB counts records, and for bad syntax it names the one after.
+        number = int(found[1]) - ("Malformed JSON" in str(error))
+        place = f"{self.file.name}, record {number:,}"
+        if "utf-8" in found[2].lower():
+            return f"{place} {not_utf8()}"
+        return f"{place} is not a sound JSON object: {found[2].partition('. ')[0]:.200}"

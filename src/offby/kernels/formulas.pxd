@@ -1,0 +1,52 @@
+cimport cython
+from libc cimport math
+from offby.kernels.layout cimport Layout
+
+cdef class Metric
+ctypedef double (*FormulaFunction)(Metric, double*, double*) noexcept
+
+cdef double UNDEFINED, _MOST_CANCELLED
+
+@cython.final
+cdef class Metric:
+    cdef object name
+    cdef FormulaFunction formula
+    cdef Layout layout
+    cdef Py_ssize_t top, bottom
+    cdef bint is_quotient, is_root
+    cdef double level
+
+cdef double quotient(double top, double bottom, double unzoom, bint is_root) noexcept
+cdef double _about_mean(double first, double second, double weight) noexcept
+cdef double unzoom_of(Layout layout, double* hi, Py_ssize_t column) noexcept
+cdef double mean(Metric metric, double* hi, double* lo) noexcept
+cdef double nrmse(Metric metric, double* hi, double* lo) noexcept
+cdef double largest(Metric metric, double* hi, double* lo) noexcept
+cdef double bias(Metric metric, double* hi, double* lo) noexcept
+cdef double std(Metric metric, double* hi, double* lo) noexcept
+cdef double r2(Metric metric, double* hi, double* lo) noexcept
+cdef double explained_variance(Metric metric, double* hi, double* lo) noexcept
+cdef double pearson(Metric metric, double* hi, double* lo) noexcept
+cdef double error_sum(Layout layout, double* hi, double* lo) noexcept
+cdef double _weight(Layout layout, double* hi, double* lo) noexcept
+cdef double _scatter(Layout layout, double* hi, double* lo, Py_ssize_t column) noexcept
+cdef double _comoment(double cross, double first, double other_first, double weight) noexcept
+cdef double _explained(double residual, double scatter) noexcept
+cdef double _normalised(double squares, double levels, double weight, double unzoom) noexcept
+cdef double _correlation(double comoment, double y_scatter, double p_scatter) noexcept
+
+cdef void quotients(
+    double* tops, double* bottoms, double* out, Py_ssize_t n, double unzoom, bint is_root
+) noexcept
+@cython.locals(n_lost=Py_ssize_t, is_lost=bint)
+cdef Py_ssize_t scatters(double* seconds, double* firsts, double* weights, Py_ssize_t n) noexcept
+cdef void comoments(
+    double* crosses, double* y_firsts, double* p_firsts, double* weights, Py_ssize_t n
+) noexcept
+cdef void explained(double* residuals, double* scatter, double* out, Py_ssize_t n) noexcept
+cdef void nrmses(
+    double* squares, double* levels, double* weights, double* out, Py_ssize_t n, double unzoom
+) noexcept
+cdef void correlations(
+    double* crosses, double* y_scatters, double* p_scatters, double* out, Py_ssize_t n
+) noexcept

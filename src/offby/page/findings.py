@@ -1,0 +1,303 @@
+"""What the figures say, in plain words. All of it is plain text, which the page escapes."""
+
+import math
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import NamedTuple
+
+from offby.inference import Episode
+from offby.inputs import times
+from offby.metrics.display import badness
+from offby.page.content import Report
+from offby.plot.view import View
+from offby.plot.words import amount, is_loss, label, step, title
+
+# A bias is worth a word when it is this share of the RMSE, and this many standard errors.
+_NOTABLE_BIAS = 0.25
+_SURE = 4
+_BIAS_BANDS = 5
+_MOST_NAMED = 3
+
+
+class Finding(NamedTuple):
+    topic: str
+    sentences: list[str]
+    is_warning: bool = False
+
+
+def headline(report: Report) -> str:
+    """One or two sentences, each on a line."""
+    views, metric = report.views, report.metric
+    drifted = {name: view for name, view in views.items() if view.episodes}
+    if not views:
+        return f"This state holds {report.holds}."
+    if metric is None and len(views) > 1:
+        return f"Drift was found in {len(drifted):,} of {len(views):,} segments."
+    if not any(view.figures["count"] for view in views.values()):
+        return "There are no valid rows to judge."
+    (best, view), *others = views.items()
+    if metric is None:
+        unfound = "Drift cannot be judged yet." if view.episodes is None else "No drift was found."
+        return f"The model {_drift_verb(view)}." if drifted else unfound
+    opening = _lead(report, metric) if others else _size(label(best), view, metric)
+    if len(drifted) > 1:
+        return f"{opening}\n{len(drifted):,} models drifted."
+    for name, view in drifted.items():
+        return f"{opening}\n{label(name) if others else 'It'} {_drift_verb(view)}."
+    bias = None if others else _overall_bias(view)
+    return f"{opening}\nIt runs too {_side(bias)}." if bias else opening
+
+
+def findings(report: Report) -> list[Finding]:
+    """The topics that the report has something to say on."""
+    views = {label(name, 200): v for name, v in report.views.items() if v.figures["count"]}
+    if not views:
+        return []
+    found = [_drift(views), _bias(views)]
+    if report.metric is not None:
+        accuracy = Finding("Accuracy", list(_accuracy(report, views)))
+        found = [accuracy, *found, _segments(views, report.metric)]
+    return [finding for finding in found if finding.sentences]
+
+
+def date_range(start: float, end: float | None) -> str:
+    """Two times with what they share said once, and to the minute if they are close.
+
+    >>> date_range(0, 86400 * 40), date_range(0, 5400), date_range(0, None)
+    ('1 Jan to 10 Feb 1970', '1 Jan 1970 00:00 to 01:30', '1 Jan 1970')
+    """
+    first, last = (
+        times.to_datetime(round(t * 1e6)) for t in (start, start if end is None else end)
+    )
+    day, last_day = (f"{when.day} {when:%b}" for when in (first, last))
+    if end is None:
+        return f"{day} {first.year} {first:%H:%M}".removesuffix(" 00:00")
+    if last - first < timedelta(days=2):
+        clock = "%H:%M" if last - first > timedelta(minutes=5) else "%H:%M:%S"
+        last_day = "" if last_day == day else f"{last_day} "
+        return f"{day} {first.year} {first:{clock}} to {last_day}{last:{clock}}"
+    return f"{day}{f' {first.year}' * (first.year != last.year)} to {last_day} {last.year}"
+
+
+def span(episode: Episode) -> str:
+    """From an episode's onset to its clearing, in dates or else in rows, counted from 1."""
+    if episode.onset_time is not None and episode.cleared_time is not None:
+        return date_range(episode.onset_time, episode.cleared_time)
+    if episode.cleared_at is not None:
+        return f"row {episode.onset + 1:,} to {episode.cleared_at + 1:,}"
+    if episode.onset_time is not None:
+        return f"{date_range(episode.onset_time, None)} onwards"
+    return f"row {episode.onset + 1:,} onwards"
+
+
+def change(episode: Episode) -> str:
+    if episode.kind == "bias":
+        return f"predictions ran {_too(episode.bias)}"
+    what = "a few very large errors put RMSE" if episode.kind == "outliers" else "MAE was"
+    if math.isinf(episode.size):
+        return "errors appeared where the reference had none"
+    return (
+        f"{what} {_percent(episode.size)} {'above' if episode.size > 0 else 'below'} the reference"
+    )
+
+
+def _size(name: str, view: View, metric: str) -> str:
+    value = view.figures[metric]
+    if metric in ("rmse", "mae") and "mae" in view.figures:
+        return f"{name} is off by {amount(view.figures['mae'])} on average."
+    return f"The {title(metric)} of {name} is {amount(value, metric)}."
+
+
+def _lead(report: Report, metric: str) -> str:
+    (best, first), (rival, second), *rest = report.views.items()
+    best, rival, name = label(best), label(rival), title(metric)
+    ours, theirs = first.figures[metric], second.figures[metric]
+    if math.isnan(ours):
+        return f"The models cannot be ranked: {name} is undefined."
+    if math.isnan(theirs):
+        return f"Only {best} has a defined {name}: {amount(ours, metric)}."
+    if ours == theirs:
+        return f"{best} and {rival} are level, with {name} {amount(ours, metric)}."
+    margin, link = f"{name} {amount(ours, metric)} against {amount(theirs, metric)}", "for"
+    if is_loss(metric) and metric != "bias":
+        margin, link = f"{_percent(1 - ours / theirs)} lower {name}", "than"
+    if _shared_leader(report) not in (None, next(iter(report.views))):
+        return f"{best} has {margin} {link} {rival}, but not on the rows that all models predicted."
+    if rest:
+        return f"{best} is the best of {len(report.views):,} models, with {margin} {link} {rival}."
+    return f"{best} has {margin} {link} {rival}."
+
+
+def _shared_leader(report: Report) -> str | None:
+    """A model can look best by leaving out the hard rows, so see who leads on the same ones."""
+    if report.comparison is None or not report.comparison.count:
+        return None
+    return report.comparison.ranking[0][0]
+
+
+def _accuracy(report: Report, views: dict[str, View]) -> Iterator[str]:
+    name, view = next(iter(views.items()))
+    figures = view.figures
+    if "median_ae" in figures and "p95" in figures:
+        yield (
+            f"Half of {name}'s predictions are within {_rough(figures['median_ae'])} of the truth, "
+            f"and 95% are within {_rough(figures['p95'])}."
+        )
+    if figures.get("r2", 0) < 0:
+        yield f"{name} does worse than always predicting the mean: R² is {amount(figures['r2'])}."
+    if "max_error" in figures and len(report.views) == 1:
+        yield f"The largest error is {amount(figures['max_error'])}."
+    if (metric := report.metric) and (recent := report.recent.get(next(iter(report.views)))):
+        yield (
+            f"The {title(metric)} of {name} is {amount(recent[metric], metric)} in the latest "
+            f"window, against {amount(figures[metric], metric)} over all time."
+        )
+    if len(views) > 1 and report.metric:
+        yield from _steps_won(views, report.metric)
+    if (comparison := report.comparison) is None or not (leader := _shared_leader(report)):
+        return
+    rows = f"On the {comparison.count:,} rows that all models predicted"
+    if comparison.winner is not None:
+        yield f"{rows}, {label(leader)} leads by more than chance."
+    elif leader != next(iter(report.views)):
+        yield f"{rows}, {label(leader)} leads."
+    else:
+        yield "The data does not prove that this lead will last."
+
+
+def _steps_won(views: dict[str, View], metric: str) -> Iterator[str]:
+    (name, best), (rival, second), *rest = views.items()
+    if not (best.timeline and second.timeline and best.timeline.step == second.timeline.step):
+        return
+    ours, theirs = best.timeline.points, second.timeline.points
+    shared = ours.keys() & theirs.keys()
+    won = sum(badness(metric, ours[k][metric]) < badness(metric, theirs[k][metric]) for k in shared)
+    unit = step(best.timeline.step)
+    if len(shared) > 1:
+        steps = f"steps of {unit}" if unit[0].isdigit() else f"{unit}s"
+        yield f"{name} is ahead{f' of {rival}' * bool(rest)} in {won:,} of {len(shared):,} {steps}."
+
+
+def _drift(views: dict[str, View]) -> Finding:
+    sentences, steady = [], []
+    unjudged: dict[str, list[str]] = {}
+    for name, view in views.items():
+        if view.episodes:
+            sentences.append(_episodes(name, view.episodes))
+        elif view.episodes is not None:
+            steady.append(name)
+        elif view.drift_note:
+            unjudged.setdefault(view.drift_note, []).append(name)
+    sentences, is_warning = _shortened(sentences), bool(sentences)
+    if steady:
+        sentences.append(f"No drift was found in {_listed(steady)}.")
+    for note, names in unjudged.items():
+        whose = "" if len(names) == len(views) else f" for {_listed(names)}"
+        sentences.append(f"Not judged{whose}: {note}.")
+    return Finding("Drift", sentences, is_warning)
+
+
+def _episodes(name: str, episodes: list[Episode]) -> str:
+    def length(episode: Episode) -> float:
+        return math.inf if episode.cleared_at is None else episode.cleared_at - episode.onset
+
+    episode = max(episodes, key=length)
+    when = f"from about {span(episode)}"
+    count = max(len(episodes), *(episode.number for episode in episodes))
+    if count == 1:
+        return f"{name} drifted {when}: {change(episode)}."
+    which = "last" if episode.cleared_at is None else "longest"
+    return f"{name} drifted {count:,} times. In the {which} episode, {when}, {change(episode)}."
+
+
+def _drift_verb(view: View) -> str:
+    is_open = any(episode.cleared_at is None for episode in view.episodes or ())
+    return "is drifting" if is_open else "drifted, then recovered"
+
+
+def _bias(views: dict[str, View]) -> Finding:
+    sentences, fair = [], []
+    for name, view in views.items():
+        if bias := _overall_bias(view):
+            cut = 1 - math.sqrt(max(1 - (bias / view.figures["rmse"]) ** 2, 0))
+            sentences.append(
+                f"{name} runs {_too(bias)} on average. "
+                f"Correcting that alone would cut its RMSE by {_percent(cut)}."
+            )
+        elif hidden := _hidden_bias(view):
+            sentences.append(f"{name} has little bias overall, but runs {hidden}.")
+        elif {"bias", "rmse"} <= view.figures.keys() and view.figures["count"] > _SURE**2:
+            fair.append(name)
+    sentences, is_warning = _shortened(sentences), bool(sentences)
+    if fair:
+        sentences.append(f"{_listed(fair)} show{'s' * (len(fair) == 1)} no clear bias.")
+    return Finding("Bias", sentences, is_warning)
+
+
+def _overall_bias(view: View) -> float | None:
+    bias: float = view.figures.get("bias", math.nan)
+    return bias if _is_notable(bias, view, view.figures["count"]) else None
+
+
+def _is_notable(bias: float, view: View, count: int) -> bool:
+    rmse: float = view.figures.get("rmse", math.nan)
+    return abs(bias) > rmse * max(_NOTABLE_BIAS, _SURE / math.sqrt(max(count, 1))) > 0
+
+
+def _hidden_bias(view: View) -> str:
+    """The ranges of prediction whose biases cancel out in the mean."""
+    bands = view.sample.bands(_BIAS_BANDS) if view.sample else []
+    notable = [band for band in bands if _is_notable(band.bias, view, band.rows)]
+    if not notable:
+        return ""
+    ends = {pick(notable, key=lambda band: band.bias) for pick in (min, max)}
+    return " and ".join(
+        f"{_too(band.bias)} when it predicts {_range(band.low, band.high)}" for band in sorted(ends)
+    )
+
+
+def _range(low: float, high: float) -> str:
+    spell = _rough if high - low > 0.1 * abs(high) else amount
+    return " to ".join(dict.fromkeys(map(spell, (low, high))))
+
+
+def _segments(views: dict[str, View], metric: str) -> Finding:
+    sentences = [
+        f"{name} is worst on {label(key)}, with {title(metric)} {amount(figures[metric], metric)} "
+        f"against {amount(view.figures[metric], metric)} overall."
+        for name, view in list(views.items())[:2]
+        for key, figures in view.worst_segments(1, metric)
+        if len(view.segments) > 1
+    ]
+    return Finding("Segments", sentences)
+
+
+def _too(bias: float) -> str:
+    return f"{_rough(abs(bias))} too {_side(bias)}"
+
+
+def _side(bias: float) -> str:
+    return "high" if bias > 0 else "low"
+
+
+def _rough(value: float) -> str:
+    """Three digits, which is all that a quantile or a sample is good for."""
+    return amount(float(f"{value:.3g}"))
+
+
+def _percent(fraction: float) -> str:
+    """Whole percents, but never a rounded 0% or 100%."""
+    size = abs(fraction)
+    return f"{size:,.0%}" if 0.01 <= size < 0.995 or 1 <= size < 1e6 else amount(size, "mape")
+
+
+def _shortened(sentences: list[str]) -> list[str]:
+    if (rest := len(sentences) - _MOST_NAMED) <= 1:
+        return sentences
+    return [*sentences[:_MOST_NAMED], f"The same goes for {rest:,} more."]
+
+
+def _listed(names: list[str]) -> str:
+    if len(names) > _MOST_NAMED:
+        names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1:,} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -1,0 +1,236 @@
+"""The page: its sections in order, each present only if the report has something for it."""
+
+import functools
+import re
+from collections.abc import Callable, Iterator, Mapping
+from importlib import resources
+from pathlib import Path
+
+import matplotlib.style
+from matplotlib.figure import Figure
+
+import offby
+from offby import plot
+from offby.cli.output import HEADLINE_METRICS
+from offby.page import findings
+from offby.page.content import Report
+from offby.page.markup import Html, svg, table, tag
+from offby.plot import bars, shape, style, words
+from offby.plot.timeline import Timeline
+from offby.plot.view import FEWEST_SEGMENT_ROWS, View
+from offby.plot.words import amount, label, title
+
+_WIDTHS = {"wide": style.WIDTH, "narrow": 3.5}
+_MOST_EPISODES = 12
+_MOST_SEGMENTS = 8
+_HEAD = Html(
+    '<meta charset="utf-8">'
+    '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    '<meta http-equiv="Content-Security-Policy" '
+    "content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:\">"
+    '<link rel="icon" href="data:,">'
+)
+
+
+def render(report: Report) -> str:
+    headline = findings.headline(report)
+    # The page must look the same whatever the user's matplotlibrc says.
+    with matplotlib.style.context("default"):
+        sections = [*_charts(report), *_counts(report)]
+    css = resources.files("offby.page").joinpath("page.css").read_text(encoding="utf-8")
+    head = tag("head", _HEAD, tag("title", headline), tag("style", Html(css)))
+    header = tag("header", tag("p", _origin(report), class_="origin"), tag("h1", headline))
+    cards = tag("div", *map(_card, findings.findings(report)), class_="findings")
+    footer = tag("footer", *(tag("p", note) for note in _notes(report)))
+    body = tag("body", tag("main", header, *_tiles(report), cards, *sections, footer))
+    return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
+
+
+def _origin(report: Report) -> str:
+    first, *others = report.paths
+    source = "standard input" if first == "-" else label(Path(first).name)
+    parts = ["offby report", source + (f" and {len(others):,} more" if others else "")]
+    if report.holds:
+        parts.append(report.holds)
+    if report.metric:
+        figures = [view.figures for view in report.views.values()]
+        read = max(each["count"] + each["skipped"] for each in figures)
+        parts.append(_rows(read if report.columns else max(each["count"] for each in figures)))
+    return " · ".join(parts)
+
+
+def _card(finding: findings.Finding) -> Html:
+    text = (tag("p", sentence) for sentence in finding.sentences)
+    return tag("div", tag("h2", finding.topic), *text, class_="warning" * finding.is_warning)
+
+
+def _shown_metrics(report: Report, view: View) -> list[str]:
+    usual = [name for name in (*HEADLINE_METRICS, "p95") if name in view.figures]
+    is_default = set(HEADLINE_METRICS) <= set(usual)
+    return list(dict.fromkeys([*report.asked, *(usual if is_default else view.metrics)]))
+
+
+def _tiles(report: Report) -> Iterator[Html]:
+    if report.metric and len(report.views) == 1:
+        (view,) = report.views.values()
+        tiles = (
+            tag("div", tag("dt", _column(name)), tag("dd", amount(view.figures[name], name)))
+            for name in _shown_metrics(report, view)
+        )
+        yield tag("dl", *tiles, class_="tiles")
+
+
+def _charts(report: Report) -> Iterator[Html]:
+    if (metric := report.metric) is None:
+        if episodes := list(_episodes(report)):
+            yield _section("Drift episodes", "", *episodes)
+        return
+    drawn = {name: report.views[name] for name in style.colours(report.views)}
+
+    def chart(draw: Callable[..., Figure], heading: str, caption: str, *more: Html) -> Html:
+        figure = functools.partial(draw, report.views, metric)
+        pictures = (svg(figure(width=width), kind, caption) for kind, width in _WIDTHS.items())
+        return _section(heading, caption, *pictures, *more)
+
+    if lines := [view.timeline for view in drawn.values() if view.timeline]:
+        line, caption = lines[0], _timeline_caption(report, lines[0], metric)
+        heading = "Error over time" if line.timed else "Error along the rows"
+        yield chart(plot.over_time, heading, caption, *_episodes(report))
+    elif episodes := list(_episodes(report)):
+        yield _section("Drift episodes", "", *episodes)
+    if len(report.views) > 1:
+        caption = f"By {title(metric)}, best first, each on the rows that are valid for it."
+        yield chart(plot.ranking, "Model ranking", caption, _models(report))
+    if any(view.worst_segments(1, metric) for view in drawn.values()):
+        caption, details = _segments_caption(report, drawn), _segments(report, drawn, metric)
+        yield chart(plot.worst_segments, "Worst segments", caption, details)
+    if sampled := [(view.sample, view) for view in drawn.values() if view.sample]:
+        sample, view = sampled[0]
+        basis = f"The outer {shape.TAIL:.0%} at either end may be off the chart."
+        if len(sample.error) < view.figures["count"]:
+            basis += f" Drawn from a random sample of {len(sample.error):,} rows."
+        caption = f"Right of zero, the prediction was too high. {basis}"
+        yield chart(plot.distribution, "Error distribution", caption)
+        caption = (
+            "Darker cells hold more rows. Where the line leaves zero the model is biased, "
+            "however low its RMSE."
+        )
+        yield chart(plot.residuals, "Residuals against predictions", caption)
+
+
+def _section(heading: str, caption: str, *content: Html) -> Html:
+    captions = [tag("p", caption, class_="caption")] if caption else []
+    return tag("section", tag("h2", heading), *captions, *content)
+
+
+def _timeline_caption(report: Report, line: Timeline, metric: str) -> str:
+    caption = f"{_capital(title(metric))} per {words.step(line.step)}"
+    if line.timed:
+        caption += f" from {findings.date_range(min(line.points), None)}, in UTC."
+    else:
+        caption += ", in the order of the file."
+    if report.recent:
+        caption += " A monitor keeps the steps of its latest window only."
+    if line.left_out:
+        caption += f" Left out for a missing or stray time: {_rows(line.left_out)}."
+    return caption
+
+
+def _rows(n: int) -> str:
+    return f"{n:,} row{'s' * (n != 1)}"
+
+
+def _episodes(report: Report) -> Iterator[Html]:
+    found = [
+        (name, episode) for name, view in report.views.items() for episode in view.episodes or ()
+    ]
+    found.sort(key=lambda pair: (pair[1].onset_time or 0, pair[1].onset))
+    rows = []
+    for name, episode in found[-_MOST_EPISODES:]:
+        rows.append(
+            [label(name), *map(_capital, (findings.span(episode), findings.change(episode)))]
+        )
+    if rows:
+        header = ["Model" if report.metric else "Segment", "Drift episode", "What changed"]
+        first = 0 if len(report.views) > 1 else 1
+        yield table(header[first:], [row[first:] for row in rows], labels=3)
+    if len(found) > len(rows):
+        yield tag("p", f"These are the latest {len(rows)} episodes.", class_="caption")
+
+
+def _models(report: Report) -> Html:
+    views = list(report.views.items())[: bars.MAX_BARS]
+    names = [*_shown_metrics(report, views[0][1]), "count", "skipped"]
+    rows = ([label(model), *(amount(v.figures[n], n) for n in names)] for model, v in views)
+    return table(["Model", *map(_column, names)], rows)
+
+
+def _segments_caption(report: Report, drawn: Mapping[str, View]) -> str:
+    segments = next(iter(drawn.values())).segments
+    by = f" by {label(tuple(report.by))}" if report.by else ""
+    n = len(segments) - (offby.OVERFLOW in segments)
+    caption = f"Of {n:,} segment{'s' * (n != 1)}{by}."
+    sizes = [part.count for view in drawn.values() for part in view.segments.values()]
+    if min(sizes) < FEWEST_SEGMENT_ROWS <= max(sizes):
+        caption += f" Those with fewer than {FEWEST_SEGMENT_ROWS} rows are left out."
+    if offby.OVERFLOW in segments:
+        caption += " There were more than the limit, and those that came later are left out."
+    return caption
+
+
+def _segments(report: Report, drawn: Mapping[str, View], metric: str) -> Html:
+    has = next(iter(drawn.values())).figures
+    names = [name for name in dict.fromkeys([metric, "mae", "bias", "count"]) if name in has]
+    first = 0 if len(drawn) > 1 else 1
+    rows = (
+        [label(model), label(key, 200), *(amount(figures[name], name) for name in names)][first:]
+        for model, view in drawn.items()
+        for key, figures in view.worst_segments(_MOST_SEGMENTS, metric)
+    )
+    header = ["Model", "Segment", *map(_column, names)][first:]
+    return tag("details", tag("summary", "As a table"), table(header, rows, labels=2 - first))
+
+
+def _counts(report: Report) -> Iterator[Html]:
+    rows = [
+        [name.replace("_", " "), amount(value, "mape" if name == "coverage" else "")]
+        for name, value in report.counts.items()
+    ]
+    if rows:
+        yield _section("Events" if report.views else "Figures", "", table(["Name", "Value"], rows))
+
+
+def _notes(report: Report) -> Iterator[str]:
+    drawn = list(report.views.items())[: len(style.COLOURS)]
+    for name, view in drawn if report.metric else ():
+        figures, notes = view.figures, []
+        if figures["skipped"]:
+            notes.append(f"rows skipped for a missing or invalid value: {figures['skipped']:,}")
+        if figures.get("late"):
+            notes.append(f"rows too late for the window: {figures['late']:,}")
+        if figures.get("zero_targets"):
+            notes.append(
+                f"rows that MAPE leaves out for a target of 0: {figures['zero_targets']:,}"
+            )
+        if notes:
+            yield f"For {label(name)}, {'; '.join(notes)}."
+    for name, view in drawn:
+        if view.drift_note and view.episodes is not None:
+            yield f"On the drift of {label(name)}: {view.drift_note}."
+    if report.metric and len(report.views) > len(drawn):
+        yield f"Of {len(report.views):,} models, the best {len(drawn)} are drawn."
+    if columns := report.columns:
+        weights = f" Rows are weighted by {label(columns.weight)}." if columns.weight else ""
+        yield f"The error is the prediction minus {label(columns.true)}, in its unit.{weights}"
+    if any(view.episodes is not None for _, view in drawn):
+        yield "Drift is a lasting rise in the error above that of the first rows, the reference."
+    yield f"Made by offby {offby.__version__}."
+
+
+def _column(name: str) -> str:
+    return "Rows" if name == "count" else _capital(title(name))
+
+
+def _capital(text: str) -> str:
+    """Names such as p95 and sMAPE keep their case."""
+    return re.sub(r"^[a-z](?=[a-z ])", lambda letter: letter[0].upper(), text)

@@ -1,0 +1,181 @@
+"""Several targets at once."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from offby.inputs import numbers
+from offby.metrics import display
+from offby.metrics.plans import DEFAULTS
+from offby.summaries.errors import Errors
+from offby.summaries.grouped import Grouped
+from offby.summaries.outputs import share_lock, update_each
+from offby.summaries.stateful import Stateful
+from offby.summaries.summary import Summary
+
+MAX_OUTPUTS = 10_000
+_CACHED_VALUES = 2**14
+
+
+class MultiOutput(Stateful):
+    """An accumulator like `template` for each output. Reading a metric gives the outputs' mean.
+
+    The first update fixes the number of outputs. Invalid samples are skipped output by output.
+
+    >>> errors = MultiOutput(Errors(["mae"]))
+    >>> errors.update_many([[1, 10], [2, 20]], [[2, 10], [3, 26]])
+    >>> errors.per_output("mae"), errors.mae
+    (array([1., 3.]), 2.0)
+    """
+
+    def __init__(self, template: Summary | Grouped | None = None) -> None:
+        template = Errors() if template is None else template
+        if not isinstance(
+            template.template if isinstance(template, Grouped) else template, Summary
+        ):
+            raise TypeError(f"template must be Errors, a window or Grouped, not {template!r:.60}")
+        self._template: Any = template.fresh()
+        self._is_grouped = isinstance(template, Grouped)
+        self._outputs: list[Any] = []
+        self._stand_in = self._empty().snapshot()
+        Stateful.__init__(self)
+
+    def update(self, y_true: Any, y_pred: Any, w: numbers.Number = 1.0, **where: Any) -> None:
+        """Add one sample: a value per output. `t` and `key` go to the template's kind."""
+        targets, predictions = _values(y_true, "y_true"), _values(y_pred, "y_pred")
+        if where or self._is_grouped or not update_each(self._outputs, targets, predictions, w):
+            self._feed("update", targets, predictions, w, where)
+
+    def update_many(self, y_true: Any, y_pred: Any, w: Any = None, **where: Any) -> None:
+        """Add a batch of shape (samples, outputs): all of it, or none."""
+        w = None if w is None else numbers.column(w, "w")
+        where = {name: list(v) if isinstance(v, Iterator) else v for name, v in where.items()}
+        self._feed("update_many", _columns(y_true, "y_true"), _columns(y_pred, "y_pred"), w, where)
+
+    def _feed(
+        self, method: str, targets: list[Any], predictions: list[Any], w: Any, where: dict[str, Any]
+    ) -> None:
+        if len(targets) != len(predictions):
+            raise ValueError(f"y_true has {len(targets)} outputs but y_pred has {len(predictions)}")
+        # The first output refuses what is wrong for all. The others are tried before it changes.
+        rehearse = getattr(self._stand_in, method)
+        for index in range(1, len(targets)):
+            try:
+                rehearse(targets[index], predictions[index], w)
+            except ValueError as error:
+                raise ValueError(f"output {index}: {error}") from None
+        with self.locked():
+            outputs = self._sized(len(targets))
+            for index, target in enumerate(targets):
+                getattr(outputs[index], method)(target, predictions[index], w, **where)
+            self._outputs = outputs
+
+    def _sized(self, n: int) -> list[Any]:
+        if n and self._outputs and n != len(self._outputs):
+            raise ValueError(f"expected {len(self._outputs)} outputs, not {n}")
+        if n > MAX_OUTPUTS:
+            raise ValueError(f"there may be {MAX_OUTPUTS:,} outputs, not {n:,}")
+        outputs = self._outputs or [self._template.fresh() for _ in range(n)]
+        for output in () if self._outputs or self._is_grouped else outputs:
+            share_lock(self, output)
+        return outputs
+
+    def __getitem__(self, index: int) -> Any:
+        """One output's accumulator."""
+        return self._outputs[index]
+
+    def __len__(self) -> int:
+        return len(self._outputs)
+
+    def _totals(self) -> list[Summary]:
+        return [part.total() if isinstance(part, Grouped) else part for part in self._outputs]
+
+    def per_output(self, metric: str) -> np.ndarray[Any, np.dtype[np.float64]]:
+        """Return a metric for each output."""
+        with self.locked():
+            return np.array([part.get(metric) for part in self._totals()], dtype=np.float64)
+
+    def get(self, metric: str) -> float:
+        """Return the plain mean of a metric over the outputs."""
+        self._empty().get(metric)
+        values = self.per_output(metric)
+        return float(values.sum()) / len(values) if len(values) else math.nan
+
+    def __getattr__(self, name: str) -> float:
+        if name not in DEFAULTS:
+            raise AttributeError(f"'MultiOutput' object has no attribute {name!r}")
+        return self.get(name)
+
+    def _empty(self) -> Any:
+        template = self._template
+        return template.template if isinstance(template, Grouped) else template
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return each metric's mean over the outputs, and each count's sum."""
+        with self.locked():
+            rows = [part.to_dict() for part in self._totals()] or [self._empty().to_dict()]
+        sums = {name: sum(row[name] for row in rows) for name in rows[0]}
+        return {name: v if isinstance(v, int) else v / len(rows) for name, v in sums.items()}
+
+    def _refusal(self, other: Any) -> str:
+        self._template.fresh().merge(other._template)
+        return ""
+
+    def _absorb(self, other: Any) -> None:
+        self._outputs = self._sized(len(other._outputs))
+        for mine, part in zip(self._outputs, other._outputs, strict=False):
+            mine.merge(part)
+
+    def _clear(self) -> None:
+        self._outputs = []
+
+    def __repr__(self) -> str:
+        return display.line(f"MultiOutput({len(self)})", self.to_dict())
+
+    def _repr_html_(self) -> str:
+        with self.locked():
+            rows = [*enumerate(part.to_dict() for part in self._totals()), ("all", self.to_dict())]
+        return display.table("MultiOutput", "output", rows)
+
+    def _settings(self) -> dict[str, Any]:
+        return {"template": self._template}
+
+    def _content(self) -> Any:
+        with self.locked():
+            return [output._content() for output in self._outputs]
+
+    def _load(self, content: Any) -> None:
+        self._outputs = self._sized(len(content))
+        for output, saved in zip(self._outputs, content, strict=True):
+            output._load(saved)
+
+
+def _values(sample: Any, name: str) -> list[Any]:
+    if type(sample) is list:
+        return sample.copy()
+    if not hasattr(sample, "__len__") or isinstance(sample, str | dict):
+        raise TypeError(f"{name} must be a sequence of outputs, not {sample!r:.60}")
+    # `tolist` is quicker, but would turn nanosecond times into integers.
+    is_numeric = type(sample) is np.ndarray and sample.ndim == 1 and sample.dtype.kind in "fiub"
+    return sample.tolist() if is_numeric else list(sample)
+
+
+def _columns(table: Any, name: str) -> list[Any]:
+    array = np.array(table, dtype=object) if isinstance(table, list) else np.asanyarray(table)
+    if array.shape == (0,):
+        return []
+    if array.ndim != 2 or not 0 < array.shape[1] <= MAX_OUTPUTS:
+        raise ValueError(
+            f"{name} must have shape (samples, outputs), with 1 to {MAX_OUTPUTS:,} outputs, "
+            f"not {array.shape}"
+        )
+    if type(array) is not np.ndarray or array.dtype.kind not in "fiub" or array.flags.fortran:
+        return [numbers.column(array[:, i : i + 1], name) for i in range(array.shape[1])]
+    columns, step = np.empty(array.shape[::-1]), 8 + _CACHED_VALUES // array.shape[1]
+    for start in range(0, len(array), step):  # in pieces, so that memory is read only once
+        columns[:, start : start + step] = array[start : start + step].T
+    return list(columns)

@@ -1,0 +1,16 @@
+cimport cython
+
+from offby.kernels cimport native
+from offby.kernels.locks cimport Lock
+
+cdef class Stateful:
+    cdef Lock lock
+    cdef bint ready
+    cpdef Lock locked(self)
+    @cython.final
+    cdef inline bint _is_ready(self) noexcept
+    @cython.final
+    cdef _require_ready(self)
+    cpdef str _refusal(self, other)
+    cpdef _absorb(self, other)
+    cpdef _clear(self)

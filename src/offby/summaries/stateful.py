@@ -1,0 +1,99 @@
+"""What everything that learns from a stream shares: its lock, merging, copying and saving."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from offby import state
+from offby.kernels import native
+from offby.kernels.locks import Lock
+
+
+class Stateful:
+    """A subclass calls `Stateful.__init__` once its own attributes are set.
+
+    It then provides the methods that start with an underscore, which all run under the lock.
+    """
+
+    ready: bool
+
+    def __init__(self) -> None:
+        self.lock, self.ready = Lock(), True
+
+    def locked(self) -> Lock:
+        """Return the lock, for a `with` block in which no other thread uses this object."""
+        self._require_ready()
+        return self.lock
+
+    def fresh(self) -> Self:
+        """Return an empty object with the same settings."""
+        self._require_ready()
+        return state.blank(type(self), self._settings())
+
+    def reset(self) -> None:
+        """Forget every sample, and keep the settings."""
+        with self.locked():
+            self._clear()
+
+    def merge(self, other: Self) -> None:
+        """Add all that `other` has seen, as if by one pass over both. `other` is unchanged."""
+        if type(other) is not type(self) and not (
+            isinstance(other, Stateful) and state.kind(type(other)) == state.kind(type(self))
+        ):
+            raise ValueError(f"cannot merge {type(other).__name__} into {type(self).__name__}")
+        first, second = self.locked(), Stateful.locked(other)
+        if id(first) > id(second):  # one order for all, so that two merges cannot deadlock
+            first, second = second, first
+        first.acquire()
+        try:
+            second.acquire()
+            try:
+                reason = self._refusal(other)
+                if reason:
+                    raise ValueError(f"cannot merge: {reason}")
+                self._absorb(self.__copy__() if other is self else other)
+            finally:
+                second.release()
+        finally:
+            first.release()
+
+    def __copy__(self) -> Self:
+        with self.locked():
+            return state.copy(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self._require_ready()
+        return state.reduce(self)
+
+    def _is_ready(self) -> bool:
+        return self.ready if native.is_compiled() else getattr(self, "ready", False)
+
+    def _require_ready(self) -> None:
+        if not self._is_ready():
+            raise RuntimeError(f"{type(self).__name__}.__init__ was not called")
+
+    def _refusal(self, other: Any) -> str:
+        """Why `other`, which is of this kind, cannot be merged in, or nothing."""
+        theirs = other._settings()
+        for name, value in self._settings().items():
+            if name not in ("on_invalid", "metrics") and value != theirs[name]:
+                return f"the {name} differs: {value} and {theirs[name]}"
+        return ""
+
+    def _absorb(self, other: Any) -> None:
+        raise ValueError(f"cannot merge: a {type(self).__name__} follows one stream's order")
+
+    def _clear(self) -> None:
+        raise TypeError(f"a {type(self).__name__} cannot be reset: use fresh()")
+
+    def _settings(self) -> dict[str, Any]:
+        """The keyword arguments that build an empty object like this one."""
+        raise NotImplementedError
+
+    def _content(self) -> Any:
+        """A copy of all that the object has learned, in the forms that `offby.state` lists."""
+        raise NotImplementedError
+
+    def _load(self, content: Any) -> None:
+        """Fill an empty object. `content` may be forged: check it, and raise if it is unsound."""
+        raise NotImplementedError

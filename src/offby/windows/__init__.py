@@ -1,1 +1,0 @@
-"""Accumulators that forget: by count, by event time and by decay, and whole curves."""
