@@ -61,11 +61,6 @@ FAULTS = {
     "altered gzip": (gzip.compress((HEADER + MANY * 3).encode())[:-8] + PACKED[-8:], ["gzip"]),
     "cut parquet": (b"PAR1\x15\x04" + bytes(50), ["parquet"]),
     "long line": (HEADER + "1,2," + "x" * 2_100_000 + "\n", ["line 2", "limit"]),
-    "json flag": ('{"y_true":1,"y_pred":2}\n{"y_true":true}\n', ["record 2", "'true'"]),
-    "json flag far down": (
-        '{"y_true":2,"y_pred":3}\n' * (BATCH_ROWS + 10) + '{"y_true":2,"y_pred":false}',
-        [f"record {BATCH_ROWS + 11:,}", "'false'"],
-    ),
     "json list": ('{"y_true":[2],"y_pred":3}\n', ["record 1", "'[2]'"]),
     "cut json": ('{"y_true":1,"y_pred":2}\n{"y_true":', ["record 2", "JSON"]),
     "bad json in an array": ('[{"y_true":1,"y_pred":2},\n{,},\n{}]', ["record 2", "JSON"]),
@@ -101,14 +96,13 @@ def test_a_faulty_file_is_explained_alike_among_sound_ones(cli, write, fault):
     [
         (["01/02/2024 10:00"], ["line 2", "day", "--time-format '%d/%m/%Y %H:%M'"]),
         (["13/02/2024", "02/13/2024"], ["line 3", "day"]),
-        (["13/02/24"], ["line 2", "'%d/%m/%y'"]),
+        (["13/02/24"], ["line 2", "--time-format %d/%m/%y"]),
         (["2024-01-02 10:00:00 BST"], ["line 2", "--time-format"]),
         (["2024-02-30"], ["line 2", "'2024-02-30'"]),
         (["0001-01-01"], ["line 2", "1678"]),
         (["20240102"], ["--time-format %Y%m%d"]),
         (["45304.5"], ["--time-format excel"]),
-        (["1705147200", "1705147200", "1705147200000"], ["line 4", "unit"]),
-        (["1705147200000", "1705147200000", "1705147200"], ["line 4", "unit"]),
+        (["1705147200000", "1705147200000", "17051472000"], ["line 4", "unit"]),
     ],
 )
 def test_an_unclear_time_is_explained(cli, write, cells, expected):

@@ -13,10 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from offby.inputs.files import read_batches
 from offby.inputs.files.database import BATCH_ROWS, Database
 from offby.inputs.files.runs import MOST_FILES
+from offby.inputs.reading import read_batches
 from offby.inputs.schema import FileOptions, Schema
+from offby.inputs.times import VALID
 
 NAN = math.nan
 CLEAN = "y_true,y_pred,route\n1234.5,2,a\n-3,4.25,b\n"
@@ -29,10 +30,14 @@ def rows(path, columns=BY_ROUTE, **spelling):
     found = []
     paths = path if isinstance(path, list) else [path]
     for batch in read_batches(list(map(str, paths)), columns, FileOptions(**spelling)):
-        arrays = [batch.y_true, *batch.y_preds, batch.w, batch.t]
+        arrays = [batch.y_true, *batch.y_preds, batch.w]
+        if batch.t is not None:
+            arrays.append(np.where(batch.t < VALID.start, NAN, batch.t / 1e6))
         lists = [array.tolist() for array in arrays if array is not None]
         found += zip(
-            *lists, *([key.keys[code] for code in key.codes] for key in batch.keys), strict=True
+            *lists,
+            *([key.keys[code - key.base] for code in key.codes] for key in batch.keys),
+            strict=True,
         )
     return found
 
@@ -87,6 +92,18 @@ def test_a_missing_number_keeps_its_row(write, cell):
     np.testing.assert_equal(found, [(NAN, 2, "NA"), (1, NAN, None), (NAN, NAN, "b")])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y_true,y_pred\nTrue,0.75\n FALSE,0.25\n",
+        '{"y_true":true,"y_pred":0.75}\n{"y_true":false,"y_pred":0.25}',
+        '{"y_true":"True","y_pred":0.75}\n{"y_true":false,"y_pred":0.25}',
+    ],
+)
+def test_true_and_false_are_one_and_zero(write, text):
+    assert rows(write("a", text), Schema()) == [(1, 0.75), (0, 0.25)]
+
+
 def test_a_row_is_blank_only_if_all_of_its_cells_are(write):
     found = rows(write("a.csv", "id,y_true,y_pred,note\n,,,\n,,,kept\n3,1\n"), Schema())
     np.testing.assert_equal(found, [(NAN, NAN), (1, NAN)])
@@ -127,7 +144,8 @@ def test_a_surprise_far_down_loses_and_repeats_nothing(write, delimiter, last):
 
 
 @pytest.mark.parametrize(
-    ("cell", "value"), [("0", 0), ("1.0", 1), ('"NA"', NAN), ("null", NAN), ('"2,5"', 2.5)]
+    ("cell", "value"),
+    [("0", 0), ("1.0", 1), ("true", 1), ('"NA"', NAN), ("null", NAN), ('"2,5"', 2.5)],
 )
 def test_a_json_surprise_far_down_loses_and_repeats_nothing(write, cell, value):
     cells = [*range(2, BATCH_ROWS + 9), cell]
@@ -183,7 +201,7 @@ def test_a_later_day_above_twelve_settles_the_earlier_dates(write):
     assert rows(path, Schema(time="t"))[0][2] == datetime(2024, 1, 2, tzinfo=UTC).timestamp()
 
 
-def test_parquet_types_are_widened_and_segments_are_text(tmp_path):
+def test_parquet_types_are_widened_and_segments_keep_theirs(tmp_path):
     table = {
         "nested": [{"y_true": 0, "list": [1]}] * 2,
         "y_true": pa.array([0.1, None], pa.float32()),
@@ -195,7 +213,7 @@ def test_parquet_types_are_widened_and_segments_are_text(tmp_path):
     pq.write_table(pa.table(table), tmp_path / "data")
     found = rows(tmp_path / "data", Schema(weight="w", by=("route",), time="t"))
     np.testing.assert_equal(
-        found, [(float(np.float32(0.1)), 2, 1.5, NOON, "7"), (NAN, 3, NAN, NAN, None)]
+        found, [(float(np.float32(0.1)), 2, 1.5, NOON, 7), (NAN, 3, NAN, NAN, None)]
     )
 
 
@@ -289,17 +307,17 @@ def test_each_parquet_file_keeps_its_own_columns_and_types(tmp_path):
     for i, table in enumerate(tables):
         pq.write_table(pa.table(table), tmp_path / f"{i}.parquet")
     assert rows(tmp_path / "*.parquet", Schema("y", ("Y",), by=("route",))) == [
-        *[(1, 2, "7"), (3, 4, None), (5, 6, "8"), (7, 8, "-9")],
+        *[(1, 2, 7), (3, 4, None), (5, 6, 8), (7, 8, -9)],
         *[(0.25, 0.5, "07"), (0.1, 1.5, "1.0")],
     ]
 
 
 @pytest.mark.parametrize("keys", [[-3, 5, None], [2**63 - 1, -(2**63)], [2**64 - 1, 2**64 - 2]])
-def test_an_integer_segment_is_its_digits(tmp_path, keys):
+def test_an_integer_segment_keeps_its_digits(tmp_path, keys):
     column = pa.array(keys, pa.uint64() if keys[0] >= 2**63 else pa.int64())
     pq.write_table(pa.table({"route": column, "y": [1] * len(keys)}), tmp_path / "a")
     found = rows(tmp_path / "a", Schema("y", ("y",), by=("route",)))
-    assert [key for *_, key in found] == [key and str(key) for key in keys]
+    assert [key for *_, key in found] == keys
 
 
 @pytest.mark.parametrize("spelling", ["decimal commas", "json lines"])

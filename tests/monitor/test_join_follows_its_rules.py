@@ -143,7 +143,7 @@ def test_state_stays_small_when_every_prediction_has_a_new_key():
         ({"key": object()}, TypeError),
         ({"key": "k" * 1001}, ValueError),
         ({"t": None}, ValueError),
-        ({"t": T * 1000}, ValueError),
+        ({"t": T * 10}, ValueError),
         ({"t": time.time() + 1e8}, ValueError),
     ],
 )

@@ -257,7 +257,7 @@ def test_coarse_times(t):
 @pytest.mark.parametrize(
     "t",
     [
-        *(SECONDS * 1000, math.nan, math.inf, 10**30, None, pd.NaT, np.datetime64("NaT", "ns")),
+        *(SECONDS * 10, math.nan, math.inf, 10**30, None, pd.NaT, np.datetime64("NaT", "ns")),
         *(datetime(1677, 12, 31), datetime(2263, 1, 1), np.datetime64(2**62, "s")),
     ],
     ids=repr,

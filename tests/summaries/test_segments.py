@@ -323,7 +323,7 @@ def test_a_long_table_of_outputs_equals_its_columns():
     outputs = offby.MultiOutput(offby.Errors(["mae"]))
     outputs.update_many(y, p)
     assert outputs.per_output("mae") == pytest.approx(np.abs(p - y.astype(float)).mean(0), 1e-12)
-    times = [np.ones(3, kind) for kind in ("M8[ns]", "m8[ns]")]
+    times = [np.ones(3, "M8[ns]")]
     for bad in ([0, 0, math.nan], [0, 0, "1"], {0: 1, 1: 1, 2: 1}, *times):
         with pytest.raises((ValueError, TypeError), match="y_pred"):
             outputs.update([0, 0, 0], bad)

@@ -131,7 +131,7 @@ def test_advance_empties_an_idle_window_however_far_it_jumps():
     assert (window.count, len(window.history())) == (0, 1000)
     assert math.isnan(window.mae)
     with pytest.raises(ValueError, match="1678 to 2262"):
-        window.advance(1.7e12)
+        window.advance(1.7e10)
 
 
 def test_equal_times_share_a_step():

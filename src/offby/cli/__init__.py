@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import offby
-from offby.inputs.text import note
+from offby.inputs.text import as_command, note
 
 COMMANDS = {
     "score": "measure the error of predictions in files",
@@ -37,7 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = _parser(arguments[0] if arguments else None).parse_args(arguments or ["--help"])
-        code: int = args.run(args)
+        with as_command():
+            code: int = args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes once more as it exits, and would complain of the same pipe.

@@ -13,12 +13,12 @@ from offby.cli.merge import merge_files
 from offby.cli.output import Row, format_table, format_value, print_json
 from offby.inference import Intervals
 from offby.inference.changes import Change, Measured, changes
-from offby.inputs.files import read_batches
 from offby.inputs.paths import expand
+from offby.inputs.reading import read_batches
 from offby.inputs.schema import FileOptions, Schema
 from offby.inputs.text import printable
 from offby.storage import is_state
-from offby.summaries.scores import MAX_GROUPS, Scores, as_scores
+from offby.summaries.scores import MAX_GROUPS, Scores, _as_text, as_scores
 
 WORSE = 1
 _GATED = ("rmse", "mae")
@@ -145,7 +145,8 @@ def _read(paths: Sequence[str], columns: Schema, spelling: FileOptions, metrics:
             for model, y_pred in zip(columns.preds, batch.y_preds, strict=True):
                 side.totals[model].update_many(batch.y_true, y_pred, batch.w)
                 if batch.keys:
-                    key = batch.keys if batch.keys[1:] else batch.keys[0]
+                    keys = tuple(map(_as_text, batch.keys))
+                    key = keys if keys[1:] else keys[0]
                     side.groups[model].update_many(batch.y_true, y_pred, batch.w, key=key)
     return side
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from offby.cli import options
 from offby.cli.display import show
 from offby.cli.output import format_table
-from offby.inputs.files import read_batches
+from offby.inputs.reading import read_batches
 from offby.inputs.schema import FileOptions, Schema
 from offby.summaries.scores import Scores
 

@@ -9,8 +9,7 @@ _METRIC_HELP = "track only these, such as rmse,p95,pinball:0.9; the first one ra
 
 
 def schema(args: argparse.Namespace) -> Schema:
-    preds, by = (tuple(dict.fromkeys(names)) for names in (args.pred or Schema.preds, args.by))
-    return Schema(args.true, preds, args.weight, by, args.time)
+    return Schema.of(args.true, args.pred or Schema.preds, args.weight, args.by, args.time)
 
 
 def file_options(args: argparse.Namespace) -> FileOptions:
@@ -36,7 +35,6 @@ def add_spelling_options(parser: argparse.ArgumentParser) -> None:
     add("--format", choices=["csv", "json", "parquet"], help="the kind of file")
     add(
         "--delimiter",
-        type=_delimiter,
         metavar="CHAR",
         help=r"what separates cells, such as ';' or '\t'",
     )
@@ -48,11 +46,10 @@ def add_spelling_options(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--encoding",
-        type=_encoding,
         metavar="NAME",
         help="such as cp1252 or utf-16 (default: utf-8)",
     )
-    add("--skip", type=_count, metavar="N", help="the number of rows above the header")
+    add("--skip", type=int, metavar="N", help="the number of rows above the header")
     add(
         "--missing",
         action="append",
@@ -82,24 +79,3 @@ def add_save_option(parser: argparse.ArgumentParser) -> None:
 
 def add_json_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
-
-
-def _delimiter(text: str) -> str:
-    mark = "\t" if text in ("\\t", "tab") else text
-    if len(mark) != 1 or mark in '"\r\n':
-        raise argparse.ArgumentTypeError("it must be one character, and no quote or line end")
-    return mark
-
-
-def _encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except LookupError:
-        raise argparse.ArgumentTypeError(f"there is no text encoding called '{name}'") from None
-    return name
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or len(text) > 9:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number of rows")
-    return int(text)

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from offby.cli import options
 from offby.cli.display import show
-from offby.inputs.files import read_batches
+from offby.inputs.reading import read_batches
 from offby.storage import check_state_target, save_state
 from offby.summaries.grouped import MAX_KEYS
 from offby.summaries.scores import MAX_GROUPS, Scores

@@ -1,46 +1,40 @@
-"""What the reader delivers, and how Arrow's columns become it."""
-
-from __future__ import annotations
+"""What every reader delivers."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.inputs import arrow, coding
+from offby.inputs import coding
 from offby.inputs.coding import Coded
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive rows. A missing number or time is NaN, and a missing segment is None."""
+    """Consecutive rows. A missing number is NaN, and a missing segment is None.
+
+    `t` is in microseconds since the epoch, and outside `times.VALID` where it is missing. `zone`
+    names the time column's own zone. With `has_dates`, each time is a calendar day, given as its
+    midnight in UTC. With `has_text_keys`, the source has no types, so "7" may stand for 7.
+    """
 
     y_true: Floats
     y_preds: tuple[Floats, ...]
     w: Floats | None
     keys: tuple[Coded, ...]
-    t: Floats | None
+    t: NDArray[np.int64] | None
+    zone: str | None = None
+    has_dates: bool = False
+    has_text_keys: bool = False
 
 
-def floats(array: pa.Array) -> Floats:
-    """The values, with NaN for null. `to_numpy` would import pandas, which is slow to load."""
-    values = np.frombuffer(array.buffers()[1], np.float64, len(array), array.offset * 8)
-    if array.null_count:
-        values = values.copy()
-        values[np.flatnonzero(arrow.nulls(array))] = np.nan
-    return values
-
-
-def segments(cells: pa.Array, padding: str) -> Coded:
-    """Text in every format, so that their states merge. Each name is tidied once, not each row."""
-    codes, found, base = coding.column(cells)
-    names = [None if key is None else str(key).strip(padding) or None for key in found]
-    if names == found:
-        return Coded(codes, names)
-    return coding.from_dictionary(codes - base if base else codes, names)
+def segments(cells: Any, padding: str = "") -> Coded:
+    """Empty text is missing, as it must be in CSV. Each name is tidied once, not each row."""
+    coded = codes, found, base = coding.column(cells)
+    if not isinstance(found, list) or not (padding or "" in found):
+        return coded
+    names = [key.strip(padding) or None if isinstance(key, str) else key for key in found]
+    return coded if names == found else coding.from_dictionary(codes - base, names)

@@ -1,9 +1,10 @@
-"""Users' numbers and columns as float64, with NaN for whatever is missing."""
+"""Users' numbers and columns as float64, with NaN for the missing and durations in seconds."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any, SupportsFloat
 
 import numpy as np
@@ -12,10 +13,12 @@ from numpy.typing import NDArray
 from offby.inputs import arrow
 from offby.kernels import native
 
-Number = SupportsFloat | None
+Number = SupportsFloat | timedelta | np.timedelta64 | None
 Column = Any  # a list, or a NumPy, pandas, Polars or Arrow column
 
+MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "null", "none", "nan", "nat", "\\n")
 _MISSING = float("nan")
+_SECOND = timedelta(seconds=1)
 _TOO_LARGE = 1e300
 _NDARRAY = np.ndarray
 _REAL_SCALARS = frozenset(np.dtype(code).type for code in "?bhilqBHILQef")
@@ -36,6 +39,10 @@ def number(value: Any, name: str, position: int) -> float:
             return float(value)
         if is_missing(value):
             return _MISSING
+        if isinstance(value, timedelta):
+            return value / _SECOND
+        if isinstance(value, np.timedelta64):
+            return float(value / np.timedelta64(1, "s"))
         if hasattr(value, "as_py"):
             return number(value.as_py(), name, position)
         if isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind != "O":
@@ -43,8 +50,7 @@ def number(value: Any, name: str, position: int) -> float:
         if isinstance(value, list | tuple) and len(value) == 1 and not hasattr(value[0], "__len__"):
             return number(value[0], name, position)
         if hasattr(value, "__float__") and not (
-            hasattr(value, "__len__")
-            or isinstance(value, np.complexfloating | np.timedelta64 | np.datetime64)
+            hasattr(value, "__len__") or isinstance(value, np.complexfloating | np.datetime64)
         ):
             return float(value)
     except OverflowError:
@@ -80,13 +86,14 @@ def as_array(values: Column, name: str) -> NDArray[Any]:
         array = np.fromiter(values, dtype=object, count=len(values))
         if len(array) and isinstance(array[0], list | tuple | np.ndarray):
             array = np.array(values, dtype=object)
-    elif hasattr(type(values), "array"):  # pandas, which would make objects of zoned times
+    elif (behind := arrow.behind(values)) is not None:
+        array = arrow.to_numbers(behind)
+    elif hasattr(type(values), "array"):  # pandas, which would make objects of periods and zones
         inner = values.array
+        inner = inner.to_timestamp() if hasattr(inner, "to_timestamp") else inner
         array = np.asarray(inner.tz_convert(None) if getattr(inner, "tz", None) else inner)
     elif hasattr(type(values), "get_chunks"):  # Polars, which NumPy converts ten times more slowly
         array = values.to_numpy()
-    elif arrow.is_column(values):
-        array = arrow.to_numpy(values)
     else:
         array = np.asanyarray(values)
     if array.ndim == 2 and array.shape[1] == 1:
@@ -112,6 +119,8 @@ def column(values: Column, name: str) -> NDArray[np.float64]:
         return array
     if array.dtype.kind == "O":
         return _from_list(array.tolist(), name)
+    if array.dtype.kind == "m":
+        array = np.ma.filled(array, np.timedelta64("NaT", "s")) / np.timedelta64(1, "s")
     if array.dtype.kind not in "fiub":
         raise TypeError(f"{name} must hold numbers, not {array.dtype.name} values")
     widened = np.array(array, dtype=np.float64, order="C")

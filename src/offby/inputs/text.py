@@ -1,6 +1,36 @@
-"""Keeps users' text from acting as anything but text on a terminal."""
+"""Text for messages: users' own, made harmless, and options as the caller would write them."""
 
+import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+IS_COMMAND = ContextVar("is_command", default=False)
+
+
+@contextmanager
+def as_command() -> Iterator[None]:
+    """Within this, messages name flags rather than keywords, and long reads show progress."""
+    token = IS_COMMAND.set(True)
+    try:
+        yield
+    finally:
+        IS_COMMAND.reset(token)
+
+
+def option(name: str, value: str | None = None) -> str:
+    """An option as its caller would write it.
+
+    >>> with as_command():
+    ...     option("time_format", "%Y")
+    '--time-format %Y'
+    >>> option("time_format", "%Y")
+    "time_format='%Y'"
+    """
+    if IS_COMMAND.get():
+        return f"--{name.replace('_', '-')}" + ("" if value is None else f" {shlex.quote(value)}")
+    return f"{name}=" + ("" if value is None else repr(value))
 
 
 def printable(text: object, limit: int | None = None) -> str:
@@ -18,3 +48,7 @@ def printable(text: object, limit: int | None = None) -> str:
 def note(message: str) -> None:
     """Tell the user something on standard error, apart from the results."""
     print(f"offby: {printable(message)}", file=sys.stderr)
+
+
+def not_utf8(example: str = "cp1252") -> str:
+    return f"is not UTF-8 text: name its encoding, as in {option('encoding', example)}"

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.inputs import numbers
+from offby.inputs import arrow, numbers
 from offby.kernels import micros, native
 
-Time = float | datetime | np.datetime64 | np.number[Any] | None | EllipsisType
+Time = float | str | date | np.datetime64 | np.number[Any] | None | EllipsisType
 Duration = str | timedelta | np.timedelta64
 
 _DATETIME = datetime
@@ -32,6 +32,7 @@ _MICROSECONDS = {"us": 1, "ms": 10**3, "s": 10**6, "m": 60 * 10**6, "h": 3600 * 
 _MICROSECONDS |= {"min": _MICROSECONDS["m"], "d": 24 * _MICROSECONDS["h"]}
 _MICROSECONDS |= {"w": 7 * _MICROSECONDS["d"]}
 _PART = r"(\d{1,15}(?:\.\d{1,15})?) ?(us|ms|min|s|m|h|d|w) ?"
+_EPOCH_TEXT = r"-?\d{9,19}(\.\d*)?"  # fewer digits could be a date
 _SHORTEST = 1000
 _LONGEST = 36_525 * _MICROSECONDS["d"]
 
@@ -39,9 +40,9 @@ _LONGEST = 36_525 * _MICROSECONDS["d"]
 def moment(t: Any, position: int) -> int:
     """Microseconds since the epoch. `position` is the time's place in its column, or -1."""
     if native.is_float(t):
-        return micros.from_seconds(native.unbox(t))
+        return micros.from_epoch(native.unbox(t))
     if type(t) is int:
-        return micros.from_seconds(numbers.number(t, "t", position))
+        return micros.from_epoch(numbers.number(t, "t", position))
     if type(t) is _DATETIME:
         return native.microseconds(t - (_NAIVE_EPOCH if t.tzinfo is None else _EPOCH))
     if type(t) is _DATETIME64 and t.dtype in _TICKS_PER_MICROSECOND:
@@ -49,6 +50,8 @@ def moment(t: Any, position: int) -> int:
         return (
             NEVER if ticks == _NAT else native.floor_divide(ticks, _TICKS_PER_MICROSECOND[t.dtype])
         )
+    if isinstance(t, str):
+        return moment(_parsed(t.strip(), position), position)
     if numbers.is_missing(t):
         return NEVER
     if isinstance(t, datetime):
@@ -60,15 +63,31 @@ def moment(t: Any, position: int) -> int:
         return int(_from_datetime64(np.array([t]))[0])
     if hasattr(t, "as_py"):
         return moment(t.as_py(), position)
-    if isinstance(t, bool | np.bool_ | str | bytes) or not hasattr(t, "__float__"):
+    if hasattr(t, "start_time"):  # a pandas Period
+        return moment(t.start_time, position)
+    if isinstance(t, bool | np.bool_) or not (hasattr(t, "__float__") or isinstance(t, timedelta)):
         raise TypeError(
-            f"{numbers.label('t', position)} must be epoch seconds or a datetime, not {t!r:.60}"
+            f"{numbers.label('t', position)} must be an epoch time or a datetime, not {t!r:.60}"
         )
-    return micros.from_seconds(numbers.number(t, "t", position))
+    return micros.from_epoch(numbers.number(t, "t", position))
+
+
+def _parsed(text: str, position: int) -> datetime | float | None:
+    if re.fullmatch(_EPOCH_TEXT, text):
+        return float(text)
+    try:
+        return datetime.fromisoformat(text + "-01" if len(text) == 7 else text.upper())  # 2024-01
+    except ValueError:
+        if text.lower() in numbers.MISSING_WORDS:
+            return None
+        raise ValueError(
+            f"{numbers.label('t', position)} is {text!r:.60}, "
+            "which is not an ISO 8601 time such as 2024-01-13T12:00:00Z"
+        ) from None
 
 
 def rest_of(t: Any) -> float:
-    """The fraction of a microsecond that `moment` leaves out of epoch seconds."""
+    """The fraction of a microsecond that `moment` rounds off epoch seconds."""
     return micros.rest(native.unbox(t)) if native.is_float(t) else 0.0
 
 
@@ -87,18 +106,18 @@ def to_datetime(t: int) -> datetime:
 
 def column(values: numbers.Column, precise: bool) -> tuple[NDArray[np.int64], Any]:
     """Each time's microseconds, and if `precise` and there are any, their leftover fractions."""
-    array = numbers.as_array(values, "t")
+    array = numbers.as_array(arrow.parsed_times(values), "t")
     if array.dtype.kind == "M":
         ticks = _from_datetime64(np.asarray(array))
         if hasattr(array, "mask"):
             ticks = np.where(np.ma.getmaskarray(array), NEVER, ticks)
         return ticks, None
-    if array.dtype.kind not in "fiuO":
-        raise TypeError(f"t must hold epoch seconds or timestamps, not {array.dtype.name} values")
+    if array.dtype.kind not in "fiumOUT":
+        raise TypeError(f"t must hold epoch times or timestamps, not {array.dtype.name} values")
     n = len(array)
     ticks, rests = np.empty(n, np.int64), np.empty(n if precise else 0)
     out, out_rest = native.integers(ticks), native.floats(rests)
-    if array.dtype.kind == "O":
+    if array.dtype.kind in "OUT":
         for i, value in enumerate(array.tolist()):
             out[i] = moment(value, i)
             if precise:

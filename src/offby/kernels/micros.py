@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from offby.kernels import native
 
 if TYPE_CHECKING:
     from offby.kernels.native import Floats, Integers
@@ -11,22 +13,29 @@ if TYPE_CHECKING:
 NEVER = -(2**62)
 
 
-def from_seconds(seconds: float) -> int:
-    scaled = seconds * 1e6 if _fits(seconds) else 0.0
+def from_epoch(number: float) -> int:
+    """Seconds, milliseconds, microseconds or nanoseconds, by size, to the nearest microsecond.
+
+    Each unit takes over where it reaches 1973, and the one before it is long past 2262.
+    """
+    size = math.fabs(number)
+    scale = 1e6 if size < 1e11 else 1e3 if size < 1e14 else 1.0 if size < 1e17 else 1e-3
+    scaled = number * scale if size < 1e20 else 0.0
     whole = int(scaled)
-    return whole - (whole > scaled) if _fits(seconds) else NEVER
+    whole += (scaled - whole >= 0.5) - (scaled - whole < -0.5)
+    return whole if size < 1e20 else NEVER
 
 
 def rest(seconds: float) -> float:
-    """The fraction of a microsecond that `from_seconds` leaves out."""
-    seconds = seconds if _fits(seconds) else 0.0
+    """The fraction of a microsecond that `from_epoch` rounds off seconds."""
+    seconds = seconds if math.fabs(seconds) < 1e11 else 0.0
     whole = int(seconds)
-    return (seconds - whole) * 1e6 - (from_seconds(seconds) - whole * 1_000_000)
+    return (seconds - whole) * 1e6 - (from_epoch(seconds) - whole * 1_000_000)
 
 
-def convert(seconds: Floats, ticks: Integers, n: int) -> None:
+def convert(numbers: Floats, ticks: Integers, n: int) -> None:
     for i in range(n):
-        ticks[i] = from_seconds(seconds[i])
+        ticks[i] = from_epoch(numbers[i])
 
 
 def convert_rests(seconds: Floats, rests: Floats, n: int) -> None:
@@ -48,5 +57,31 @@ def latest(ticks: Integers, start: int, stop: int) -> int:
     return most
 
 
-def _fits(seconds: float) -> bool:
-    return math.fabs(seconds) < 1e11
+def extremes(column: Any, least: int, most: int) -> tuple[int, int]:
+    """The first and last of the times from `least` to `most`. With none, these two swapped."""
+    ticks, n = native.integers(column), len(column)
+    first, last = most, least
+    for i in range(n):
+        t = ticks[i]
+        first = min(first, t if t >= least else most)
+        last = max(last, t if t <= most else least)
+    return first, last
+
+
+def locate(column: Any, edges: Any, guesses: Any, shift: int, codes: Any) -> None:
+    """Write to `codes` the last edge that each time has reached, or the last of all if outside.
+
+    `guesses` has the answer at every `2**shift` microseconds from the first edge.
+    """
+    ticks, edge, n = native.integers(column), native.integers(edges), len(column)
+    guess, out = native.small_integers(guesses), native.small_integers(codes)
+    beyond = len(edges) - 1
+    first, stop = edge[0], edge[beyond]
+    for i in range(n):
+        t, code = ticks[i], beyond
+        if first <= t < stop:
+            code = guess[(t - first) >> shift]
+            code += t >= edge[code + 1]  # without a branch, which would be hard to predict
+            while t >= edge[code + 1]:
+                code += 1
+        out[i] = code

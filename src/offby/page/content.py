@@ -45,7 +45,7 @@ class Report:
 
 
 def from_data(paths: Sequence[str], args: argparse.Namespace) -> Report:
-    from offby.inputs.files import read_batches
+    from offby.inputs.reading import read_batches
 
     columns = options.schema(args)
     if args.every is not None and columns.time is None:
@@ -65,8 +65,9 @@ def from_data(paths: Sequence[str], args: argparse.Namespace) -> Report:
     with closing(read_batches(paths, columns, options.file_options(args))) as batches:
         for batch in batches:
             key = batch.keys or None
+            t = None if batch.t is None else batch.t.view("M8[us]")
             for profile, y_pred in zip(profiles.values(), batch.y_preds, strict=True):
-                profile.update_many(batch.y_true, y_pred, batch.w, key=key, t=batch.t)
+                profile.update_many(batch.y_true, y_pred, batch.w, key=key, t=t)
             if periods:
                 periods.update(replace(batch, keys=()))
             if comparison:

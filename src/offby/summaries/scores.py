@@ -18,7 +18,7 @@ from offby.summaries.stateful import Stateful
 from offby.summaries.summary import Summary
 
 if TYPE_CHECKING:
-    from offby.inputs.files import Batch
+    from offby.inputs.batch import Batch
 
 MAX_GROUPS = 100_000
 MAX_MODELS = 10_000
@@ -50,7 +50,7 @@ class Scores(Stateful):
             raise ValueError(f"there must be 1 to {MAX_MODELS:,} models")
         if not all(isinstance(name, str) for name in self.models + self.by):
             raise ValueError("the names of models and columns must be text")
-        self._period = None if every is None else Period(every)
+        self._period = None if every is None else Period(every, week_start="thursday")
         self.every = self._period.name if self._period else None
         template = Errors(metrics, on_invalid="skip")
         self.metrics: tuple[str, ...] = template.metrics
@@ -70,7 +70,7 @@ class Scores(Stateful):
         return "rmse" if self.metrics == DEFAULTS else self.metrics[0]
 
     def update(self, batch: Batch) -> None:
-        y_true, keys = batch.y_true, batch.keys
+        y_true, keys = batch.y_true, tuple(map(_as_text, batch.keys))
         if self._period and batch.t is not None:
             starts = self._period.starts(batch.t)
             y_true = np.where(starts == NO_TIME, np.nan, y_true)
@@ -170,6 +170,11 @@ class Scores(Stateful):
                     raise ValueError("a key does not fit the columns")
                 if not abs(start or 0) < _FARTHEST_START:
                     raise ValueError("a period is out of range")
+
+
+def _as_text(column: coding.Coded) -> coding.Coded:
+    names = [k if k is None or isinstance(k, str) else str(k).lower() for k in column.keys]
+    return coding.Coded(column.codes, names, column.base)
 
 
 def is_summary(saved: Any) -> bool:

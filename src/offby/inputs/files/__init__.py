@@ -14,31 +14,29 @@ from offby.inputs.files.sources import Json, Parquet, Source
 from offby.inputs.paths import expand
 from offby.inputs.schema import FileOptions, Schema
 
-__all__ = ["Batch", "read_batches"]
-
 _SOURCES: dict[str, type[Source]] = {"csv": Delimited, "json": Json, "parquet": Parquet}
 
 
-def read_batches(
-    paths: Sequence[str], columns: Schema, spelling: FileOptions
+def read(
+    paths: Sequence[str], schema: Schema, options: FileOptions, shows_progress: bool
 ) -> Generator[Batch, None, None]:
-    """Every row of every file, in order. A path may be a pattern, or `-` for standard input.
-
-    Raises a `ValueError` that names the place and the cause of whatever cannot be read for sure.
-    """
+    """Every row of every file, in order. A path may be a pattern, or `-` for standard input."""
     planned = list(runs(expand(paths)))
     total = sum(size for _, size in planned)
-    with closing(Database()) as database, closing(Progress(total, database)) as progress:
+    with (
+        closing(Database()) as database,
+        closing(Progress(total, database, shows_progress)) as progress,
+    ):
         for names, size in planned:
             progress.begin(size)
-            with opened(names, spelling) as files:
-                for batch in scan_run(list(_sources(files, columns, spelling, database))):
+            with opened(names, options) as files:
+                for batch in scan_run(list(_sources(files, schema, options, database))):
                     yield batch
                     progress.advance(len(batch.y_true))
 
 
 def _sources(
-    files: list[File], columns: Schema, spelling: FileOptions, database: Database
+    files: list[File], schema: Schema, options: FileOptions, database: Database
 ) -> Iterator[Source]:
     for kind, alike in groupby(files, lambda file: _SOURCES[file.format]):
-        yield from kind.of_each(list(alike), columns, spelling, database)
+        yield from kind.of_each(list(alike), schema, options, database)

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 BATCH_ROWS = 1 << 16
-SAMPLE_ROWS = 2048
 _MOST_JOINED_BYTES = 2**24
 
 _SETTINGS: dict[str, Any] = {

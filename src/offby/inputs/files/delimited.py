@@ -9,12 +9,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
-from offby.inputs.files.database import SAMPLE_ROWS, Database, Refused, literal
-from offby.inputs.files.names import loose, wanted
+from offby.inputs.files.database import Database, Refused, literal
 from offby.inputs.files.numbers import marks_that_fit
-from offby.inputs.files.opening import File, not_utf8
+from offby.inputs.files.opening import File
 from offby.inputs.files.sources import TEXT, Text
+from offby.inputs.names import loose, wanted
 from offby.inputs.schema import FileOptions, Schema
+from offby.inputs.text import not_utf8
+from offby.inputs.time_columns import SAMPLE_ROWS
 
 MAX_LINE_BYTES = 2_000_000
 MAX_TITLE_ROWS = 100
@@ -25,7 +27,7 @@ _SPACES = " \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200
 _NEVER_WRITTEN = "\x01\x02"
 # Room for the empty cells that trailing delimiters make.
 _SPARE_CELLS = 4
-_RAGGED = re.compile(r"Expected Number of Schema: \d+ Found: (\d+)")
+_RAGGED = re.compile(r"Expected Number of Columns: \d+ Found: (\d+)")
 _TOTAL = re.compile(r"\W*(grand )?(total[es]?|totaal|sum|summe|somme|gesamt)\W*", re.IGNORECASE)
 
 
@@ -35,10 +37,10 @@ class Delimited(Text):
     padding = _SPACES
     may_end_in_totals = True
 
-    def __init__(self, file: File, columns: Schema, spelling: FileOptions, database: Database):
+    def __init__(self, file: File, schema: Schema, options: FileOptions, database: Database):
         self._filtered = self._rewritten = False
         self._padded: Refused | None = None  # the refusal that made it pad short rows
-        super().__init__(file, columns, spelling, database)
+        super().__init__(file, schema, options, database)
 
     def _read_header(self) -> list[str]:
         csv.field_size_limit(MAX_LINE_BYTES)
@@ -66,11 +68,11 @@ class Delimited(Text):
 
         Failing a row with every name, it is the likeliest one, for the error to list.
         """
-        names, skip = set(map(loose, wanted(self.columns))), self.spelling.skip
+        names, skip = set(map(loose, wanted(self.schema))), self.options.skip
         first, last = (0, MAX_TITLE_ROWS) if skip is None else (skip, skip)
         best: tuple[str, int, int, list[str]] = (",", 0, 0, [])
         best_fit = (0, 0, 0)
-        for delimiter in [self.spelling.delimiter] if self.spelling.delimiter else _DELIMITERS:
+        for delimiter in [self.options.delimiter] if self.options.delimiter else _DELIMITERS:
             rows = enumerate(_records(self._head(), delimiter), 1)
             for row, (line, cells) in islice(rows, first, last + 1):
                 present = [loose(cell) for cell in cells[: MAX_COLUMNS + 1] if cell.strip()]
@@ -114,7 +116,7 @@ class Delimited(Text):
         if not self._filtered:
             return rows
         dropped = _blank(self._cells())
-        if not "-" <= self.header[self.positions[self.columns.true]] < ":":
+        if not "-" <= self.header[self.positions[self.schema.true]] < ":":
             # Joined files repeat the header. One made of numbers could not be told from data.
             dropped += " OR " + " AND ".join(
                 f"{_trim(f'c{i}')} IS NOT DISTINCT FROM {_trim(literal(self.header[i]))}"
@@ -126,7 +128,7 @@ class Delimited(Text):
 
     def _has_target(self) -> str:
         """SQL for a quick test, of the first character, that spares most rows the slow ones."""
-        cell = self.cell(self.columns.true)
+        cell = self.cell(self.schema.true)
         return f"{cell} >= '-' AND {cell} < ':'"
 
     def _first_rows(self, n: int) -> list[list[str]]:
@@ -138,7 +140,7 @@ class Delimited(Text):
         return next((row[position] for row in self._first_rows(1) if position < len(row)), "")
 
     def irregular(self) -> str | None:
-        true, preds = self.cell(self.columns.true), list(map(self.cell, self.columns.preds))
+        true, preds = self.cell(self.schema.true), list(map(self.cell, self.schema.preds))
         if self._padded:
             # A short row that lacks a number is skipped. If it has them, they may be cut or moved.
             short = (
@@ -162,7 +164,7 @@ class Delimited(Text):
     def _has_suspect_points(self) -> bool:
         """Between tabs, three decimals are common. They are suspect beside numbers with none."""
         rows = self._first_rows(SAMPLE_ROWS)
-        for i in (self.positions[name] for name in self.columns.numbers):
+        for i in (self.positions[name] for name in self.schema.numbers):
             cells = [row[i].strip() for row in rows if i < len(row)]
             pointed = [cell for cell in cells if "." in cell]
             has_whole = any(cell.lstrip("-").isdecimal() for cell in cells)

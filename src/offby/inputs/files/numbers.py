@@ -1,17 +1,22 @@
 """Numbers as people write them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from offby.inputs.files.database import literal, literals
+from offby.inputs.numbers import MISSING_WORDS
+from offby.inputs.schema import FileOptions
+from offby.inputs.text import option
 
 NAN = "'NaN'::DOUBLE"
-MISSING = ("", "na", "n/a", "#n/a", "<na>", "null", "none", "nan", "nat", "\\n")
 _SPACES = " \t\xa0\u202f\u2009"
 _PLAIN_GROUPING = _SPACES + "'\u2019"
 _MINUS = "\u2212"
-_NUMERIC_TYPE = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*|BOOLEAN")
+_NUMERIC_TYPE = re.compile(
+    r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL.*|BOOLEAN|INTERVAL|duration.*"
+)
+_PER_SECOND = {"duration[ms]": "1e3", "duration[us]": "1e6", "duration[ns]": "1e9"}
 
 
 @dataclass(frozen=True)
@@ -61,8 +66,8 @@ def trimmed(cell: str) -> str:
     return f"trim({cell}::VARCHAR, {literal(_SPACES)})"
 
 
-def is_missing(cell: str, missing: Sequence[str]) -> str:
-    words = literals([*MISSING, *(word.strip().lower() for word in missing)])
+def is_missing(cell: str, options: FileOptions) -> str:
+    words = literals([*MISSING_WORDS, *(word.lower() for word in options.missing_words)])
     return f"({cell} IS NULL OR lower({trimmed(cell)}) IN ({words}))"
 
 
@@ -70,35 +75,34 @@ def is_numeric(sql_type: str) -> bool:
     return _NUMERIC_TYPE.fullmatch(sql_type) is not None
 
 
-def is_integer(sql_type: str) -> bool:
-    """Of up to 64 bits."""
-    return sql_type.removeprefix("U") in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")
-
-
-def number_sql(cell: str, sql_type: str, notation: Notation | None, missing: Sequence[str]) -> str:
+def number_sql(cell: str, sql_type: str, notation: Notation | None, options: FileOptions) -> str:
     """SQL for a cell as a DOUBLE. With no `notation`, a cell with either mark is unreadable.
 
     Missing text becomes NaN, which leaves NULL for the unreadable. A numeric type keeps its NULLs.
     """
-    typed = is_numeric(sql_type)
-    value = f"{cell}::DOUBLE" if typed else _parsed(f"{cell}::VARCHAR", notation, missing)
-    if codes := [f"{literal(word)}::DOUBLE" for word in missing if _is_code(word)]:
+    if sql_type == "INTERVAL":
+        value = f"epoch({cell})"
+    elif sql_type in _PER_SECOND:
+        value = f"({cell} / {_PER_SECOND[sql_type]})"
+    elif is_numeric(sql_type):
+        value = f"{cell}::DOUBLE"
+    else:
+        value = _parsed(f"{cell}::VARCHAR", notation, options)
+    if codes := [f"'{code}'::DOUBLE" for code in options.missing_codes]:
         return f"CASE WHEN {value} IN ({', '.join(codes)}) THEN {NAN} ELSE {value} END"
     return value
 
 
-def _is_code(word: str) -> bool:
-    """Whether a spelling of missing is itself a number, such as -999."""
-    return re.fullmatch(r"[-+]?[0-9]+\.?[0-9]*([eE][-+]?[0-9]+)?", word) is not None
-
-
-def _parsed(cell: str, notation: Notation | None, missing: Sequence[str]) -> str:
+def _parsed(cell: str, notation: Notation | None, options: FileOptions) -> str:
     """A plain cast first. DuckDB runs the rest only on the cells that it fails on."""
     quick = f"try_cast({cell} AS DOUBLE)"
     if notation is None or notation.decimal == ",":
         pointed = f"try_cast(replace({cell}, ',', '.') AS DOUBLE)" if notation else quick
         quick = f"CASE WHEN NOT contains({cell}, '.') THEN {pointed} END"
-    careful = f"WHEN {is_missing(cell, missing)} THEN {NAN}"
+    careful = f"WHEN {is_missing(cell, options)} THEN {NAN}"
+    careful += (
+        f" WHEN lower({trimmed(cell)}) IN ('true', 'false') THEN {trimmed(cell)}::BOOLEAN::DOUBLE"
+    )
     if notation:
         marks = literal(_MINUS + notation.decimal + notation.grouping)
         careful += (
@@ -113,10 +117,14 @@ def why_unreadable(text: str) -> str:
     if len(marks) == 2:
         return (
             "where the mark may start decimals or group thousands: "
-            "name the decimal mark with --decimal . or --decimal ,"
+            f"name the decimal mark with {option('decimal', '.')} or {option('decimal', ',')}"
         )
     if marks:
-        return "but other cells or --decimal have another decimal mark: write them all one way"
+        return (
+            f"but other cells or {option('decimal')} have another decimal mark: write them one way"
+        )
     if re.search(r"\d", text) and not text.startswith("#"):
         return "which is not a plain number: write it without words, units or brackets"
-    return "which is not a number: if it stands for a missing value, name it with --missing"
+    return (
+        f"which is not a number: if it stands for a missing value, name it with {option('missing')}"
+    )

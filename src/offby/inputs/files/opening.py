@@ -1,4 +1,4 @@
-"""From the names on a command line to local UTF-8 files of a known format."""
+"""From the names that a user gives to local UTF-8 files of a known format."""
 
 import codecs
 import glob
@@ -20,6 +20,7 @@ from typing import IO, Self, cast
 from offby.inputs.files.database import literals
 from offby.inputs.paths import STDIN
 from offby.inputs.schema import FileOptions
+from offby.inputs.text import not_utf8, option
 from offby.state import MAGIC
 
 _CHUNK = 1 << 20
@@ -79,7 +80,7 @@ class File:
 
 
 @contextmanager
-def opened(names: Sequence[str], spelling: FileOptions) -> Iterator[list[File]]:
+def opened(names: Sequence[str], options: FileOptions) -> Iterator[list[File]]:
     with tempfile.TemporaryDirectory(prefix="offby-") as scratch:
         files = []
         for number, name in enumerate(names):
@@ -87,7 +88,7 @@ def opened(names: Sequence[str], spelling: FileOptions) -> Iterator[list[File]]:
             path = _rereadable(name, copy)
             with path.open("rb") as raw:
                 file = File(label, path, copy, gzipped=raw.read(2) == b"\x1f\x8b")
-            files.append(_identified(file, spelling))
+            files.append(_identified(file, options))
         with _checksums_verified([file for file in files if file.gzipped]):
             yield files
 
@@ -108,19 +109,19 @@ def _rereadable(name: str, copy: Path) -> Path:
     return copy
 
 
-def _identified(file: File, spelling: FileOptions) -> File:
+def _identified(file: File, options: FileOptions) -> File:
     """`file` with its format, told first by content since a pipe has no suffix."""
     with file.open() as stream:
         head = stream.read(4096)
     for signatures, reason in _NOT_READ.items():
         if head.startswith(signatures):
             raise ValueError(f"{file.name} {reason}")
-    if spelling.format == "parquet" or (not spelling.format and re.match(rb"PAR1[^ -~]", head)):
+    if options.format == "parquet" or (not options.format and re.match(rb"PAR1[^ -~]", head)):
         if file.gzipped:
             raise ValueError(f"{file.name} is Parquet inside gzip: {_UNPACK}")
         return replace(file, format="parquet")
-    if spelling.encoding and codecs.lookup(spelling.encoding).name != "utf-8":
-        return _identified(_decoded(file, spelling.encoding), replace(spelling, encoding=None))
+    if options.encoding and codecs.lookup(options.encoding).name != "utf-8":
+        return _identified(_decoded(file, options.encoding), replace(options, encoding=None))
     if b"\0" in head[:16] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise ValueError(f"{file.name} {not_utf8('utf-16')}")
     head = head.removeprefix(codecs.BOM_UTF8)
@@ -128,11 +129,7 @@ def _identified(file: File, spelling: FileOptions) -> File:
         raise ValueError(f"{file.name} is empty")
     is_json = re.match(rb'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]', head)
     named_json = re.search(r"\.(jsonl?|ndjson)(\.gz)?$", file.name, re.IGNORECASE)
-    return replace(file, format=spelling.format or ("json" if is_json or named_json else "csv"))
-
-
-def not_utf8(example: str = "cp1252") -> str:
-    return f"is not UTF-8 text: name its encoding, as in --encoding {example}"
+    return replace(file, format=options.format or ("json" if is_json or named_json else "csv"))
 
 
 def _decoded(file: File, encoding: str) -> File:
@@ -140,7 +137,9 @@ def _decoded(file: File, encoding: str) -> File:
         with file.open_text(encoding, "strict") as text:
             return file.rewritten(text)
     except UnicodeError as error:
-        raise ValueError(f"{file.name} is not in the --encoding {encoding}: {error}") from error
+        raise ValueError(
+            f"{file.name} is not in {option('encoding', encoding)}: {error}"
+        ) from error
 
 
 @contextmanager

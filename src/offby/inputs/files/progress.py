@@ -13,10 +13,11 @@ PATIENCE_SECONDS = 0.5
 
 
 class Progress:
-    def __init__(self, total_bytes: int, database: Database) -> None:
+    def __init__(self, total_bytes: int, database: Database, is_wanted: bool) -> None:
         self._total, self._database = total_bytes, database
         self._behind = self._current = self._rows = 0
-        self._due = time.monotonic() + PATIENCE_SECONDS if sys.stderr.isatty() else float("inf")
+        is_shown = is_wanted and sys.stderr.isatty()
+        self._due = time.monotonic() + PATIENCE_SECONDS if is_shown else float("inf")
         self._bar: rich.progress.Progress | None = None
 
     def begin(self, size: int) -> None:

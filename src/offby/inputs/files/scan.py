@@ -3,22 +3,31 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from offby.inputs import arrow
-from offby.inputs.batch import Batch, Floats, floats, segments
+import numpy as np
+
+from offby.inputs import arrow, time_columns
+from offby.inputs.batch import Batch, Floats, segments
 from offby.inputs.files import numbers, times
-from offby.inputs.files.database import SAMPLE_ROWS, Refused
-from offby.inputs.files.names import loose
+from offby.inputs.files.database import Refused
 from offby.inputs.files.numbers import Notation
 from offby.inputs.files.sources import Source
 from offby.inputs.files.totals import Totals
+from offby.inputs.names import loose
 from offby.inputs.text import printable
+from offby.inputs.time_columns import SAMPLE_ROWS
+from offby.inputs.times import VALID
+from offby.inputs.zones import Ticks
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+_KEY_TYPE = re.compile(
+    r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|BOOLEAN|(period|duration|TIMESTAMP IN).*"
+)
 _WHOLE_ROW = -1
 _LEAST_ROWS = 4096
 _ROWS_PER_SEGMENT = 64  # a batch has a cost for each segment in it, which so many rows outweigh
@@ -38,10 +47,11 @@ class Scan:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._numbers, decimal = source.columns.numbers, source.spelling.decimal
+        self._numbers, decimal = source.schema.numbers, source.options.decimal
         self._notation: Notation | None = Notation(decimal or ".", grouped=bool(decimal))
         self._notation_settled = bool(decimal)
         self._any_time = False
+        self._time = times.TimeSql("")
         self._segments = 1
         self.delivered = self.position = 0
 
@@ -62,7 +72,7 @@ class Scan:
     def likeness(self) -> object:
         """Equal for files whose first readings differ only in the path."""
         try:
-            return self._cells(), self._source.layout()
+            return self._cells(), self._time, self._source.layout()
         except Refused:
             return self
 
@@ -82,13 +92,15 @@ class Scan:
 
     def _read(self, query: str, suspect: Callable[[int], None]) -> Iterator[Batch]:
         self.position, totals = 0, Totals(suspect)
+        has_dates = self._time.may_be_dates
         for rows in self._source.database.batches(query, self._enough_rows):
             values = self._values(rows, self.position)
+            has_dates = has_dates and time_columns.are_midnights(values[-1])
             start = self.delivered - self.position
             self.position += len(rows)
             if self.position > self.delivered:
                 self.delivered = self.position
-                yield self._batch([array[start:] for array in values], rows.slice(start))
+                yield self._batch([array[start:] for array in values], rows.slice(start), has_dates)
             if self._source.may_end_in_totals:
                 is_joint = "file_index" in rows.schema.names
                 totals.add(values[0], arrow.to_numpy(rows["file_index"]) if is_joint else None)
@@ -99,54 +111,69 @@ class Scan:
 
     def _cells(self) -> str:
         """What follows SELECT."""
-        source, missing = self._source, self._source.spelling.missing or ()
+        source = self._source
         if source.may_group_with_points() and not (self._notation_settled or self.delivered):
             self._notation = self._first_notation()
         values = [
-            numbers.number_sql(source.cell(name), source.type(name), self._notation, missing)
+            numbers.number_sql(source.cell(name), source.type(name), self._notation, source.options)
             for name in self._numbers
         ]
-        if source.columns.time is not None:
-            values.append(
-                times.time_sql(source, source.columns.time, self._notation, self._any_time)
-            )
+        if source.schema.time is not None:
+            self._time = times.time_sql(source, source.schema.time, self._notation, self._any_time)
+            values.append(self._time.sql)
         cells = {f"v{i}": sql for i, sql in enumerate(values)}
         if irregular := source.irregular():
             cells["irregular"] = f"({irregular}) IS TRUE"
-        for i, name in enumerate(source.columns.by):
-            is_quick = numbers.is_integer(source.type(name))  # to code, and then to spell
-            cells[f"k{i}"] = source.cell(name) + ("" if is_quick else "::VARCHAR")
+        for i, name in enumerate(source.schema.by):
+            is_key = _KEY_TYPE.fullmatch(source.type(name))
+            cells[f"k{i}"] = source.cell(name) + ("" if is_key else "::VARCHAR")
         return ", ".join(f"{sql} AS {name}" for name, sql in cells.items())
 
-    def _values(self, record_batch: pa.RecordBatch, position: int) -> list[Floats]:
+    def _values(self, record_batch: pa.RecordBatch, position: int) -> list[Any]:
         """The numbers and then the time, of rows that start at `position`, if all are readable."""
-        source, values, faults = self._source, [], []
+        source, faults = self._source, []
+        values: list[Any] = []
         if "irregular" in record_batch.schema.names and record_batch["irregular"].true_count:
             faults.append((record_batch["irregular"].to_pylist().index(True), _WHOLE_ROW))
-        for column in range(len(self._numbers) + (source.columns.time is not None)):
+        for column in range(len(self._numbers) + (source.schema.time is not None)):
             array, is_time = record_batch.column(column), column == len(self._numbers)
-            values.append(floats(array))
+            values.append(_floats(array))
             if array.null_count and (
                 is_time or not numbers.is_numeric(source.type(self._numbers[column]))
             ):
                 faults.append((int(arrow.nulls(array).argmax()), column))
-            if is_time and (row := times.first_out_of_range(values[-1])) is not None:
-                faults.append((row, column))
+            if is_time:
+                ticks = self._ticks(values[-1])
+                is_out = ((ticks < VALID.start) | (ticks >= VALID.stop)) & ~np.isnan(values[-1])
+                faults += [(int(is_out.argmax()), column)] if is_out.any() else []
+                values[-1] = ticks
         if faults:
             row, column = min(faults)
             raise _Unreadable(position + row, column)
         return values
 
-    def _batch(self, values: list[Floats], record_batch: pa.RecordBatch) -> Batch:
-        columns, padding = self._source.columns, self._source.padding
-        keys = tuple(segments(record_batch[f"k{i}"], padding) for i in range(len(columns.by)))
+    def _ticks(self, times: Floats) -> Ticks:
+        if self._time.unit != "period":
+            return time_columns.from_numbers(times, self._time.unit)
+        ordinals = np.ma.MaskedArray(np.nan_to_num(times).astype(np.int64), np.isnan(times))
+        return time_columns.from_numbers(
+            self._source.periods(self._source.schema.time or "", ordinals), None
+        )
+
+    def _batch(self, values: list[Any], record_batch: pa.RecordBatch, has_dates: bool) -> Batch:
+        source, schema = self._source, self._source.schema
+        cells = (source.keys(name, record_batch[f"k{i}"]) for i, name in enumerate(schema.by))
+        keys = tuple(segments(column, source.padding) for column in cells)
         self._segments = math.prod(len(column.keys) for column in keys)
         return Batch(
             y_true=values[0],
-            y_preds=tuple(values[1 : 1 + len(columns.preds)]),
-            w=None if columns.weight is None else values[1 + len(columns.preds)],
+            y_preds=tuple(values[1 : 1 + len(schema.preds)]),
+            w=None if schema.weight is None else values[1 + len(schema.preds)],
             keys=keys,
-            t=None if columns.time is None else values[-1],
+            t=None if schema.time is None else values[-1],
+            zone=None if schema.time is None else source.zone(schema.time),
+            has_dates=has_dates,
+            has_text_keys=not source.has_types,
         )
 
     def _cells_with(self, marks: str) -> set[str]:
@@ -176,14 +203,14 @@ class Scan:
         if is_time and not self._any_time:
             self._any_time = True
             return
-        name = [*self._numbers, source.columns.time or ""][column]
+        name = [*self._numbers, source.schema.time or ""][column]
         [(text,)] = source.database.rows(
             f"SELECT {source.cell(name)}::VARCHAR FROM {source.table()} LIMIT 1 OFFSET {row}"
         )
         if loose(text) == loose(name) and source.loosen(None):
             return
         if is_time:
-            reason = times.why_unreadable(text, source.spelling.time_format)
+            reason = times.why_unreadable(text, source.options.time_format)
         elif self._notation_settled or not numbers.marks_that_fit(text):
             reason = numbers.why_unreadable(text)
         else:
@@ -198,6 +225,10 @@ class Scan:
             # A 1.234 may have been delivered as a fraction. Without grouping, it will raise.
             found = Notation(found.decimal)
         self._notation, self._notation_settled = found or before, True
+
+
+def _floats(array: pa.Array) -> Floats:
+    return np.ma.filled(arrow.to_numpy(array), np.nan)
 
 
 def _doubt(row: int) -> NoReturn:

@@ -1,40 +1,49 @@
 """A file as a table in SQL, whatever its format."""
 
+import base64
 import copy
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from typing import Any, Self
 
-from offby.inputs.files.database import SAMPLE_ROWS, Database, Refused, literal, literals
-from offby.inputs.files.names import loose, positions, wanted
-from offby.inputs.files.opening import File, not_utf8
+import numpy as np
+from numpy.typing import NDArray
+
+from offby.inputs import arrow, zones
+from offby.inputs.files.database import Database, Refused, literal, literals
+from offby.inputs.files.opening import File
+from offby.inputs.names import loose, positions, wanted
 from offby.inputs.schema import FileOptions, Schema
+from offby.inputs.text import not_utf8
+from offby.inputs.time_columns import SAMPLE_ROWS
 
 TEXT = "VARCHAR"
 
 
 class Source:
-    """Schema are called `c0`, `c1` and so on in SQL, so users' names never become identifiers."""
+    """Columns are called `c0`, `c1` and so on in SQL, so users' names never become identifiers."""
 
     padding = ""  # what is stripped from a segment's name
     may_end_in_totals = False
+    has_types = False
 
-    def __init__(self, file: File, columns: Schema, spelling: FileOptions, database: Database):
-        self.file, self.columns, self.spelling, self.database = file, columns, spelling, database
+    def __init__(self, file: File, schema: Schema, options: FileOptions, database: Database):
+        self.file, self.schema, self.options, self.database = file, schema, options, database
         self.types: dict[int, str] = {}
         try:
             self.header = self._read_header()
         except Refused as error:
             raise ValueError(self.explain(error)) from error
-        self.positions = positions(file.name, self.header, columns)
+        self.positions = positions(file.name, self.header, schema)
 
     @classmethod
     def of_each(
-        cls, files: list[File], columns: Schema, spelling: FileOptions, database: Database
+        cls, files: list[File], schema: Schema, options: FileOptions, database: Database
     ) -> Iterator[Self]:
-        return (cls(file, columns, spelling, database) for file in files)
+        return (cls(file, schema, options, database) for file in files)
 
     def _read_header(self) -> list[str]:
         raise NotImplementedError
@@ -56,6 +65,25 @@ class Source:
 
     def type(self, name: str) -> str:
         return self.types.get(self.positions[name], TEXT)
+
+    def zone(self, name: str) -> str | None:
+        zone = self.type(name).partition("TIMESTAMP IN ")[2]
+        return zones.name_of(zone) if zone else None
+
+    def keys(self, name: str, cells: Any) -> Any:
+        """A column from SQL, in the type that the file has for it."""
+        return cells
+
+    def periods(self, name: str, ordinals: NDArray[Any]) -> Any:
+        """A column of pandas periods, which are stored as counts that only pandas can read."""
+        try:
+            import pandas as pd
+        except ImportError:
+            raise ValueError(
+                f"{self.file.name}: {name} holds pandas periods: install pandas"
+            ) from None
+        counts = np.ma.filled(ordinals, pd.NaT.value)
+        return pd.Series(pd.arrays.PeriodArray(counts, dtype=self.type(name)))
 
     def first_cell(self, name: str) -> str:
         """The first row's text in a column, if that is known without a query."""
@@ -90,17 +118,20 @@ class Source:
 
 
 class Parquet(Source):
+    has_types = True
+
     @classmethod
     def of_each(
-        cls, files: list[File], columns: Schema, spelling: FileOptions, database: Database
+        cls, files: list[File], schema: Schema, options: FileOptions, database: Database
     ) -> Iterator[Self]:
         """One query tells which files have one schema, and so need one look between them."""
         schemas: dict[str, list[Any]] = {}
         with suppress(Refused):  # the file at fault will say so
-            for path, *node in database.rows(f"FROM {_schemas(files)}") if files[1:] else ():
-                schemas.setdefault(path, []).append(node)
+            for query in (_schemas(files), _arrow_schemas(files)) if files[1:] else ():
+                for path, *node in database.rows(f"FROM {query}"):
+                    schemas.setdefault(path, []).append(node)
         for _, (first, *others) in groupby(files, lambda file: schemas.get(str(file.path), file)):
-            yield (model := cls(first, columns, spelling, database))
+            yield (model := cls(first, schema, options, database))
             for file in others:
                 source = copy.copy(model)
                 source.file = file
@@ -118,7 +149,20 @@ class Parquet(Source):
             else:
                 names.append(name)
             nested += children or 0
+        for (stored,) in self.database.rows(f"SELECT value FROM {_arrow_schemas([self.file])}"):
+            finer = _finer_types(stored)
+            self.types |= {i: finer[name] for i, name in enumerate(names) if name in finer}
         return names
+
+    def keys(self, name: str, cells: Any) -> Any:
+        import pyarrow as pa
+
+        kind = self.type(name)
+        if kind.startswith("period"):
+            return self.periods(name, arrow.to_numpy(cells))
+        if kind.startswith("duration"):
+            return cells.view(pa.type_for_alias(kind))
+        return cells.cast(pa.timestamp("us", zone)) if (zone := self.zone(name)) else cells
 
     def layout(self) -> Any:
         # DuckDB matches the files' columns by name, and casts them to the first one's types.
@@ -133,15 +177,40 @@ def _schemas(files: Sequence[File]) -> str:
     return f"parquet_schema([{literals(file.pattern for file in files)}])"
 
 
+def _arrow_schemas(files: Sequence[File]) -> str:
+    paths = literals(file.pattern for file in files)
+    return f"parquet_kv_metadata([{paths}]) WHERE key = 'ARROW:schema'"
+
+
+def _finer_types(stored: bytes) -> dict[str, str]:
+    """The types that Parquet itself lacks, from the schema that Arrow's writers add."""
+    import pyarrow as pa
+
+    types = {}
+    with suppress(pa.ArrowException, OSError, ValueError):  # the file is sound without it
+        for field in pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))):
+            kind, notes = field.type, field.metadata or {}
+            if pa.types.is_duration(kind):
+                types[field.name] = str(kind)
+            elif getattr(kind, "tz", None):
+                types[field.name] = f"TIMESTAMP IN {kind.tz}"
+            elif arrow.is_period(kind):
+                types[field.name] = f"period[{kind.freq}]"
+            elif notes.get(b"ARROW:extension:name") == b"pandas.period":  # pandas is not loaded
+                freq = json.loads(notes[b"ARROW:extension:metadata"])["freq"]
+                types[field.name] = f"period[{freq}]"
+    return types
+
+
 class Text(Source):
     """A format without types. Its numbers are at first expected to be plain, which is quickest."""
 
-    def __init__(self, file: File, columns: Schema, spelling: FileOptions, database: Database):
-        super().__init__(file, columns, spelling, database)
-        numeric = {self.positions[name] for name in columns.numbers}
-        n_uses = len(numeric) + len(columns.by) + (columns.time is not None)
+    def __init__(self, file: File, schema: Schema, options: FileOptions, database: Database):
+        super().__init__(file, schema, options, database)
+        numeric = {self.positions[name] for name in schema.numbers}
+        n_uses = len(numeric) + len(schema.by) + (schema.time is not None)
         is_shared = n_uses > len(set(self.positions.values()))
-        if not (is_shared or spelling.decimal == "," or self.may_group_with_points()):
+        if not (is_shared or options.decimal == "," or self.may_group_with_points()):
             self.types = dict.fromkeys(numeric, "DOUBLE")
 
     def read_as_text(self) -> bool:
@@ -154,7 +223,7 @@ class Json(Text):
 
     def _read_header(self) -> list[str]:
         keys = self._keys(f"LIMIT {SAMPLE_ROWS}")
-        if set(map(loose, wanted(self.columns))) <= set(map(loose, keys)):
+        if set(map(loose, wanted(self.schema))) <= set(map(loose, keys)):
             return keys
         return self._keys("")
 
@@ -169,10 +238,6 @@ class Json(Text):
         aliases = ", ".join(f"c{i}" for i in chosen)
         options = f"format = 'auto', records = true, columns = {{{types}}}"
         return f"read_json({self.file.sql(files)}, {options}) AS file({aliases})"
-
-    def irregular(self) -> str | None:
-        """Read as numbers, false and true become 0 and 1. Only their text tells them apart."""
-        return " OR ".join(f"c{i} = 0 OR c{i} = 1" for i in self.types) or None
 
     def locate(self, index: int) -> str:
         return f"{self.file.name}, record {index + 1:,}"

@@ -1,100 +1,78 @@
-"""Times as people write them, as SQL for epoch seconds. NaN is missing, and NULL unreadable."""
+"""Times as people write them, as SQL for a number. NaN is missing, and NULL unreadable."""
 
-import math
 import re
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from offby.inputs import times
-from offby.inputs.files.database import SAMPLE_ROWS, literal, literals
+from offby.inputs.files.database import literal, literals
 from offby.inputs.files.numbers import NAN, Notation, is_missing, number_sql, trimmed
 from offby.inputs.files.sources import Source
+from offby.inputs.text import option
+from offby.inputs.time_columns import SAMPLE_ROWS, UNITS, is_date_type, may_be_date, refuse_unclear
 
-_UNITS = {
-    "s": "{}",
-    "ms": "{} / 1e3",
-    "us": "{} / 1e6",
-    "ns": "{} / 1e9",
-    # Days since 1899-12-30. They carry rounding noise, which could put midnight in the day before.
-    "excel": "round(({} - 25569) * 86400, 3)",
-}
-# Epoch seconds from 1973 to 2286 have sizes that no time of that span has in another unit.
-_SURE_FROM, _SURE_UNTIL = 1e8, 1e10
-_SPREADSHEET_DAYS = (30_000, 60_000)
-_DIGIT_DATE = re.compile(
-    r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])?(\d\d){0,2}"
-)
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})\b"
 _DAYS = ("%Y-%m-%d", "%Y.%m.%d", "%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 # None may have %z: DuckDB would then take February 30 for a day in March.
-_PATTERNS = [*(day + clock for day in _DAYS for clock in _CLOCKS), "%Y%m%dT%H%M%SZ"]
+_PATTERNS = [*(day + clock for day in _DAYS for clock in _CLOCKS), "%Y%m%dT%H%M%SZ", "%Y-%m"]
 
 
-def time_sql(source: Source, name: str, notation: Notation | None, any_spelling: bool) -> str:
+class TimeSql(NamedTuple):
+    """`unit` is that of the number, or None if its size tells."""
+
+    sql: str
+    unit: str | None = "us"
+    may_be_dates: bool = False
+
+
+def time_sql(source: Source, name: str, notation: Notation | None, any_spelling: bool) -> TimeSql:
     """Spellings other than ISO 8601 slow every row, so they are tried only if `any_spelling`."""
-    cell, missing = source.cell(name), source.spelling.missing or ()
-    seconds = _seconds(source, name, notation, any_spelling)
-    return f"coalesce({seconds}, CASE WHEN {is_missing(cell, missing)} THEN {NAN} END)"
+    time = _time(source, name, notation, any_spelling)
+    missing = f"CASE WHEN {is_missing(source.cell(name), source.options)} THEN {NAN} END"
+    return time._replace(sql=f"coalesce({time.sql}::DOUBLE, {missing})")
 
 
-def first_out_of_range(seconds: NDArray[np.float64]) -> int | None:
-    def is_out(t: float) -> bool:
-        return not (math.isnan(t) or times.is_valid(times.moment(t, -1)))
-
-    if not (is_out(np.fmin.reduce(seconds)) or is_out(np.fmax.reduce(seconds))):
-        return None
-    return next(row for row, t in enumerate(seconds.tolist()) if is_out(t))
-
-
-def _seconds(source: Source, name: str, notation: Notation | None, any_spelling: bool) -> str:
-    cell, missing = source.cell(name), source.spelling.missing or ()
+def _time(source: Source, name: str, notation: Notation | None, any_spelling: bool) -> TimeSql:
+    cell, options, given = source.cell(name), source.options, source.options.time_format
     if source.type(name).startswith(("TIMESTAMP", "DATE")):
-        return f"epoch({cell})"
-    number = number_sql(cell, source.type(name), notation, missing)
-    if given := source.spelling.time_format:
-        if given in _UNITS:
-            return _UNITS[given].format(number)
-        return f"epoch(try_strptime({trimmed(cell)}, {literal(given)}))"
-    sample = []
-    if any_spelling or missing or not _ISO_DAY.match(source.first_cell(name)):
+        cell += "::TIMESTAMPTZ" if source.zone(name) or "TZ" in source.type(name) else ""
+        return TimeSql(f"epoch_us({cell})", may_be_dates=source.type(name) == "DATE")
+    if source.type(name).startswith("period"):
+        return TimeSql(cell, "period", is_date_type(source.type(name)))
+    number, text = number_sql(cell, source.type(name), notation, options), trimmed(cell)
+    if source.type(name).startswith(("duration", "INTERVAL")):
+        return TimeSql(number, "s")
+    if given in UNITS:
+        return TimeSql(number, given, may_be_date("", given))
+    if given:
+        # One gap in a column of years makes pandas write 2025 as 2025.0.
+        text = (
+            rf"regexp_replace({text}, '^(\d+)\.0$', '\1')"
+            if given.startswith("%Y") and "." not in given and may_be_date("", given)
+            else text
+        )
+        return TimeSql(
+            f"epoch_us(try_strptime({text}, {literal(given)}))", "us", may_be_date("", given)
+        )
+    sample = [(source.first_cell(name), None)]
+    if any_spelling or options.missing or not _ISO_DAY.match(sample[0][0]):
         sample = source.database.rows(
-            f"SELECT {trimmed(cell)}, {number} FROM {source.table()} "
-            f"WHERE NOT {is_missing(cell, missing)} LIMIT {SAMPLE_ROWS}"
+            f"SELECT {text}, {number} FROM {source.table()} "
+            f"WHERE NOT {is_missing(cell, options)} LIMIT {SAMPLE_ROWS}"
         )
     if sample and sample[0][1] is not None:
-        return _from_epoch(f"{source.file.name}: {name}", number, sample)
+        refuse_unclear(
+            f"{source.file.name}: {name}", [n for _, n in sample if n is not None and n == n]
+        )
+        return TimeSql(number, None)
+    is_date = bool(sample) and may_be_date(sample[0][0], None)
     if not any_spelling:
-        return f"epoch({_iso(f'{cell}::VARCHAR')})"
-    text = trimmed(cell)
+        return TimeSql(f"epoch_us({_iso(f'{cell}::VARCHAR')})", "us", is_date)
     if any(re.match(_YEAR_LAST, value) for value, _ in sample):
         text = _year_first(source, text)
     iso = _iso(rf"regexp_replace(replace(upper({text}), 'GMT', 'UTC'), ' ([-+]\d)', '\1')")
-    return f"epoch(coalesce({iso}, try_strptime({text}, [{literals(_PATTERNS)}])))"
-
-
-def _from_epoch(place: str, number: str, sample: list[tuple[str, float | None]]) -> str:
-    """One unit for the whole file, told by the size of its first values."""
-    sizes = [abs(value) for _, value in sample if value is not None]
-    first = sample[0][0]
-    if all(_DIGIT_DATE.fullmatch(text) for text, _ in sample):
-        pattern = "%Y%m%d%H%M%S"[: len(first) - 2]
-        raise ValueError(
-            f"{place} holds values such as {first}, which may be dates or epoch times: "
-            f"say which with --time-format {pattern} or --time-format s"
-        )
-    if all(_SPREADSHEET_DAYS[0] < size < _SPREADSHEET_DAYS[1] for size in sizes):
-        raise ValueError(
-            f"{place} holds values such as {first}, which may be a spreadsheet's days or epoch "
-            "seconds: say which with --time-format excel or --time-format s"
-        )
-    typical = sorted(sizes)[(len(sizes) - 1) // 2]
-    power = next((power for power in (0, 3, 6) if typical < _SURE_UNTIL * 10**power), 9)
-    if not power:
-        return number
-    return f"CASE WHEN abs({number}) >= {_SURE_FROM}e{power} THEN {number} / 1e{power} END"
+    spelled = f"try_strptime({text}, [{literals(_PATTERNS)}])"
+    return TimeSql(f"epoch_us(coalesce({iso}, {spelled}))", "us", is_date)
 
 
 def _iso(text: str) -> str:
@@ -119,7 +97,7 @@ def _year_first(source: Source, text: str) -> str:
 
 def why_unreadable(text: str, time_format: str | None) -> str:
     if time_format:
-        return f"which is not a time from 1678 to 2262 in the --time-format {time_format}"
+        return f"which is not a time from 1678 to 2262 in {option('time_format', time_format)}"
     if date := re.match(r"\s*\d\d?([./-])\d\d?\1(\d{4}|\d\d)\b", text):
         mark, year = date[1], "%Y" if len(date[2]) == 4 else "%y"
         clock = ["", " %H:%M", " %H:%M:%S"][min(text.count(":"), 2)]
@@ -128,11 +106,13 @@ def why_unreadable(text: str, time_format: str | None) -> str:
         )
         return (
             "and the file does not settle which is the day and which the month: "
-            f"use --time-format '{day_first}' or --time-format '{month_first}'"
+            f"use {option('time_format', day_first)} or {option('time_format', month_first)}"
         )
     if re.fullmatch(r"\s*[-+]?[0-9.]+([eE][-+]?[0-9]+)?\s*", text):
         return (
-            "which is out of range for an epoch time, or in another unit than the rest: "
-            "name the unit with --time-format s, ms, us or ns"
+            "which by its size is no epoch time from 1678 to 2262: "
+            f"name its unit with {option('time_format', 'ms')}, or s, us or ns"
         )
-    return "which is not a clear time from 1678 to 2262: give its pattern with --time-format"
+    return "which is not a clear time from 1678 to 2262: give its pattern with " + option(
+        "time_format"
+    )

@@ -1,24 +1,23 @@
-"""Finds the columns that the user named among those that a file has."""
+"""Finds the columns that the user named among those that a table has."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 
-from offby.inputs.files.opening import not_utf8
 from offby.inputs.schema import Schema
-from offby.inputs.text import printable
+from offby.inputs.text import not_utf8, option, printable
 
 _MOST_LISTED = 50
 
 
-def wanted(columns: Schema) -> dict[str, str]:
+def wanted(schema: Schema) -> dict[str, str]:
     """Each chosen column, with the option that chose it."""
     options = {
-        "--true": [columns.true],
-        "--pred": columns.preds,
-        "--weight": [columns.weight],
-        "--by": columns.by,
-        "--time": [columns.time],
+        "true": [schema.true],
+        "pred": schema.preds,
+        "weight": [schema.weight],
+        "by": schema.by,
+        "time": [schema.time],
     }
     return {name: flag for flag, names in options.items() for name in names if name is not None}
 
@@ -33,24 +32,24 @@ def loose(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", folded.strip().removeprefix("\ufeff"))
 
 
-def positions(file_name: str, header: Sequence[str], columns: Schema) -> dict[str, int]:
+def positions(place: str, header: Sequence[str], schema: Schema) -> dict[str, int]:
     """Where each chosen column is. An exact match comes before a loose one."""
     found, loose_header = {}, [loose(cell) for cell in header]
-    for name, option in wanted(columns).items():
+    for name, part in wanted(schema).items():
         matches = [i for i, cell in enumerate(header) if cell == name]
         matches = matches or [i for i, cell in enumerate(loose_header) if cell == loose(name)]
         if len(matches) > 1:
             numbers = " and ".join(str(i + 1) for i in matches[:_MOST_LISTED])
-            raise ValueError(f"{file_name}: columns {numbers} are each called '{name}': rename one")
+            raise ValueError(f"{place}: columns {numbers} are each called '{name}': rename one")
         if not matches:
-            raise ValueError(_absent(file_name, header, name, option))
+            raise ValueError(_absent(place, header, name, part))
         found[name] = matches[0]
     return found
 
 
-def _absent(file_name: str, header: Sequence[str], name: str, option: str) -> str:
+def _absent(place: str, header: Sequence[str], name: str, part: str) -> str:
     if re.search(r"[\0\ud800-\udfff]", "".join(header)):
-        return f"{file_name}: the header {not_utf8()}"
+        return f"{place}: the header {not_utf8()}"
     listed = ", ".join(printable(cell.strip(), 40) for cell in header[:_MOST_LISTED]) or "none"
     more = f" and {len(header) - _MOST_LISTED:,} more" if len(header) > _MOST_LISTED else ""
-    return f"{file_name} has no column '{name}' for {option}; its columns are: {listed}{more}"
+    return f"{place} has no column '{name}' for {option(part)}; its columns are: {listed}{more}"

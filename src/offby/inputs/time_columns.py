@@ -1,0 +1,171 @@
+"""What a table's column of times means: its unit, its zone, and whether it holds dates."""
+
+import re
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offby.inputs import arrow, coding, numbers, times, zones
+from offby.inputs.schema import FileOptions
+from offby.inputs.text import option
+from offby.inputs.zones import Ticks
+
+SAMPLE_ROWS = 2048
+DAY = 86_400_000_000
+UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "excel": float(DAY)}
+_EXCEL_EPOCH = 25_569  # days from 1899-12-30 to 1970
+_SPREADSHEET_DAYS = (30_000, 60_000)
+_DIGIT_DATE = re.compile(
+    r"(19|20|21)\d\d((0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])(\d\d){0,2})?)?)?"
+)
+
+
+def from_numbers(values: Any, unit: str | None) -> Ticks:
+    """Epoch times in a `unit`, or without one, each in the unit that its size tells."""
+    if unit is None:
+        return times.column(values, False)[0]
+    with np.errstate(over="ignore"):
+        if unit == "excel":  # they carry rounding noise, which could put midnight in the day before
+            ticks = np.rint((values - _EXCEL_EPOCH) * 86_400_000) * 1000
+        else:
+            ticks = np.rint(values * UNITS[unit])
+    bounded = np.fmin(np.fmax(ticks, -(2.0**62)), 2.0**62)  # fmax drops a NaN
+    return np.asarray(bounded, np.int64)
+
+
+def refuse_unclear(place: str, sample: Sequence[float]) -> None:
+    """Stop at a column whose first numbers look more like dates than like epoch times."""
+    if not sample:
+        return
+    first, seconds = f"{sample[0]:.15g}", option("time_format", "s")
+    if all(_DIGIT_DATE.fullmatch(f"{value:.15g}") for value in sample) and not (
+        len(first) > 8 and first.startswith("21")
+    ):
+        meaning, pattern = "years" if len(first) == 4 else "dates", "%Y%m%d%H%M%S"[: len(first) - 2]
+    elif all(_SPREADSHEET_DAYS[0] < value < _SPREADSHEET_DAYS[1] for value in sample):
+        meaning, pattern = "a spreadsheet's days", "excel"
+    else:
+        return
+    raise ValueError(
+        f"{place} holds values such as {first}, which may be {meaning} or epoch times: "
+        f"say which with {option('time_format', pattern)} or {seconds}"
+    )
+
+
+def may_be_date(text: str, time_format: str | None) -> bool:
+    """Whether a time that is written so shows no clock."""
+    if time_format:
+        return time_format == "excel" or not re.search("^[mun]?s$|%-?[HIMSTXcsz]", time_format)
+    # Hours follow a day's digits after a T or a space, and digits alone are an epoch time.
+    return not re.search(r":|\dT\d|-\d\d \d|^-?\d+\.?\d*(e.\d+)?$", text.strip())
+
+
+def is_date_type(name: str) -> bool:
+    """By the name that Polars, SQL, Arrow, NumPy or pandas has for a type."""
+    return bool(re.match(r"Date$|DATE$|date\d|datetime64\[[YMWD]\]|period\[\d*[YQMWDB]", name))
+
+
+def are_midnights(ticks: Ticks) -> bool:
+    timed = ticks[ticks // DAY * DAY != ticks]
+    return not ((timed >= times.VALID.start) & (timed < times.VALID.stop)).any()
+
+
+class TimeColumn:
+    """Reads a frame's column, batch by batch. Its first values tell what it holds."""
+
+    def __init__(self, name: str, options: FileOptions) -> None:
+        self._name, self._options, self._is_known = name, options, False
+        self.zone: str | None = None
+        self.has_dates = self._has_numbers = False
+
+    def read(self, values: numbers.Column) -> Ticks:
+        try:
+            return self._read(values)
+        except (TypeError, ValueError) as error:
+            if not re.match(r"t[ \[]", message := str(error)):
+                raise
+            if "ISO 8601" in message:
+                message += f": give its pattern with {option('time_format')}"
+            raise type(error)(self._name + message[1:]) from None
+
+    def _read(self, values: numbers.Column) -> Ticks:
+        given, codes = self._options.time_format, self._options.missing_codes
+        is_plain = not (given or self._options.missing)
+        array = numbers.as_array(arrow.parsed_times(values) if is_plain else values, "t")
+        if not self._is_known:
+            self._learn(values, array)
+        is_numeric = array.dtype.kind in "fiu" or (self._has_numbers and not is_plain)
+        if is_numeric and (not given or given in UNITS):
+            column = numbers.column(array, "t")
+            ticks = from_numbers(
+                np.where(np.isin(column, codes), np.nan, column) if codes else column, given
+            )
+        elif is_plain or array.dtype.kind in "mM":
+            ticks = times.column(array, False)[0]
+        else:
+            ticks = self._spelled(values)
+        self.has_dates = self.has_dates and are_midnights(ticks)
+        return ticks
+
+    def _learn(self, values: numbers.Column, array: NDArray[Any]) -> None:
+        kind: Any = getattr(values, "type", None) or getattr(values, "dtype", None)
+        kind = getattr(kind, "pyarrow_dtype", kind)
+        if array.dtype.kind in "mM" and "str" not in str(kind).lower():
+            tz = getattr(kind, "tz", None) or getattr(kind, "time_zone", None)
+            self.zone = zones.name_of(tz) if tz else None
+            self.has_dates = is_date_type(
+                f"period[{kind.freq}" if arrow.is_period(kind) else str(kind)
+            )
+            self._is_known = True
+            return
+        column = array if array.dtype.kind != "M" else arrow.behind(values)
+        for start in range(0, len(array), SAMPLE_ROWS):
+            cells = numbers.as_array(column[start : start + SAMPLE_ROWS], "t").tolist()
+            if sample := [cell for cell in cells if not self._is_missing(cell)]:
+                self._learn_from(sample)
+                return
+
+    def _learn_from(self, sample: list[Any]) -> None:
+        first, given, self._is_known = sample[0], self._options.time_format, True
+        self._has_numbers = all(isinstance(cell, int | float) for cell in sample)
+        if isinstance(first, datetime):
+            found = {getattr(cell, "tzinfo", None) for cell in sample}
+            self.zone = zones.name_of(first.tzinfo) if first.tzinfo and len(found) == 1 else None
+        elif hasattr(first, "freqstr"):
+            self.has_dates = is_date_type(f"period[{first.freqstr}")
+        else:
+            self.has_dates = isinstance(first, date) or may_be_date(str(first), given)
+        if not given and all(re.fullmatch(r"\d+\.?\d*", str(cell)) for cell in sample):
+            refuse_unclear(self._name, [float(cell) for cell in sample])
+
+    def _is_missing(self, cell: Any) -> bool:
+        if isinstance(cell, str):
+            words = (*numbers.MISSING_WORDS, *map(str.lower, self._options.missing_words))
+            return cell.strip().lower() in words
+        return numbers.is_missing(cell) or cell != cell or cell in self._options.missing_codes
+
+    def _spelled(self, values: numbers.Column) -> Ticks:
+        """By the user's options, each distinct value once."""
+        codes, cells, base = coding.column(values)
+        used = np.flatnonzero(np.bincount(codes - base, minlength=len(cells)))
+        ticks = np.zeros(len(cells), np.int64)
+        ticks[used] = [self._moment(cells[i]) for i in used.tolist()]
+        return ticks[codes - base]
+
+    def _moment(self, cell: Any) -> int:
+        given = self._options.time_format
+        if self._is_missing(cell):
+            return times.moment(None, -1)
+        if not given or not isinstance(cell, str | int | float):
+            return times.moment(cell, -1)
+        try:
+            if given in UNITS:
+                return int(from_numbers(np.array([float(cell)]), given)[0])
+            return times.moment(datetime.strptime(str(cell).strip(), given), -1)
+        except (ValueError, re.error):
+            raise ValueError(
+                f"t holds {cell!r:.60}, which does not fit {option('time_format', given)}"
+            ) from None
