@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import re
+import shlex
 import zipfile
 
 import pytest
@@ -62,6 +63,7 @@ FAULTS = {
     "cut parquet": (b"PAR1\x15\x04" + bytes(50), ["parquet"]),
     "long line": (HEADER + "1,2," + "x" * 2_100_000 + "\n", ["line 2", "limit"]),
     "json list": ('{"y_true":[2],"y_pred":3}\n', ["record 1", "'[2]'"]),
+    "json columns": ('{"y_true":[1,2],"y_pred":[3]}', ["y_true has 2 values and y_pred has 1"]),
     "cut json": ('{"y_true":1,"y_pred":2}\n{"y_true":', ["record 2", "JSON"]),
     "bad json in an array": ('[{"y_true":1,"y_pred":2},\n{,},\n{}]', ["record 2", "JSON"]),
     "json that is no object": ('{"y_true":1,"y_pred":2}\n3\n', ["record 2", "JSON"]),
@@ -101,6 +103,7 @@ def test_a_faulty_file_is_explained_alike_among_sound_ones(cli, write, fault):
         (["2024-02-30"], ["line 2", "'2024-02-30'"]),
         (["0001-01-01"], ["line 2", "1678"]),
         (["20240102"], ["--time-format %Y%m%d"]),
+        (["True"], ["line 2", "'True'"]),
         (["45304.5"], ["--time-format excel"]),
         (["1705147200000", "1705147200000", "17051472000"], ["line 4", "unit"]),
     ],
@@ -109,6 +112,37 @@ def test_an_unclear_time_is_explained(cli, write, cells, expected):
     path = write("a.csv", HEADER + "".join(f"1,2,{cell}\n" for cell in cells))
     message = cli("score", path, *TIMED).error
     assert [part for part in expected if part not in message] == [], message
+
+
+ADVISED = {
+    "comma": (HEADER + '2.5,"1,234",2024-02-01\n', "2024-02-01", 1231.5),
+    "point": ("y_true;y_pred;t\n1;1.250;2024-02-01\n", "2024-02-01", 0.25),
+    "word": (HEADER + "1,3,2024-02-01\n1,?,2024-02-01\n", "2024-02-01", 2),
+    "utf-16": ((HEADER + GOOD).encode("utf-16"), "2024-01-02", 1),
+    "cp1252": ((HEADER + "1\xa0000,2,2024-02-01\n").encode("cp1252"), "2024-02-01", 998),
+    "colons": ("y_true:y_pred:t\n1:2:2024-02-01\n", "2024-02-01", 1),
+    "day first": (HEADER + "1,2,01/02/2024 10:00\n", "2024-02-01", 1),
+    "seconds and a fraction": (HEADER + "1,2,01/02/2024 10:00:01.250\n", "2024-02-01", 1),
+    "twelve hours": (HEADER + "1,2,1/2/2024 3:00 PM\n", "2024-02-01", 1),
+    "short year": (HEADER + "1,2,13.02.24\n", "2024-02-13", 1),
+    "year": (HEADER + "1,2,2025\n", "2025-01-01", 1),
+    "year from pandas": (HEADER + "1,2,2025.0\n", "2025-01-01", 1),
+    "month": (HEADER + "1,2,202502\n", "2025-02-01", 1),
+    "day": (HEADER + "1,2,20250203\n", "2025-02-03", 1),
+    "hour": (HEADER + "1,2,2025020304\n", "2025-02-03", 1),
+    "second": (HEADER + "1,2,20250203040506\n", "2025-02-03", 1),
+    "spreadsheet": (HEADER + "1,2,45304.5\n", "2024-01-13", 1),
+    "early milliseconds": (HEADER + "1,2,31536000000\n", "1971-01-01", 1),
+}
+
+
+@pytest.mark.parametrize("doubt", ADVISED)
+def test_the_first_advice_works(cli, write, doubt):
+    content, start, mae = ADVISED[doubt]
+    command = ["score", write("a.csv", content), *TIMED, "--json"]
+    advice = re.search(r"(?:with|use|as in) (--[a-z-]+ (?:'.*?'|[^ ]+?)),?\s", cli(*command).error)
+    [row] = cli(*command, *shlex.split(advice[1])).rows
+    assert (row["start"][:10], row["mae"]) == (start, mae)
 
 
 @pytest.mark.parametrize(

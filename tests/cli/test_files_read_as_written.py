@@ -52,6 +52,9 @@ SPELLINGS = {
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", " "),
+    "aligned": 'Scores\n y_true  y_pred route  note\n 1234.5       2 a  "x  y"\n  -3 4.25 b z \n',
+    "spaces around an empty cell": " y_true x y_pred route\n0 1234.5  2 a\n1 -3 7 4.25 b\n",
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "quoted decimal commas": 'y_true,y_pred,route\n"1234,5",2,a\n-3,"4,25",b\n',
     "quoted": '"y_true","y_pred","route"\n"1234.5","2","a"\n"-3","4.25","b"\n',
@@ -74,6 +77,14 @@ SPELLINGS = {
     "other columns": ',note,route,y_pred,y_true\n0,"x,\ny",a,2,1234.5\n,,,,\n1,5" z,b,4.25,-3\n',
     "json lines": '{"y_true":1234.5,"y_pred":2,"route":"a"}\n\n'
     '{"route":"b","y_true":-3,"y_pred":4.25}',
+    "json with stray spaces": '{"y_true":1234.5,"y_pred":2,"route":" a "}\n'
+    '{"y_true":-3,"y_pred":" 4.25","route":"b"}',
+    "json columns": '{"id":[0],"y_true":[1234.5,-3],"y_pred":[2,4.25],\n"route":["a","b"]}',
+    "json from pandas": '{"y_true":{"0":1234.5,"1":-3},"y_pred":{"1":4.25,"0":2},'
+    '"route":{"0":"a","1":"b"}}',
+    "json in a wrapper": json.dumps(
+        {"n": 2, "data": [{"y_true": y, "y_pred": p, "route": route} for y, p, route in VALUES]}
+    ),
     "json array of text": json.dumps(
         [{"Y_TRUE": str(y), "y_pred": p, "route": route} for y, p, route in VALUES], indent=2
     ),
@@ -180,6 +191,7 @@ def test_every_digit_survives(write, line):
         ("13.01.2024 12:00", None),
         ("1/13/2024 12:00 PM", None),
         ("13 Jan 2024 12:00", None),
+        ("13 Jan 2024 12:00:00.000", None),
         ("1705147200", None),
         ("1705147200000", None),
         ("1705147200000000", None),
@@ -287,6 +299,11 @@ def test_like_files_share_a_query(write, tmp_path, monkeypatch):
     for pattern in ("*.parquet", "*.csv"):
         assert rows(tmp_path / pattern, Schema()) == [(i, 0) for i in range(MOST_FILES + 2)]
     assert len(queries) == 4
+
+
+def test_each_epoch_time_has_its_own_unit(write):
+    body = "".join(f"1,2,{int(NOON) * scale}\n" for scale in (1000, 1, 10**9, 10**6))
+    assert rows(write("a.csv", f"y_true,y_pred,t\n{body}"), Schema(time="t")) == [(1, 2, NOON)] * 4
 
 
 def test_each_file_keeps_its_own_unit_of_time(write):

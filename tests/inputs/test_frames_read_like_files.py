@@ -19,7 +19,7 @@ from offby.inputs.schema import FileOptions, Schema
 
 NAN = math.nan
 NOON = datetime(2024, 1, 13, 12, tzinfo=UTC)
-BERLIN = NOON.astimezone(ZoneInfo("Europe/Berlin"))
+SYDNEY = NOON.astimezone(ZoneInfo("Australia/Sydney"))
 MIDNIGHT = NOON.replace(hour=0)
 
 
@@ -115,6 +115,7 @@ TIMES = [
     ("2024-01-13 00:00", None, MIDNIGHT, False),
     ("2024-01-13", None, MIDNIGHT, True),
     ("2024-01", None, datetime(2024, 1, 1, tzinfo=UTC), True),
+    (timedelta(days=400), None, datetime(1971, 2, 5, tzinfo=UTC), False),
     (date(2024, 1, 13), None, MIDNIGHT, True),
     ("13/01/24 12h", "%d/%m/%y %Hh", NOON, False),
     (20240113, "%Y%m%d", MIDNIGHT, True),
@@ -133,9 +134,9 @@ def test_a_time_is_the_same_at_every_door(door, cell, time_format, expected, is_
 
 
 def test_a_column_names_its_zone(door):
-    batch = one(door(y_true=[1], y_pred=[1], t=[BERLIN]), Schema(time="t"))
+    batch = one(door(y_true=[1], y_pred=[1], t=[SYDNEY]), Schema(time="t"))
     assert moments(batch) == [NOON]
-    assert batch.zone == ("UTC" if door.name == "duckdb" else "Europe/Berlin")
+    assert batch.zone == ("UTC" if door.name == "duckdb" else "Australia/Sydney")
 
 
 @pytest.mark.parametrize(
@@ -147,6 +148,34 @@ def test_digits_that_look_like_a_date_need_their_pattern(door, cell, pattern):
         one(door(**columns), schema)
     batch = one(door(**columns), schema, time_format=pattern)
     assert moments(batch) == [datetime(2025, 1, 1, tzinfo=UTC)]
+
+
+@pytest.mark.parametrize("freq", ["M", "W", "h"])
+@pytest.mark.parametrize("form", ["pandas", "objects", "arrow", "parquet"])
+def test_a_pandas_period_is_its_start(form, freq, tmp_path):
+    frame = pd.DataFrame({"y_true": 1, "y_pred": 1, "t": [pd.Period("2024-01-01", freq), None]})
+    data = frame.astype(object) if form == "objects" else frame
+    if form in ("arrow", "parquet"):
+        data = DOORS[form](pa.Table.from_pandas(frame), tmp_path)
+    batch = one(data, Schema(time="t"))
+    assert moments(batch) == [datetime(2024, 1, 1, tzinfo=UTC), None]
+    assert batch.has_dates == (freq != "h")
+
+
+def test_periods_in_parquet_are_known_before_pandas_is_loaded(tmp_path, python):
+    frame = pd.DataFrame({"y_true": [1], "y_pred": [1], "t": [pd.Period("1970-02")]})
+    frame.to_parquet(tmp_path / "a")
+    code = """import sys
+from offby.inputs.reading import read_batches, Schema
+print(*next(read_batches(sys.argv[1], Schema(time="t"))).t // 86_400_000_000)"""
+    assert python(code, tmp_path / "a").strip() == "31"
+
+
+def test_a_library_call_shows_no_progress(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("offby.inputs.files.progress.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    one(parquet(pa.table({"y_true": [1], "y_pred": [1]}), tmp_path), Schema())
+    assert capsys.readouterr().err == ""
 
 
 @pytest.mark.parametrize("missing", [-999, "-999", [-999.0, "?"]])

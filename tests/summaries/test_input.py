@@ -16,6 +16,7 @@ import pyarrow as pa
 import pytest
 
 import offby
+from offby.inputs import times
 from tests.oracle import assert_exact
 
 Y, P = [10, 200, 30, 0], [40, 100, 35, 2]
@@ -217,6 +218,12 @@ ZONED = NOON.replace(tzinfo=UTC).astimezone(timezone(timedelta(hours=-5)))
 TIMES = {
     "seconds": [SECONDS],
     "seconds array": np.array([SECONDS]),
+    **{f"epoch {scale:.0e}": np.array([int(SECONDS * 1000) * scale]) for scale in (1, 1000, 10**6)},
+    "text": [ZONED.isoformat()],
+    "text array": np.array([NOON.isoformat()]),
+    "pandas text": pd.Series([str(ZONED)]),
+    "polars text": pl.Series([NOON.isoformat() + "Z"]),
+    "pandas period": pd.Series([pd.Period(NOON, "ms")]),
     "naive": [NOON],
     "zoned": [ZONED],
     **{unit: np.array([NOON], f"M8[{unit}]") for unit in ("ms", "us", "ns", "250ms")},
@@ -236,6 +243,29 @@ def test_times_of_any_kind(form):
     single.update(1, 2, t=next(iter(TIMES[form])))
     for window in (single, batch):
         assert window.history()[0]["start"] == NOON.replace(tzinfo=UTC)
+
+
+def test_epoch_seconds_are_rounded_to_the_microsecond():
+    ticks = np.random.default_rng(3).integers(-(2**51), 2**51, 1000)
+    assert [times.moment(t, -1) for t in (ticks / 1e6).tolist()] == ticks.tolist()
+    assert times.column(ticks / 1e6, False)[0].tolist() == ticks.tolist()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *(list, pd.Series, pl.Series, pa.array),
+        lambda spans: np.array(spans, "m8[ms]"),
+        lambda spans: pd.Series(spans, dtype="duration[ns][pyarrow]"),
+    ],
+)
+def test_durations_are_seconds(form):
+    column = form([timedelta(minutes=10), None, timedelta(milliseconds=1500)])
+    errors = offby.Errors(on_invalid="skip")
+    errors.update_many(column, [601, 0, 2])
+    for y_true, y_pred in zip(column, [601, 0, 2], strict=True):
+        errors.update(y_true, y_pred)
+    assert (errors.mae, errors.skipped) == (0.75, 2)
 
 
 def test_integer_seconds_are_exact():

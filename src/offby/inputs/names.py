@@ -50,6 +50,11 @@ def positions(place: str, header: Sequence[str], schema: Schema) -> dict[str, in
 def _absent(place: str, header: Sequence[str], name: str, part: str) -> str:
     if re.search(r"[\0\ud800-\udfff]", "".join(header)):
         return f"{place}: the header {not_utf8()}"
+    if len(header) == 1 and (
+        mark := re.search(rf"(\W){re.escape(name)}|{re.escape(name)}(\W)", header[0])
+    ):
+        remedy = option("delimiter", mark[1] or mark[2])
+        return f"{place} has one column, '{printable(header[0], 40)}': split it with {remedy}"
     listed = ", ".join(printable(cell.strip(), 40) for cell in header[:_MOST_LISTED]) or "none"
     more = f" and {len(header) - _MOST_LISTED:,} more" if len(header) > _MOST_LISTED else ""
     return f"{place} has no column '{name}' for {option(part)}; its columns are: {listed}{more}"

@@ -1,28 +1,66 @@
-"""The files that a command line names."""
+"""The files that a user names."""
 
 import glob
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
 STDIN = "-"
+_HIDDEN = re.compile(r"\.(?!\.?$)|_(?!.*=)")  # as in .crc and _SUCCESS, but not _day=1
+_TABLE_LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")
 
 
 def expand(patterns: Sequence[str]) -> list[str]:
     """The files that `patterns` name. Not every shell expands them, and none does in quotes."""
-    names = []
-    for pattern in patterns:
-        if pattern == STDIN or Path(pattern).exists():
-            names.append(pattern)
-        elif re.match(r"\w{2,}://", pattern):
-            raise ValueError("only local files are read: download it, or pipe it in as -")
-        elif matches := sorted(glob.glob(pattern, recursive=True)):  # noqa: PTH207
-            names += [match for match in matches if not Path(match).is_dir()] or matches
-        else:
-            raise ValueError(f"{pattern}: no such file")
-    for name in names:
-        if name != STDIN and Path(name).is_dir():
-            raise ValueError(f"{name} is a folder: name its files, as in '{Path(name, '*')}'")
+    names = [name for pattern in patterns for name in _matches(pattern)]
     if names.count(STDIN) > 1:
         raise ValueError("standard input can be read only once")
-    return names
+    return [name for name in names if Path(name).name != "_SUCCESS"] or names  # from a shell's *
+
+
+def _matches(pattern: str) -> list[str]:
+    if pattern == STDIN:
+        return [pattern]
+    if re.match(r"\w{2,}://", pattern):
+        raise ValueError("only local files are read: download it first, or pipe it in as -")
+    found = [pattern]
+    if not (pattern and Path(pattern).exists()):
+        found = sorted(glob.glob(os.path.expanduser(pattern), recursive=True))  # noqa: PTH111, PTH207
+        named = _count_hidden(os.path.expanduser(pattern))  # noqa: PTH111
+        found = [name for name in found if _count_hidden(name) <= named]
+    if not found:
+        raise ValueError(f"{pattern}: no such file")
+    files = [name for name in found if not Path(name).is_dir()]
+    if not (files := files or [str(file) for name in found for file in _within(Path(name))]):
+        raise ValueError(f"{pattern} is a folder with no data in it")
+    return files
+
+
+def _count_hidden(name: str) -> int:
+    return sum(bool(_HIDDEN.match(part)) for part in Path(name).parts)
+
+
+def _within(folder: Path) -> Iterator[Path]:
+    if any(any(folder.glob(log)) for log in _TABLE_LOGS):
+        raise ValueError(
+            f"{folder} is a Delta, Hudi or Iceberg table, whose files include deleted rows: "
+            "read it with its own library, and pass on the frame or a Parquet copy"
+        )
+    for path in sorted(path for path in folder.iterdir() if not _HIDDEN.match(path.name)):
+        if path.is_dir():
+            yield from _within(path)
+        elif path.stat().st_size:  # Spark writes an empty file for an empty part
+            yield path
+
+
+def partitions(name: str) -> dict[str, str]:
+    """The columns that a file's folders give it, as Hive and Spark write them.
+
+    >>> partitions("out/day=2024-01-02/site=a%2Fb/shop=__HIVE_DEFAULT_PARTITION__/0.parquet")
+    {'day': '2024-01-02', 'site': 'a/b', 'shop': ''}
+    """
+    folders = (part.replace("__HIVE_DEFAULT_PARTITION__", "") for part in Path(name).parent.parts)
+    pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
+    return {unquote(column): unquote(value) for column, value in pairs}

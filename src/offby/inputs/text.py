@@ -29,7 +29,8 @@ def option(name: str, value: str | None = None) -> str:
     "time_format='%Y'"
     """
     if IS_COMMAND.get():
-        return f"--{name.replace('_', '-')}" + ("" if value is None else f" {shlex.quote(value)}")
+        flag = f"--{name.replace('_', '-')}"
+        return flag + ("=" if value[0] == "-" else " ") + shlex.quote(value) if value else flag
     return f"{name}=" + ("" if value is None else repr(value))
 
 

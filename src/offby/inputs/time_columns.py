@@ -113,9 +113,9 @@ class TimeColumn:
     def _learn(self, values: numbers.Column, array: NDArray[Any]) -> None:
         kind: Any = getattr(values, "type", None) or getattr(values, "dtype", None)
         kind = getattr(kind, "pyarrow_dtype", kind)
-        if array.dtype.kind in "mM" and "str" not in str(kind).lower():
+        if array.dtype.kind in "mM" and not re.match("(large_)?str", str(kind).lower()):
             tz = getattr(kind, "tz", None) or getattr(kind, "time_zone", None)
-            self.zone = zones.name_of(tz) if tz else None
+            self.zone = zones.of_column(tz)
             self.has_dates = is_date_type(
                 f"period[{kind.freq}" if arrow.is_period(kind) else str(kind)
             )
@@ -125,15 +125,15 @@ class TimeColumn:
         for start in range(0, len(array), SAMPLE_ROWS):
             cells = numbers.as_array(column[start : start + SAMPLE_ROWS], "t").tolist()
             if sample := [cell for cell in cells if not self._is_missing(cell)]:
-                self._learn_from(sample)
+                self._learn_from(sample, array)
                 return
 
-    def _learn_from(self, sample: list[Any]) -> None:
+    def _learn_from(self, sample: list[Any], array: NDArray[Any]) -> None:
         first, given, self._is_known = sample[0], self._options.time_format, True
         self._has_numbers = all(isinstance(cell, int | float) for cell in sample)
         if isinstance(first, datetime):
-            found = {getattr(cell, "tzinfo", None) for cell in sample}
-            self.zone = zones.name_of(first.tzinfo) if first.tzinfo and len(found) == 1 else None
+            found = {str(t.tzinfo) for t in array if getattr(t, "tzinfo", None)}
+            self.zone = None if len(found) > 1 else zones.of_column(first.tzinfo)
         elif hasattr(first, "freqstr"):
             self.has_dates = is_date_type(f"period[{first.freqstr}")
         else:

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
@@ -34,6 +35,13 @@ def name_of(tz: str | tzinfo | None) -> str:
     if tz and (offset := _OFFSET.fullmatch(tz)):
         tz = f"{offset[1]}{offset[2]}:{offset[3] or '00'}"
     return "UTC" if tz is None or tz.upper() in ("UTC", "ETC/UTC", "Z", "+00:00", "-00:00") else tz
+
+
+def of_column(tz: str | tzinfo | None) -> str | None:
+    """The name of a column's zone, if it has a zone and that has a name."""
+    with suppress(ValueError):
+        return name_of(tz) if tz else None
+    return None
 
 
 def named(name: str) -> tzinfo:

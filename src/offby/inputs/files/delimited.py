@@ -5,15 +5,16 @@ DuckDB's sniffer is not used: given one ragged row, it may take all above it for
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
+from typing import IO
 
 from offby.inputs.files.database import Database, Refused, literal
 from offby.inputs.files.numbers import marks_that_fit
-from offby.inputs.files.opening import File
+from offby.inputs.files.opening import File, chunks
 from offby.inputs.files.sources import TEXT, Text
-from offby.inputs.names import loose, wanted
+from offby.inputs.names import loose
 from offby.inputs.schema import FileOptions, Schema
 from offby.inputs.text import not_utf8
 from offby.inputs.time_columns import SAMPLE_ROWS
@@ -21,9 +22,9 @@ from offby.inputs.time_columns import SAMPLE_ROWS
 MAX_LINE_BYTES = 2_000_000
 MAX_TITLE_ROWS = 100
 MAX_COLUMNS = 20_000
-_DELIMITERS = (",", ";", "\t", "|")
+_DELIMITERS = (",", ";", "\t", "|", " ")
+_SPACED_CELL = re.compile(r'(?:"[^"]*"|[^ \n])+')
 _PADDING = literal(" \t\xa0\ufeff")
-_SPACES = " \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _NEVER_WRITTEN = "\x01\x02"
 # Room for the empty cells that trailing delimiters make.
 _SPARE_CELLS = 4
@@ -34,7 +35,6 @@ _TOTAL = re.compile(r"\W*(grand )?(total[es]?|totaal|sum|summe|somme|gesamt)\W*"
 class Delimited(Text):
     """Read strictly at first, which is quickest. Each tolerance is added once a row needs it."""
 
-    padding = _SPACES
     may_end_in_totals = True
 
     def __init__(self, file: File, schema: Schema, options: FileOptions, database: Database):
@@ -47,6 +47,9 @@ class Delimited(Text):
         self._delimiter, self._header_rows, self._header_lines, header = self._find_header()
         if len(header) > MAX_COLUMNS:
             raise ValueError(f"{self.file.name} has more than the limit of {MAX_COLUMNS:,} columns")
+        if self._delimiter == " " and self._is_aligned(header):
+            header = list(filter(None, header))
+            self._rewrite(lambda text: (" ".join(_SPACED_CELL.findall(row)) + "\n" for row in text))
         self._width = max((i + 1 for i, name in enumerate(header) if name.strip()), default=0)
         try:
             list(islice(_records(self._head(), self._delimiter, strict=True), self._header_rows))
@@ -54,6 +57,11 @@ class Delimited(Text):
             # A stray quote in the rows that DuckDB skips would make it skip data too.
             self._rewrite()
         return header
+
+    def _is_aligned(self, header: list[str]) -> bool:
+        """Whether runs of spaces line the cells up, rather than stand for empty ones."""
+        rows = [header, *filter(any, self._first_rows(SAMPLE_ROWS))]
+        return len({sum(map(bool, row)) for row in rows}) == 1 and not all(map(all, rows))
 
     def _head(self) -> Iterator[str]:
         """The first lines, which are read only as far as they are needed."""
@@ -68,7 +76,7 @@ class Delimited(Text):
 
         Failing a row with every name, it is the likeliest one, for the error to list.
         """
-        names, skip = set(map(loose, wanted(self.schema))), self.options.skip
+        names, skip = self._sought(), self.options.skip
         first, last = (0, MAX_TITLE_ROWS) if skip is None else (skip, skip)
         best: tuple[str, int, int, list[str]] = (",", 0, 0, [])
         best_fit = (0, 0, 0)
@@ -78,18 +86,19 @@ class Delimited(Text):
                 present = [loose(cell) for cell in cells[: MAX_COLUMNS + 1] if cell.strip()]
                 words = sum(cell[:1].isalpha() for cell in present)
                 fit = len(names.intersection(present)), words, len(present)
-                if fit > best_fit:
+                # Any title splits at spaces, so only the names speak for those.
+                if fit > best_fit and (delimiter != " " or fit[0] > best_fit[0] or not best[1]):
                     best, best_fit = (delimiter, row, line, cells), fit
                 if fit[0] == len(names):
                     return best
         return best
 
-    def _rewrite(self) -> None:
+    def _rewrite(self, edit: Callable[[IO[str]], Iterator[str]] = chunks) -> None:
         """Go on from a copy with one kind of line end, and blank lines for title and header."""
         with self.file.open_text() as text:
             for _ in range(self._header_lines):
                 text.readline()
-            self.file = self.file.rewritten(text, "\n" * self._header_lines)
+            self.file = self.file.rewritten(chain("\n" * self._header_lines, edit(text)))
         self._header_rows, self._rewritten = self._header_lines, True
 
     def _cells(self) -> list[str]:
@@ -136,6 +145,8 @@ class Delimited(Text):
         return [cells for _, cells in islice(records, n)]
 
     def first_cell(self, name: str) -> str:
+        if name in self.constants:
+            return self.constants[name]
         position = self.positions[name]
         return next((row[position] for row in self._first_rows(1) if position < len(row)), "")
 

@@ -125,6 +125,5 @@ def why_unreadable(text: str) -> str:
         )
     if re.search(r"\d", text) and not text.startswith("#"):
         return "which is not a plain number: write it without words, units or brackets"
-    return (
-        f"which is not a number: if it stands for a missing value, name it with {option('missing')}"
-    )
+    remedy = option("missing", text.strip()[:40])
+    return f"which is not a number: if it stands for a missing value, name it with {remedy}"

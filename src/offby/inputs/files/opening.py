@@ -10,7 +10,7 @@ import sys
 import tempfile
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ from offby.state import MAGIC
 _CHUNK = 1 << 20
 _UNPACK = "unpack it into a pipe and give - as the file"
 _NOT_READ = {
-    (MAGIC,): "holds saved state, not rows: show it with 'offby merge'",
+    (MAGIC,): "holds saved state, not rows: open it with 'offby merge' or offby.load",
     (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "is a workbook or a zip archive: save the sheet as CSV",
     (b"ARROW1",): "is an Arrow file: save it as Parquet",
     (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): f"is compressed, but not by gzip: {_UNPACK}",
@@ -70,13 +70,16 @@ class File:
         with self.open() as stream, io.TextIOWrapper(stream, encoding, errors) as text:
             yield text
 
-    def rewritten(self, text: IO[str], start: str = "") -> Self:
-        """A copy that holds `start` and the rest of `text`, in UTF-8 with plain line ends."""
+    def rewritten(self, pieces: Iterable[str]) -> Self:
+        """A copy that holds `pieces`, in UTF-8."""
         path = self.copy.with_name(f"{self.copy.name}+")
         with path.open("x", encoding="utf-8", errors="surrogateescape", newline="") as copy:
-            copy.write(start)
-            shutil.copyfileobj(text, copy, _CHUNK)
+            copy.writelines(pieces)
         return replace(self, path=path, copy=path, gzipped=False)
+
+
+def chunks(text: IO[str]) -> Iterator[str]:
+    return iter(lambda: text.read(_CHUNK), "")
 
 
 @contextmanager
@@ -135,7 +138,7 @@ def _identified(file: File, options: FileOptions) -> File:
 def _decoded(file: File, encoding: str) -> File:
     try:
         with file.open_text(encoding, "strict") as text:
-            return file.rewritten(text)
+            return file.rewritten(chunks(text))
     except UnicodeError as error:
         raise ValueError(
             f"{file.name} is not in {option('encoding', encoding)}: {error}"

@@ -13,9 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offby.inputs import arrow, zones
+from offby.inputs.files import documents
 from offby.inputs.files.database import Database, Refused, literal, literals
 from offby.inputs.files.opening import File
 from offby.inputs.names import loose, positions, wanted
+from offby.inputs.paths import partitions
 from offby.inputs.schema import FileOptions, Schema
 from offby.inputs.text import not_utf8
 from offby.inputs.time_columns import SAMPLE_ROWS
@@ -37,7 +39,24 @@ class Source:
             self.header = self._read_header()
         except Refused as error:
             raise ValueError(self.explain(error)) from error
-        self.positions = positions(file.name, self.header, schema)
+        self._find_columns()
+
+    def _find_columns(self) -> None:
+        """A segment or time that the file lacks may be in the name of a folder: a constant."""
+        own = set(map(loose, self.header))
+        folders = {k: v for k, v in partitions(self.file.name).items() if loose(k) not in own}
+        found = positions(self.file.name, [*self.header, *folders], self.schema)
+        values = dict(enumerate(folders.values(), len(self.header)))
+        self.constants = {name: values[i] for name, i in found.items() if i in values}
+        self.positions = {name: i for name, i in found.items() if i not in values}
+        if name := next((name for name in self.schema.numbers if name in self.constants), None):
+            raise ValueError(
+                f"{self.file.name} has {name} only in a folder's name, not as a column"
+            )
+
+    def _sought(self) -> set[str]:
+        """The loose names that the header must have."""
+        return set(map(loose, wanted(self.schema))) - set(map(loose, partitions(self.file.name)))
 
     @classmethod
     def of_each(
@@ -61,14 +80,18 @@ class Source:
         return self.reading(())
 
     def cell(self, name: str) -> str:
+        if name in self.constants:
+            return f"{literal(self.constants[name])}::{self.type(name)}"
         return f"c{self.positions[name]}"
 
     def type(self, name: str) -> str:
+        if name in self.constants:
+            is_whole = self.has_types and re.fullmatch("0|-?[1-9][0-9]{0,17}", self.constants[name])
+            return "BIGINT" if is_whole else TEXT
         return self.types.get(self.positions[name], TEXT)
 
     def zone(self, name: str) -> str | None:
-        zone = self.type(name).partition("TIMESTAMP IN ")[2]
-        return zones.name_of(zone) if zone else None
+        return zones.of_column(self.type(name).partition("TIMESTAMP IN ")[2])
 
     def keys(self, name: str, cells: Any) -> Any:
         """A column from SQL, in the type that the file has for it."""
@@ -87,7 +110,7 @@ class Source:
 
     def first_cell(self, name: str) -> str:
         """The first row's text in a column, if that is known without a query."""
-        return ""
+        return self.constants.get(name, "")
 
     def irregular(self) -> str | None:
         """SQL that is true of a row which cannot be taken as it stands, if there can be one."""
@@ -135,6 +158,7 @@ class Parquet(Source):
             for file in others:
                 source = copy.copy(model)
                 source.file = file
+                source._find_columns()
                 yield source
 
     def _read_header(self) -> list[str]:
@@ -205,11 +229,13 @@ def _finer_types(stored: bytes) -> dict[str, str]:
 class Text(Source):
     """A format without types. Its numbers are at first expected to be plain, which is quickest."""
 
+    padding = " \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+
     def __init__(self, file: File, schema: Schema, options: FileOptions, database: Database):
         super().__init__(file, schema, options, database)
         numeric = {self.positions[name] for name in schema.numbers}
         n_uses = len(numeric) + len(schema.by) + (schema.time is not None)
-        is_shared = n_uses > len(set(self.positions.values()))
+        is_shared = n_uses > len(set(self.positions.values())) + len(self.constants)
         if not (is_shared or options.decimal == "," or self.may_group_with_points()):
             self.types = dict.fromkeys(numeric, "DOUBLE")
 
@@ -222,8 +248,9 @@ class Json(Text):
     """JSON Lines, or one array of objects."""
 
     def _read_header(self) -> list[str]:
+        self.file = documents.as_lines(self.file, self.schema)
         keys = self._keys(f"LIMIT {SAMPLE_ROWS}")
-        if set(map(loose, wanted(self.schema))) <= set(map(loose, keys)):
+        if self._sought() <= set(map(loose, keys)):
             return keys
         return self._keys("")
 

@@ -12,7 +12,7 @@ from offby.inputs.time_columns import SAMPLE_ROWS, UNITS, is_date_type, may_be_d
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})\b"
 _DAYS = ("%Y-%m-%d", "%Y.%m.%d", "%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 # None may have %z: DuckDB would then take February 30 for a day in March.
 _PATTERNS = [*(day + clock for day in _DAYS for clock in _CLOCKS), "%Y%m%dT%H%M%SZ", "%Y-%m"]
 
@@ -60,7 +60,7 @@ def _time(source: Source, name: str, notation: Notation | None, any_spelling: bo
             f"SELECT {text}, {number} FROM {source.table()} "
             f"WHERE NOT {is_missing(cell, options)} LIMIT {SAMPLE_ROWS}"
         )
-    if sample and sample[0][1] is not None:
+    if sample and sample[0][1] is not None and sample[0][0].lower() not in ("true", "false"):
         refuse_unclear(
             f"{source.file.name}: {name}", [n for _, n in sample if n is not None and n == n]
         )
@@ -101,6 +101,9 @@ def why_unreadable(text: str, time_format: str | None) -> str:
     if date := re.match(r"\s*\d\d?([./-])\d\d?\1(\d{4}|\d\d)\b", text):
         mark, year = date[1], "%Y" if len(date[2]) == 4 else "%y"
         clock = ["", " %H:%M", " %H:%M:%S"][min(text.count(":"), 2)]
+        clock += ".%f" if re.search(r":\d\d\.\d", text) else ""
+        if re.search("(?i) [ap]m", text):
+            clock = clock.replace("%H", "%I") + " %p"
         day_first, month_first = (
             mark.join([*parts, year]) + clock for parts in (("%d", "%m"), ("%m", "%d"))
         )
