@@ -118,6 +118,8 @@ ADVISED = {
     "comma": (HEADER + '2.5,"1,234",2024-02-01\n', "2024-02-01", 1231.5),
     "point": ("y_true;y_pred;t\n1;1.250;2024-02-01\n", "2024-02-01", 0.25),
     "word": (HEADER + "1,3,2024-02-01\n1,?,2024-02-01\n", "2024-02-01", 2),
+    "dashes": (HEADER + GOOD + "1,--,2024-01-02\n", "2024-01-02", 1),
+    "no time": (HEADER + GOOD + "1,9,9999-12-31\n", "2024-01-02", 1),
     "utf-16": ((HEADER + GOOD).encode("utf-16"), "2024-01-02", 1),
     "cp1252": ((HEADER + "1\xa0000,2,2024-02-01\n").encode("cp1252"), "2024-02-01", 998),
     "colons": ("y_true:y_pred:t\n1:2:2024-02-01\n", "2024-02-01", 1),
@@ -140,8 +142,10 @@ ADVISED = {
 def test_the_first_advice_works(cli, write, doubt):
     content, start, mae = ADVISED[doubt]
     command = ["score", write("a.csv", content), *TIMED, "--json"]
-    advice = re.search(r"(?:with|use|as in) (--[a-z-]+ (?:'.*?'|[^ ]+?)),?\s", cli(*command).error)
-    [row] = cli(*command, *shlex.split(advice[1])).rows
+    advice = re.search(
+        r"(?:with|use|as in) (--[a-z-]+[ =](?:'.*?'|[^ ]+?)),?\s", cli(*command).error
+    )
+    [row] = [row for row in cli(*command, *shlex.split(advice[1])).rows if row["count"]]
     assert (row["start"][:10], row["mae"]) == (start, mae)
 
 

@@ -133,6 +133,19 @@ def test_a_time_is_the_same_at_every_door(door, cell, time_format, expected, is_
     assert (moments(batch), batch.has_dates, batch.zone) == ([None, expected], is_date, None)
 
 
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+@pytest.mark.parametrize("form", ["pandas", "arrow", "parquet"])
+def test_a_days_last_nanosecond_stays_in_it(form, zone, tmp_path):
+    t = pa.array([-1, 86_400 * 10**9 - 1], pa.timestamp("ns", zone))
+    data = DOORS[form](pa.table({"y_true": [1, 1], "y_pred": [1, 1], "t": t}), tmp_path)
+    assert one(data, Schema(time="t")).t.tolist() == [-1, 86_400 * 10**6 - 1]
+
+
+def test_a_timestamp_out_of_range_is_missing(door):
+    data = door(y_true=[1], y_pred=[1], t=[datetime(9999, 1, 1)])
+    assert moments(one(data, Schema(time="t"))) == [None]
+
+
 def test_a_column_names_its_zone(door):
     batch = one(door(y_true=[1], y_pred=[1], t=[SYDNEY]), Schema(time="t"))
     assert moments(batch) == [NOON]

@@ -8,9 +8,10 @@ from offby.inputs.batch import Batch
 from offby.inputs.files.database import Database
 from offby.inputs.files.delimited import Delimited
 from offby.inputs.files.opening import File, opened
+from offby.inputs.files.parquet import Parquet
 from offby.inputs.files.progress import Progress
 from offby.inputs.files.runs import runs, scan_run
-from offby.inputs.files.sources import Json, Parquet, Source
+from offby.inputs.files.sources import Json, Source
 from offby.inputs.paths import expand
 from offby.inputs.schema import FileOptions, Schema
 

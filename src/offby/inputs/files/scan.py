@@ -20,13 +20,12 @@ from offby.inputs.names import loose
 from offby.inputs.text import printable
 from offby.inputs.time_columns import SAMPLE_ROWS
 from offby.inputs.times import VALID
-from offby.inputs.zones import Ticks
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 _KEY_TYPE = re.compile(
-    r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|BOOLEAN|(period|duration|TIMESTAMP IN).*"
+    r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|BOOLEAN|(period|duration|TIMESTAMP.* IN).*"
 )
 _WHOLE_ROW = -1
 _LEAST_ROWS = 4096
@@ -143,22 +142,18 @@ class Scan:
             ):
                 faults.append((int(arrow.nulls(array).argmax()), column))
             if is_time:
-                ticks = self._ticks(values[-1])
+                ticks = source.ticks(source.schema.time or "", values[-1], self._time.unit)
                 is_out = ((ticks < VALID.start) | (ticks >= VALID.stop)) & ~np.isnan(values[-1])
-                faults += [(int(is_out.argmax()), column)] if is_out.any() else []
+                # A typed time leaves no doubt. Out of range, it is invalid as it is in a frame.
+                if is_out.any() and not source.type(source.schema.time or "").startswith(
+                    ("TIMES", "DATE")
+                ):
+                    faults.append((int(is_out.argmax()), column))
                 values[-1] = ticks
         if faults:
             row, column = min(faults)
             raise _Unreadable(position + row, column)
         return values
-
-    def _ticks(self, times: Floats) -> Ticks:
-        if self._time.unit != "period":
-            return time_columns.from_numbers(times, self._time.unit)
-        ordinals = np.ma.MaskedArray(np.nan_to_num(times).astype(np.int64), np.isnan(times))
-        return time_columns.from_numbers(
-            self._source.periods(self._source.schema.time or "", ordinals), None
-        )
 
     def _batch(self, values: list[Any], record_batch: pa.RecordBatch, has_dates: bool) -> Batch:
         source, schema = self._source, self._source.schema

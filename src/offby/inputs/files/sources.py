@@ -1,26 +1,20 @@
 """A file as a table in SQL, whatever its format."""
 
-import base64
-import copy
-import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import groupby
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
-from offby.inputs import arrow, zones
+from offby.inputs import zones
+from offby.inputs.batch import Floats
 from offby.inputs.files import documents
-from offby.inputs.files.database import Database, Refused, literal, literals
+from offby.inputs.files.database import Database, Refused, literal
 from offby.inputs.files.opening import File
 from offby.inputs.names import loose, positions, wanted
 from offby.inputs.paths import partitions
 from offby.inputs.schema import FileOptions, Schema
 from offby.inputs.text import not_utf8
-from offby.inputs.time_columns import SAMPLE_ROWS
+from offby.inputs.time_columns import SAMPLE_ROWS, from_numbers
+from offby.inputs.zones import Ticks
 
 TEXT = "VARCHAR"
 
@@ -49,10 +43,11 @@ class Source:
         values = dict(enumerate(folders.values(), len(self.header)))
         self.constants = {name: values[i] for name, i in found.items() if i in values}
         self.positions = {name: i for name, i in found.items() if i not in values}
-        if name := next((name for name in self.schema.numbers if name in self.constants), None):
-            raise ValueError(
-                f"{self.file.name} has {name} only in a folder's name, not as a column"
-            )
+        for name in self.schema.numbers:
+            if name in self.constants or self.type(name).startswith("period"):
+                raise ValueError(
+                    f"{self.file.name}: {name} is a segment or a time, not a column of numbers"
+                )
 
     def _sought(self) -> set[str]:
         """The loose names that the header must have."""
@@ -91,22 +86,15 @@ class Source:
         return self.types.get(self.positions[name], TEXT)
 
     def zone(self, name: str) -> str | None:
-        return zones.of_column(self.type(name).partition("TIMESTAMP IN ")[2])
+        return zones.of_column(self.type(name).partition(" IN ")[2])
 
     def keys(self, name: str, cells: Any) -> Any:
         """A column from SQL, in the type that the file has for it."""
         return cells
 
-    def periods(self, name: str, ordinals: NDArray[Any]) -> Any:
-        """A column of pandas periods, which are stored as counts that only pandas can read."""
-        try:
-            import pandas as pd
-        except ImportError:
-            raise ValueError(
-                f"{self.file.name}: {name} holds pandas periods: install pandas"
-            ) from None
-        counts = np.ma.filled(ordinals, pd.NaT.value)
-        return pd.Series(pd.arrays.PeriodArray(counts, dtype=self.type(name)))
+    def ticks(self, name: str, times: Floats, unit: str | None) -> Ticks:
+        """A column of times from SQL, in microseconds."""
+        return from_numbers(times, unit)
 
     def first_cell(self, name: str) -> str:
         """The first row's text in a column, if that is known without a query."""
@@ -138,92 +126,6 @@ class Source:
     def explain(self, error: Refused) -> str:
         cause = re.sub(r"^(\w+ )+Error: ", "", str(error).partition("\n")[0])
         return f"{self.file.name} cannot be read as {self.file.format}: {cause:.300}"
-
-
-class Parquet(Source):
-    has_types = True
-
-    @classmethod
-    def of_each(
-        cls, files: list[File], schema: Schema, options: FileOptions, database: Database
-    ) -> Iterator[Self]:
-        """One query tells which files have one schema, and so need one look between them."""
-        schemas: dict[str, list[Any]] = {}
-        with suppress(Refused):  # the file at fault will say so
-            for query in (_schemas(files), _arrow_schemas(files)) if files[1:] else ():
-                for path, *node in database.rows(f"FROM {query}"):
-                    schemas.setdefault(path, []).append(node)
-        for _, (first, *others) in groupby(files, lambda file: schemas.get(str(file.path), file)):
-            yield (model := cls(first, schema, options, database))
-            for file in others:
-                source = copy.copy(model)
-                source.file = file
-                source._find_columns()
-                yield source
-
-    def _read_header(self) -> list[str]:
-        described = self.database.rows(f"DESCRIBE FROM read_parquet({self.file.sql([self.file])})")
-        self.types = {i: row[1] for i, row in enumerate(described)}
-        # DuckDB renames columns that differ only in case, so the names come from the schema.
-        _, *nodes = self.database.rows(f"SELECT name, num_children FROM {_schemas([self.file])}")
-        names, nested = [], 0
-        for name, children in nodes:
-            if nested:
-                nested -= 1
-            else:
-                names.append(name)
-            nested += children or 0
-        for (stored,) in self.database.rows(f"SELECT value FROM {_arrow_schemas([self.file])}"):
-            finer = _finer_types(stored)
-            self.types |= {i: finer[name] for i, name in enumerate(names) if name in finer}
-        return names
-
-    def keys(self, name: str, cells: Any) -> Any:
-        import pyarrow as pa
-
-        kind = self.type(name)
-        if kind.startswith("period"):
-            return self.periods(name, arrow.to_numpy(cells))
-        if kind.startswith("duration"):
-            return cells.view(pa.type_for_alias(kind))
-        return cells.cast(pa.timestamp("us", zone)) if (zone := self.zone(name)) else cells
-
-    def layout(self) -> Any:
-        # DuckDB matches the files' columns by name, and casts them to the first one's types.
-        return self.header, self.types
-
-    def reading(self, files: Sequence[File]) -> str:
-        aliases = ", ".join(f"c{i}" for i in range(len(self.header)))
-        return f"read_parquet({self.file.sql(files)}) AS file({aliases})"
-
-
-def _schemas(files: Sequence[File]) -> str:
-    return f"parquet_schema([{literals(file.pattern for file in files)}])"
-
-
-def _arrow_schemas(files: Sequence[File]) -> str:
-    paths = literals(file.pattern for file in files)
-    return f"parquet_kv_metadata([{paths}]) WHERE key = 'ARROW:schema'"
-
-
-def _finer_types(stored: bytes) -> dict[str, str]:
-    """The types that Parquet itself lacks, from the schema that Arrow's writers add."""
-    import pyarrow as pa
-
-    types = {}
-    with suppress(pa.ArrowException, OSError, ValueError):  # the file is sound without it
-        for field in pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))):
-            kind, notes = field.type, field.metadata or {}
-            if pa.types.is_duration(kind):
-                types[field.name] = str(kind)
-            elif getattr(kind, "tz", None):
-                types[field.name] = f"TIMESTAMP IN {kind.tz}"
-            elif arrow.is_period(kind):
-                types[field.name] = f"period[{kind.freq}]"
-            elif notes.get(b"ARROW:extension:name") == b"pandas.period":  # pandas is not loaded
-                freq = json.loads(notes[b"ARROW:extension:metadata"])["freq"]
-                types[field.name] = f"period[{freq}]"
-    return types
 
 
 class Text(Source):

@@ -29,13 +29,18 @@ def time_sql(source: Source, name: str, notation: Notation | None, any_spelling:
     """Spellings other than ISO 8601 slow every row, so they are tried only if `any_spelling`."""
     time = _time(source, name, notation, any_spelling)
     missing = f"CASE WHEN {is_missing(source.cell(name), source.options)} THEN {NAN} END"
-    return time._replace(sql=f"coalesce({time.sql}::DOUBLE, {missing})")
+    tries = [f"{time.sql}::DOUBLE", missing]
+    # The test for a missing value is slow, so it goes first only if it could catch a real time.
+    return time._replace(
+        sql=f"coalesce({', '.join(tries[::-1] if source.options.missing else tries)})"
+    )
 
 
 def _time(source: Source, name: str, notation: Notation | None, any_spelling: bool) -> TimeSql:
     cell, options, given = source.cell(name), source.options, source.options.time_format
+    if source.type(name).startswith("TIMESTAMPTZ_NS"):  # which epoch_us does not take
+        return TimeSql(f"((epoch_ns({cell}) - (epoch_ns({cell}) % 1000 + 1000) % 1000) // 1000)")
     if source.type(name).startswith(("TIMESTAMP", "DATE")):
-        cell += "::TIMESTAMPTZ" if source.zone(name) or "TZ" in source.type(name) else ""
         return TimeSql(f"epoch_us({cell})", may_be_dates=source.type(name) == "DATE")
     if source.type(name).startswith("period"):
         return TimeSql(cell, "period", is_date_type(source.type(name)))
@@ -96,6 +101,9 @@ def _year_first(source: Source, text: str) -> str:
 
 
 def why_unreadable(text: str, time_format: str | None) -> str:
+    if re.match(r"\s*(000[01]|9999)-", text):
+        remedy = option("missing", text.strip()[:40])
+        return f"which is not from 1678 to 2262: if it stands for no time, name it with {remedy}"
     if time_format:
         return f"which is not a time from 1678 to 2262 in {option('time_format', time_format)}"
     if date := re.match(r"\s*\d\d?([./-])\d\d?\1(\d{4}|\d\d)\b", text):
