@@ -59,7 +59,7 @@ function(find_cimports declaration)
 endfunction()
 
 # These are built again for wider registers, and offby/kernels/__init__.py picks one at import.
-set(vector_loops bins clock distinct formulas micros sliding terms)
+set(vector_loops bins clock distinct formulas micros rows sliding terms)
 if(MSVC OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" OR CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
   set(vector_loops)
 endif()

@@ -19,6 +19,7 @@ def _outputs():
     return outputs
 
 
+LOGS = ["rmsle", "mape", "pearson", "huber:2", "p95"]
 SKIP = {"on_invalid": "skip"}
 EXAMPLES = {
     "errors": lambda: _filled(offby.Errors(**SKIP)),
@@ -28,5 +29,13 @@ EXAMPLES = {
     "decayed-by-samples": lambda: _filled(offby.Decayed(2.5, NAMES, **SKIP)),
     "decayed-by-time": lambda: _filled(offby.Decayed("1m", NAMES, **SKIP), t=T),
     "grouped": lambda: _filled(offby.Grouped(offby.TimeRolling("2m", **SKIP), 4), key=KEYS, t=T),
+    "errors-with-logs": lambda: _filled(offby.Errors(LOGS, **SKIP)),
+    "decayed-with-logs": lambda: _filled(offby.Decayed("1m", LOGS, **SKIP), t=T),
+    "weekly-window-with-logs": lambda: _filled(
+        offby.TimeRolling("4w", "1w", LOGS, week_start="thursday", **SKIP), t=[t * 8640 for t in T]
+    ),
+    "grouped-errors-with-logs": lambda: _filled(
+        offby.Grouped(offby.Errors(LOGS, **SKIP), 4), key=KEYS
+    ),
     "multi-output": _outputs,
 }

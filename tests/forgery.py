@@ -18,8 +18,8 @@ NUMBERS = [0, -1, 1, 2, 0.5, 10**8, 2**31, 2**62, -(2**63), 10**30, 1e300, math.
 VALUES = [*NUMBERS, None, True, "", "1ms", "36500d", "p1", "Errors", [], {}, [[]], [None] * 50]
 
 
-def wrap(header, data):
-    body = struct.pack("<6sHIQ", b"OFFBY\0", 1, len(header), len(data)) + header + data
+def wrap(header, data, version=2):
+    body = struct.pack("<6sHIQ", b"OFFBY\0", version, len(header), len(data)) + header + data
     return body + struct.pack("<I", zlib.crc32(body))
 
 
@@ -43,7 +43,7 @@ def forge(saved, rng):
             spots = list(places(tree))
             (node, key), (source, other) = rng.choice(spots), rng.choice(spots)
             node[key] = json.loads(json.dumps(rng.choice([*VALUES, *[source[other]] * 5])))
-    return wrap(json.dumps(tree).encode(), bytes(data))
+    return wrap(json.dumps(tree).encode(), bytes(data), saved[6])
 
 
 def with_each_list_emptied(saved):
@@ -52,7 +52,7 @@ def with_each_list_emptied(saved):
     for node, key in list(places(tree)):
         if isinstance(kept := node[key], list):
             node[key] = []
-            yield wrap(json.dumps(tree).encode(), saved[end:-4])
+            yield wrap(json.dumps(tree).encode(), saved[end:-4], saved[6])
             node[key] = kept
 
 
@@ -86,6 +86,7 @@ def run(rounds, seed=0):
     states = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("fixtures/v1/*"))]
     for saved in states:
         use(offby.loads(saved))
+    states += [offby.dumps(offby.loads(saved)) for saved in states]
     cap_memory()
     rng, opened = random.Random(seed), 0
     emptied = (forged for saved in states for forged in with_each_list_emptied(saved))

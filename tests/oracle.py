@@ -7,11 +7,16 @@ from fractions import Fraction
 
 import numpy as np
 
-DEFAULTS = [
-    *("mse", "rmse", "mae", "max_error", "bias", "std"),
-    *("mape", "smape", "wape", "nrmse", "r2", "explained_variance"),
-]
-ON_REQUEST = ["huber:1.5", "pinball:0.9", "within:0.5", "pearson"]
+from offby.metrics import catalogue
+
+# A name for each record, so that a new metric is tested by being there.
+NAMES = {
+    f"{name}:{record.parameter.example}" if record.parameter else name: record
+    for name, record in catalogue.RECORDS.items()
+}
+DEFAULTS = list(catalogue.DEFAULTS)
+_OTHERS = [name for name in NAMES if name not in DEFAULTS and NAMES[name].formula != "quantile"]
+ON_REQUEST = [name for name in _OTHERS if NAMES[name].domain is None]
 LOGS = ["msle", "rmsle"]
 QUANTILES = ["median_ae", "p5", "p95", "p99.9", "p100"]
 EVERYTHING = DEFAULTS + ON_REQUEST + QUANTILES
@@ -88,7 +93,10 @@ class Exact:
             "nrmse": lambda: _ratio(value("rmse"), mean(lambda y, p: abs(y))),
             "r2": lambda: self._explained(value("mse")),
             "explained_variance": lambda: self._explained(variance(lambda y, p: p - y)),
-            "msle": lambda: mean(lambda y, p: _log_ratio(y, p) ** 2),
+            "msle": lambda: _ratio(
+                mean(lambda y, p: _log_ratio(y, p) ** 2 if min(y, p) > -1 else 0),
+                mean(lambda y, p: min(y, p) > -1),
+            ),
             "rmsle": lambda: _root(value("msle")),
             "huber": lambda: mean(
                 lambda y, p: (p - y) ** 2 / 2 if abs(p - y) <= a else a * (abs(p - y) - a / 2)
@@ -99,7 +107,13 @@ class Exact:
                 mean(lambda y, p: y * p) - mean(lambda y, p: y) * mean(lambda y, p: p),
                 _root(variance(lambda y, p: y) * variance(lambda y, p: p)),
             ),
+            "late_share": lambda: mean(lambda y, p: y > p + 5),
+            "root_gap": lambda: _ratio(
+                mean(lambda y, p: abs(_root(y) - _root(p)) if min(y, p) >= 0 else 0),
+                mean(lambda y, p: min(y, p) >= 0),
+            ),
         }
+        assert family in definitions, f"define {family} in tests/oracle.py"
         return definitions[family]()
 
     def _explained(self, residual):

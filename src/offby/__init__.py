@@ -3,67 +3,75 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from offby.inference import Comparison, Drift, Episode, Intervals
-    from offby.inputs.keys import OVERFLOW
-    from offby.kernels.locks import COMPILED
-    from offby.monitor import LabelJoin, Monitor
-    from offby.state import dumps, loads
-    from offby.summaries.curves import rolling
-    from offby.summaries.decayed import Decayed
-    from offby.summaries.errors import Errors
-    from offby.summaries.grouped import Grouped
-    from offby.summaries.merging import merge
-    from offby.summaries.multioutput import MultiOutput
-    from offby.summaries.rolling import Rolling
-    from offby.summaries.time_rolling import TimeRolling
-
 __version__ = "0.1.0"
-__all__ = [
-    "COMPILED",
-    "OVERFLOW",
-    "Comparison",
-    "Decayed",
-    "Drift",
-    "Episode",
-    "Errors",
-    "Grouped",
-    "Intervals",
-    "LabelJoin",
-    "Monitor",
-    "MultiOutput",
-    "Rolling",
-    "TimeRolling",
-    "dumps",
-    "loads",
-    "merge",
-    "rolling",
-]
 
-# Each is imported on first use, so the command line can set its process up before NumPy loads.
-_HOMES = {
-    "COMPILED": "kernels.locks",
-    "OVERFLOW": "inputs.keys",
-    "Errors": "summaries.errors",
-    "Grouped": "summaries.grouped",
-    **dict.fromkeys(["Comparison", "Drift", "Episode", "Intervals"], "inference"),
-    "merge": "summaries.merging",
-    **dict.fromkeys(["LabelJoin", "Monitor"], "monitor"),
-    "MultiOutput": "summaries.multioutput",
-    **dict.fromkeys(["dumps", "loads"], "state"),
-    "Rolling": "summaries.rolling",
-    "rolling": "summaries.curves",
-    "Decayed": "summaries.decayed",
-    "TimeRolling": "summaries.time_rolling",
-}
+if TYPE_CHECKING:
+    from offby.inference import Comparison as Comparison
+    from offby.inference import Drift as Drift
+    from offby.inference import Episode as Episode
+    from offby.inference import Intervals as Intervals
+    from offby.inputs.keys import OVERFLOW as OVERFLOW
+    from offby.kernels.locks import COMPILED as COMPILED
+    from offby.kernels.threads import set_threads as set_threads
+    from offby.metrics.record import Metric as Metric
+    from offby.monitor import LabelJoin as LabelJoin
+    from offby.monitor import Monitor as Monitor
+    from offby.state import dumps as dumps
+    from offby.state import loads as loads
+    from offby.storage import load as load
+    from offby.summaries.curves import rolling as rolling
+    from offby.summaries.decayed import Decayed as Decayed
+    from offby.summaries.errors import Errors as Errors
+    from offby.summaries.grouped import Grouped as Grouped
+    from offby.summaries.merging import merge as merge
+    from offby.summaries.multioutput import MultiOutput as MultiOutput
+    from offby.summaries.one_call import OneCall
+    from offby.summaries.rolling import Rolling as Rolling
+    from offby.summaries.scores import Scores as Scores
+    from offby.summaries.scoring import score as score
+    from offby.summaries.time_rolling import TimeRolling as TimeRolling
 
-if not TYPE_CHECKING:
+    _one_call: OneCall
+    mse = rmse = mae = max_error = bias = std = mape = smape = wape = nrmse = _one_call  # noqa: F821
+    r2 = explained_variance = msle = rmsle = pearson = median_ae = _one_call  # noqa: F821
+else:
+    # Each is imported on first use, so the command line can set its process up before NumPy loads.
+    _HOMES = {
+        **dict.fromkeys(["Comparison", "Drift", "Episode", "Intervals"], "inference"),
+        "OVERFLOW": "inputs.keys",
+        "COMPILED": "kernels.locks",
+        "set_threads": "kernels.threads",
+        "Metric": "metrics.record",
+        **dict.fromkeys(["LabelJoin", "Monitor"], "monitor"),
+        **dict.fromkeys(["dumps", "loads"], "state"),
+        "load": "storage",
+        "rolling": "summaries.curves",
+        "Decayed": "summaries.decayed",
+        "Errors": "summaries.errors",
+        "Grouped": "summaries.grouped",
+        "merge": "summaries.merging",
+        "MultiOutput": "summaries.multioutput",
+        "Rolling": "summaries.rolling",
+        "Scores": "summaries.scores",
+        "score": "summaries.scoring",
+        "TimeRolling": "summaries.time_rolling",
+    }
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
+        if name == "__all__":
+            return __dir__()
+        if name in _HOMES:
+            value = getattr(importlib.import_module(f"offby.{_HOMES[name]}"), name)
+        elif name in _one_calls():
+            value = importlib.import_module("offby.summaries.one_call").function(name)
+        else:
             raise AttributeError(f"module 'offby' has no attribute {name!r}")
-        globals()[name] = getattr(importlib.import_module(f"offby.{_HOMES[name]}"), name)
-        return globals()[name]
+        globals()[name] = value
+        return value
 
     def __dir__() -> list[str]:
-        return __all__
+        return [*_HOMES, *_one_calls()]
+
+    def _one_calls() -> list[str]:
+        records = importlib.import_module("offby.metrics.catalogue").RECORDS
+        return [name for name, record in records.items() if not record.parameter]

@@ -89,7 +89,8 @@ class Job:
         accumulator = self.template.fresh()
         if output in self.keys:
             keys = self.keys[output]
-            accumulator._load([None, keys, [accumulator.template._content()] * len(keys)])
+            for key in keys:
+                accumulator._member(key)
         if (partition, output) in self.clocks:
             accumulator.advance(self.clocks[partition, output])
         return accumulator
@@ -131,7 +132,7 @@ def score(
         shard = combine(run(replace(job, clocks=clocks, keys=keys)))
     if not isinstance(total, MultiOutput):
         return shard.outputs[0]
-    total._load([output._content() for output in shard.outputs])
+    total._load([None, [output._content() for output in shard.outputs]])
     return total
 
 

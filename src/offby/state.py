@@ -5,7 +5,9 @@ import importlib
 import json
 import struct
 import zlib
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from copy import deepcopy
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -14,7 +16,7 @@ import numpy as np
 #  | MAGIC | version | header bytes | data bytes | header | data ... | CRC-32 |
 #  |  6s   |  uint16 |    uint32    |   uint64   |  JSON  |  binary  | uint32 |
 MAGIC = b"OFFBY\x00"
-VERSION = 1
+VERSION = 2
 _PREFIX = struct.Struct("<6sHIQ")
 _CHECKSUM = struct.Struct("<I")
 
@@ -24,11 +26,10 @@ MAX_HEADER_BYTES = 2**28
 # The only classes that a state can name, each with the module that exports it.
 _HOMES = {
     **dict.fromkeys(
-        ["Errors", "Rolling", "TimeRolling", "Decayed", "Grouped", "MultiOutput"], "offby"
+        ["Errors", "Rolling", "TimeRolling", "Decayed", "Grouped", "MultiOutput", "Scores"], "offby"
     ),
     **dict.fromkeys(["Drift", "Intervals", "Comparison"], "offby.inference"),
     **dict.fromkeys(["Monitor", "LabelJoin"], "offby.monitor"),
-    "Scores": "offby.summaries.scores",
     **dict.fromkeys(["MAE", "MSE", "RMSE", "RMSLE", "MAPE", "SMAPE", "R2"], "offby.river"),
 }
 _DTYPES = ("<f8", "<i8", "<i4", "|u1")
@@ -78,6 +79,8 @@ def dumps(stateful: Stateful) -> bytes:
         if isinstance(value, np.ndarray):
             dtype = value.dtype.newbyteorder("<")
             return {"$array": value.astype(dtype, copy=False).tobytes(), "dtype": dtype.str}
+        if hasattr(value, "saved_form"):
+            return {"$metric": value.saved_form()}
         name = kind(type(value))
         with value.locked():
             return {"$kind": name, "settings": value._settings(), "content": value._content()}
@@ -92,12 +95,14 @@ def dumps(stateful: Stateful) -> bytes:
     return b"".join([*parts, _CHECKSUM.pack(checksum)])
 
 
-def loads(data: bytes | bytearray | memoryview) -> Any:
+def loads(data: bytes | bytearray | memoryview, *, metrics: Iterable[Any] = ()) -> Any:
     """Rebuild the object that `dumps` saved. Runs no code from `data`.
 
+    An `offby.Metric` of your own is saved by name: list it in `metrics` to go on updating it.
     Raises a `ValueError` that says whether the state is truncated, altered or too new.
     """
-    header, rest = _unwrap(memoryview(data).cast("B"))
+    version, header, rest = _unwrap(memoryview(data).cast("B"))
+    own = {metric.name: metric for metric in metrics if not isinstance(metric, str)}
 
     def decode(node: dict[str, Any]) -> Any:
         nonlocal rest
@@ -111,7 +116,12 @@ def loads(data: bytes | bytearray | memoryview) -> Any:
             if node["dtype"] not in _DTYPES:
                 raise ValueError("an array has an unknown type")
             return np.frombuffer(node["$array"], node["dtype"]).copy()
+        if "$metric" in node:
+            saved = node["$metric"]
+            return own.get(saved["name"]) or importlib.import_module("offby").Metric(**saved)
         if "$kind" in node:
+            if version < VERSION:
+                importlib.import_module("offby.migration").from_format_1(node)
             stateful = _class_named(node["$kind"])(**node["settings"])
             stateful._load(node["content"])
             return stateful
@@ -133,12 +143,13 @@ def reduce(stateful: Stateful) -> tuple[Any, ...]:
     return load_subclass, (cls, dumps(stateful)), _additions(stateful) or None
 
 
-def copy(stateful: _S) -> _S:
-    """An independent twin. The caller holds the lock."""
+def copy(stateful: _S, memo: dict[int, Any] | None = None) -> _S:
+    """An independent twin, deep if there is a `memo`. The caller holds the lock."""
     twin = blank(type(stateful), stateful._settings())
     twin._load(stateful._content())
     if type(twin) is not _class_named(kind(type(twin))):
-        getattr(twin, "__dict__", {}).update(_additions(stateful))
+        added = _additions(stateful)
+        getattr(twin, "__dict__", {}).update(added if memo is None else deepcopy(added, memo))
     return twin
 
 
@@ -172,8 +183,8 @@ def _check_size(header_size: int, data_size: int) -> None:
         raise ValueError("saved state is too large: the limit is 4 GiB, 256 MiB of it header")
 
 
-def _unwrap(data: memoryview) -> tuple[memoryview, memoryview]:
-    """The header and the data, once the magic, version, length and checksum have passed."""
+def _unwrap(data: memoryview) -> tuple[int, memoryview, memoryview]:
+    """The version, the header and the data, once all of them have passed their checks."""
     if not MAGIC.startswith(bytes(data[: len(MAGIC)])):
         raise ValueError("not saved offby state: it does not start with the format's signature")
     if len(data) < _PREFIX.size:
@@ -193,4 +204,4 @@ def _unwrap(data: memoryview) -> tuple[memoryview, memoryview]:
         )
     if data[end:] != _CHECKSUM.pack(zlib.crc32(data[:end])):
         raise ValueError("saved state was altered: its checksum does not match")
-    return data[_PREFIX.size : start], data[start:end]
+    return version, data[_PREFIX.size : start], data[start:end]

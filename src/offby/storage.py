@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,14 +13,14 @@ from offby.state import MAGIC, MAX_STATE_BYTES, Stateful, dumps, loads
 _LOOK_AHEAD = 64
 
 
-def load(path: str | Path) -> Any:
-    """The object saved in a file."""
+def load(path: str | Path, *, metrics: Iterable[Any] = ()) -> Any:
+    """Return the object saved in a file, also while a monitor is using it. See `loads`."""
     with Path(path).open("rb") as file:
         # What is not state, or is too large to be, is refused on its first bytes alone.
         head = file.read(_LOOK_AHEAD)
         plausible = head.startswith(MAGIC) and os.fstat(file.fileno()).st_size < 2 * MAX_STATE_BYTES
         try:
-            return loads(head + file.read() if plausible else head)
+            return loads(head + file.read() if plausible else head, metrics=metrics)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
 

@@ -141,7 +141,7 @@ FAULTS = [
     (1, -math.inf, "y_pred", "is infinite"),
     (0, 1.1e150, "y_true", "has a magnitude above 1e150"),
     (0, 10**400, "y_true", "has a magnitude above 1e150"),
-    (1, -1, "y_pred", "is -1.0, and msle and rmsle need"),
+    (1, -1, "y_pred", "is -1.0, outside the domain of rmsle"),
     (2, -1e-9, "w", "is negative"),
     (2, math.nan, "w", "is missing"),
     (2, 1e200, "w", "has a magnitude"),
@@ -168,7 +168,9 @@ def test_an_invalid_sample_is_named_or_counted(kind, metrics, column, value, nam
     lenient = KINDS[kind](metrics, on_invalid="skip")
     lenient.update_many(*batch)
     lenient.update(*sample)
-    assert (lenient.skipped, lenient.rmse) == (2, pytest.approx(2))
+    left_out = lenient.to_dict().get("rmsle_skipped", 0)
+    assert (lenient.skipped, left_out) == ((0, 2) if "rmsle" in problem else (2, 0))
+    assert lenient.rmse == pytest.approx(2)
 
 
 @pytest.mark.parametrize("value", ["1.5", b"1", 1j, np.complex64(1), np.datetime64(1, "s"), {}])

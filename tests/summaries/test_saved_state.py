@@ -1,6 +1,7 @@
 """State comes back whole, from this release and every earlier one, or is refused with a reason."""
 
 import copy
+import math
 import pickle
 import struct
 from pathlib import Path
@@ -28,6 +29,40 @@ def assert_same(first, second):
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_format_1_opens(name):
     assert_same(offby.loads((FIXTURES / "v1" / f"{name}.offby").read_bytes()), EXAMPLES[name]())
+
+
+def test_a_format_1_pickle_opens():
+    opened = pickle.loads((FIXTURES / "v1-grouped.pickle").read_bytes())
+    assert_same(opened, EXAMPLES["grouped-errors-with-logs"]())
+
+
+def test_format_1_weeks_keep_their_own_start():
+    scores = offby.load(FIXTURES / "v1" / "weekly-scores.offby")
+    weeks = {str(row["start"])[:10]: row["count"] for row in scores.rollup(by=[]).to_dicts("a")}
+    assert weeks == {"2023-12-28": 3, "2024-01-04": 7, "2024-01-11": 4, "None": 0}
+    assert scores.worst(metric="mae", model="a") == [(1, 8), (2, 7)]
+    assert (scores.total("b").count, scores.total("b").skipped) == (13, 2)
+    assert scores.total("b").rmsle == pytest.approx(math.log(11 / 9))
+    with pytest.raises(ValueError, match="do not add up"):
+        scores.rollup(every="1mo")
+    more = {"y_true": [0], "a": [1], "b": [1], "store": [1], "t": ["2024-01-17"]}
+    columns = {
+        "pred": ["a", "b"],
+        "by": "store",
+        "time": "t",
+        "every": "1w",
+        "metrics": scores.metrics,
+    }
+    with pytest.raises(ValueError, match="week_start differs"):
+        scores.merge(offby.score(more, **columns))
+    scores.merge(offby.score(more, week_start="thursday", **columns))
+    assert scores.between("2024-01-11").total("a").count == 5
+
+
+def test_format_1_scores_keep_their_overflow():
+    scores = offby.load(FIXTURES / "v1" / "overflowing-scores.offby")
+    counts = {cell.key: cell.errors.count for cell in scores.cells()}
+    assert counts == {(2, "2024-01-01"): 1, (1, "2024-01-02"): 1, (offby.OVERFLOW,) * 2: 13}
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
@@ -81,8 +116,8 @@ def test_every_altered_byte_is_caught():
 
 def test_a_newer_version_is_called_one():
     data = offby.dumps(offby.Errors())
-    with pytest.raises(ValueError, match="newer format version 2"):
-        offby.loads(data[:6] + struct.pack("<H", 2) + data[8:])
+    with pytest.raises(ValueError, match="newer format version 3"):
+        offby.loads(data[:6] + struct.pack("<H", 3) + data[8:])
 
 
 def test_a_pickle_is_not_state():

@@ -243,7 +243,7 @@ def test_tuple_keys_as_rows_or_as_columns():
     assert_grouped_by(keys, (pa.array(GAPS), np.array([1, 2, 1, 2, 1])))
 
 
-@pytest.mark.parametrize("key", [1.5, 2.0**60, b"a", ("a", ("b",)), ["a"], object()])
+@pytest.mark.parametrize("key", [math.inf, 2.0**60, b"a", ("a", ("b",)), ["a"], object()])
 def test_a_bad_key_changes_nothing(key):
     grouped = offby.Grouped(offby.Errors())
     with pytest.raises(TypeError, match="a key is"):
@@ -283,7 +283,7 @@ def test_worst_knows_which_way_is_worse():
     grouped.update_many([0, 9, 0, 9, 5], [1, 10, -3, 6, 25], key=["a", "a", "b", "b", "c"])
     assert grouped.worst(2) == [("c", 20), ("b", 3)]
     assert grouped.worst(1, "bias", min_count=2) == [("b", -3)]
-    assert [key for key, _ in grouped.worst(5, "r2")] == ["b", "a"]
+    assert [key for key, _ in grouped.worst(5, "r2")] == ["c", "b", "a"]
 
 
 @pytest.mark.parametrize("library", ["pandas", "polars", "arrow"])

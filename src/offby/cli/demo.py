@@ -5,16 +5,13 @@ from datetime import UTC, datetime
 from importlib import resources
 from pathlib import Path
 
+from offby import Errors, Scores, score
 from offby.cli import options
 from offby.cli.display import show
 from offby.cli.output import format_table
-from offby.inputs.reading import read_batches
-from offby.inputs.schema import FileOptions, Schema
-from offby.summaries.scores import Scores
 
 _FLIGHTS = resources.files("offby") / "data" / "flights.parquet"
 _CHAMPION, _CHALLENGER = "pred_champion", "pred_challenger"
-_COLUMNS = Schema(preds=(_CHAMPION, _CHALLENGER), time="t_pred")
 _BAR_WIDTH = 21
 
 _OPENING = """\
@@ -38,21 +35,18 @@ def run(args: argparse.Namespace) -> int:
         with Path(args.copy).open("xb") as copy:
             copy.write(_FLIGHTS.read_bytes())
         return 0
-    months, totals = Scores(_COLUMNS.preds, every="1mo"), Scores(_COLUMNS.preds)
     with resources.as_file(_FLIGHTS) as path:
-        for batch in read_batches([str(path)], _COLUMNS, FileOptions()):
-            months.update(batch)
-            totals.update(batch)
+        months = score(path, pred=[_CHAMPION, _CHALLENGER], time="t_pred", every="1mo")
     if not args.json:
         print(_OPENING, _chart(months), "", _finding(months), "", sep="\n")
-    show(totals, args.json)
+    show(months.rollup(every=None), args.json)
     if not args.json:
         print(_CLOSING)
     return 0
 
 
 def _chart(months: Scores) -> str:
-    periods = [months.periods(model) for model in months.models]
+    periods = [_by_start(months, model) for model in months.models]
     scale = _BAR_WIDTH / max(errors.rmse for model in periods for errors in model.values())
     lines = [
         [
@@ -65,13 +59,17 @@ def _chart(months: Scores) -> str:
 
 
 def _finding(months: Scores) -> str:
-    start, worst = max(months.periods(_CHAMPION).items(), key=lambda item: item[1].rmse)
-    rival = months.periods(_CHALLENGER)[start]
+    start, worst = max(_by_start(months, _CHAMPION).items(), key=lambda item: item[1].rmse)
+    rival = _by_start(months, _CHALLENGER)[start]
     return (
         f"The champion goes stale. In {_month(start)} it is {worst.rmse / rival.rmse:.1f} times "
         "as far off as the\n"
         f"challenger, and its predictions run {worst.bias:.0f} minutes too long on average."
     )
+
+
+def _by_start(months: Scores, model: str) -> dict[float, Errors]:
+    return dict(sorted({start or 0.0: errors for _, start, errors in months.cells(model)}.items()))
 
 
 def _month(start: float) -> str:

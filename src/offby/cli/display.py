@@ -1,33 +1,27 @@
 """Prints scores and saved states."""
 
-import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
-from offby import OVERFLOW, Grouped, state
-from offby.cli.output import (
-    HEADLINE_METRICS,
-    Row,
-    format_table,
-    format_time,
-    format_value,
-    print_json,
-)
+from offby import OVERFLOW, Grouped, Scores, state
+from offby.cli.output import HEADLINE_METRICS, Row, format_table, format_value, print_json
 from offby.inputs.text import note, printable
-from offby.metrics.plans import DEFAULTS
-from offby.summaries.scores import Cell, Scores, as_scores, is_summary
+from offby.metrics.catalogue import DEFAULTS
 
 _LABELS = ("key", "start", "window", "model")
 
 
 def show(saved: Any, as_json: bool) -> None:
     """Print any stateful object, as tables for people or as JSON Lines."""
-    if not is_summary(saved):
+    try:
+        scores = Scores.of(saved)
+    except TypeError:
         _show_other(saved, as_json)
         return
-    scores = as_scores(saved)
+    is_split = bool(scores.by or scores.every)
     totals = [_model(scores, model) | scores.total(model).to_dict() for model in scores.ranked()]
-    groups = list(_group_rows(scores)) if scores.is_split else []
+    groups = list(_group_rows(scores)) if is_split else []
     is_monitor = state.kind(type(saved)) == "Monitor"
     windows = [_window_row(saved, scores, model) for model in scores.ranked() if is_monitor]
     if not as_json:
@@ -39,7 +33,7 @@ def show(saved: Any, as_json: bool) -> None:
         print_json([*(total | saved.status() for total in totals), *groups, *windows])
     else:
         # Never both: whoever adds up the rows must not count a sample twice.
-        print_json(groups if scores.is_split else totals)
+        print_json(groups if is_split else totals)
     if any(row.get("overflow") for row in groups):
         note(f"there are more segments than the limit, so the later ones share {OVERFLOW}")
 
@@ -50,41 +44,44 @@ def _model(scores: Scores, model: str) -> dict[str, Any]:
 
 def _window_row(monitor: Any, scores: Scores, model: str) -> Row:
     window = monitor.window(model)
-    return {**_model(scores, model), "window": window._settings()["period"], **window.to_dict()}
+    return {**_model(scores, model), "window": window.period, **window.to_dict()}
 
 
 def _group_rows(scores: Scores) -> Iterator[Row]:
     """Periods in order within each segment, or else the worst segment first. Models adjoin."""
-    groups: dict[tuple[Any, float | None], list[tuple[str, Cell]]] = {}
-    for model in scores.ranked():
-        for cell in scores.cells(model):
-            groups.setdefault(cell[:2], []).append((model, cell))
+    models = scores.ranked()
+    groups = list(zip(*map(scores.to_dicts, models), strict=True))
+    worst = [] if scores.every else scores.worst(len(groups), model=models[0], min_count=0)
+    ranks = {(key,) if len(scores.by) == 1 else key: rank for rank, (key, _) in enumerate(worst)}
 
-    def order(group: list[tuple[str, Cell]]) -> tuple[Any, ...]:
-        key, start, errors = group[0][1]
-        if scores.every:
-            return [(part is None, str(part)) for part in key], start is None, start
-        badness = scores.badness(errors)
-        return key is OVERFLOW, badness == math.inf, -badness, str(key)
+    def order(group: Sequence[Row]) -> tuple[Any, ...]:
+        key, start = group[0].get("key", ()), group[0].get("start")
+        if not scores.every:
+            return key[0] is OVERFLOW, ranks[key]
+        parts = [
+            (part is None, 0, str(part)) if type(part) is not int else (False, part, "")
+            for part in key
+        ]
+        return parts, start is None, start and start.timestamp()
 
-    for group in sorted(groups.values(), key=order):
-        for model, (key, start, errors) in group:
-            row = _model(scores, model) | (_key(key) if scores.by else {})
-            if scores.every:
-                row["start"] = None if start is None else format_time(start)
-            yield row | errors.to_dict()
+    for group in sorted(groups, key=order):
+        for model, row in zip(models, group, strict=True):
+            row = _model(scores, model) | row | (_key(row["key"]) if scores.by else {})
+            if row.get("start"):
+                row["start"] = row["start"].isoformat().replace("+00:00", "Z")
+            yield row
 
 
 def _key(key: Any) -> dict[str, Any]:
-    if key is OVERFLOW:
-        return {"key": str(key), "overflow": True}
+    if key is OVERFLOW or (isinstance(key, tuple) and OVERFLOW in key):
+        return {"key": str(OVERFLOW), "overflow": True}
     return {"key": key[0] if isinstance(key, tuple) and len(key) == 1 else key}
 
 
 def _tables(scores: Scores, totals: Sequence[Row], groups: Sequence[Row]) -> list[str]:
     tables = [_wide(groups, scores)] if groups else []
     if len(totals) > 1 or groups:
-        title = f"Ranked by {scores.ranking_metric}, best first" if len(totals) > 1 else "In all"
+        title = f"Ranked by {scores.plan.headline}, best first" if len(totals) > 1 else "In all"
         tables.append(f"{title}\n{_wide(totals, scores)}")
         if len({total["count"] for total in totals}) > 1:
             tables.append(
@@ -104,17 +101,22 @@ def _wide(rows: Sequence[Row], scores: Scores) -> str:
     labels = [name for name in _LABELS if name in rows[0]]
     metrics = HEADLINE_METRICS if scores.metrics == DEFAULTS else scores.metrics
     figures = ["count", "skipped", *metrics]
-    if any(row.get("zero_targets") for row in rows):
-        figures.insert(figures.index("mape") + 1, "zero_targets")
+    for metric, counter in pairwise(scores.plan.figures):
+        if counter not in scores.metrics and any(row.get(counter) for row in rows):
+            figures.insert(figures.index(metric) + 1, counter)
     if any(row.get("late") for row in rows):
         figures.insert(2, "late")
-    titles = {"key": " / ".join(scores.by), "start": "start (UTC)"}
+    titles = {"key": " / ".join(scores.by), "start": f"start ({scores.tz})"}
     starts = [row["start"] for row in rows if row.get("start")]
-    clock = "T00:00:00Z" if all(start.endswith("T00:00:00Z") for start in starts) else "Z"
+    shown = (
+        10
+        if all(start[11:][:9] in ("00:00:00Z", "00:00:00+", "00:00:00-") for start in starts)
+        else None
+    )
 
     def cell(row: Row, name: str) -> str:
         if name == "start" and row[name]:
-            return str(row[name].removesuffix(clock).replace("T", " "))
+            return str(row[name][:shown].removesuffix("Z").replace("T", " "))
         return format_value("" if name in labels else name, row[name])
 
     header = [titles.get(name, name) for name in labels + figures]

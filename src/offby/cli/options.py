@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import fields
+from typing import Any
 
 from offby.inputs.schema import FileOptions, Schema
 
@@ -14,6 +15,18 @@ def schema(args: argparse.Namespace) -> Schema:
 
 def file_options(args: argparse.Namespace) -> FileOptions:
     return FileOptions(**{field.name: getattr(args, field.name) for field in fields(FileOptions)})
+
+
+def columns(args: argparse.Namespace) -> dict[str, Any]:
+    """The keywords that name the columns and say how the files are written."""
+    names = ["true", "weight", "by", "time", *(field.name for field in fields(FileOptions))]
+    return {"pred": args.pred or Schema.preds} | {name: getattr(args, name) for name in names}
+
+
+def add_zone_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--tz", metavar="ZONE", help="periods follow this zone (default: the column's, or UTC)")
+    add("--week-start", default="monday", metavar="DAY", help="(default: monday)")
 
 
 def add_column_options(parser: argparse.ArgumentParser) -> None:

@@ -26,7 +26,7 @@ def print_json(rows: Iterable[Row]) -> None:
             name: None if isinstance(value, float) and not math.isfinite(value) else value
             for name, value in row.items()
         }
-        sys.stdout.write(json.dumps(defined) + "\n")
+        sys.stdout.write(json.dumps(defined, default=str) + "\n")
 
 
 def format_time(seconds: float) -> str:

@@ -1,14 +1,12 @@
 """`offby score`: the error of predictions in files."""
 
 import argparse
-from contextlib import closing
 
 from offby.cli import options
 from offby.cli.display import show
-from offby.inputs.reading import read_batches
 from offby.storage import check_state_target, save_state
-from offby.summaries.grouped import MAX_KEYS
-from offby.summaries.scores import MAX_GROUPS, Scores
+from offby.summaries.score_table import DEFAULT_GROUPS
+from offby.summaries.scoring import score
 
 _EXAMPLES = """examples:
   offby score predictions.csv
@@ -29,13 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="CSV, JSON Lines or Parquet: a file, a pattern, or - for standard input",
     )
     options.add_metric_option(parser)
-    add("--every", metavar="PERIOD", help="split by --time into periods: 15m, 1h, 1d, 1mo, 1y")
+    add("--every", metavar="PERIOD", help="split by --time into periods: 15m, 1h, 1d, 1w, 1mo, 1y")
+    options.add_zone_options(parser)
     add(
         "--max-groups",
         type=int,
-        default=MAX_GROUPS,
+        default=DEFAULT_GROUPS,
         metavar="N",
-        help=f"the most groups that --by and --every may make (default: {MAX_GROUPS})",
+        help=f"the most groups that --by and --every may make (default: {DEFAULT_GROUPS})",
     )
     options.add_save_option(parser)
     options.add_json_option(parser)
@@ -44,18 +43,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    columns = options.schema(args)
-    if (columns.time is None) != (args.every is None):
-        raise ValueError("--time and --every go together, as in --time t --every 1d")
-    if not 0 < args.max_groups <= MAX_KEYS:
-        raise ValueError(f"--max-groups must be from 1 to {MAX_KEYS:,}")
     if args.save is not None:
         check_state_target(args.save)
-    scores = Scores(columns.preds, columns.by, args.every, args.metric, args.max_groups)
-    with closing(read_batches(args.files, columns, options.file_options(args))) as batches:
-        for batch in batches:
-            scores.update(batch)
+    scores = score(
+        args.files,
+        **options.columns(args),
+        every=args.every,
+        tz=args.tz,
+        week_start=args.week_start,
+        metrics=args.metric,
+        max_groups=args.max_groups,
+    )
     if args.save is not None:
-        save_state(scores.simplest(), args.save)
+        # Where it holds everything, a plain `Errors`, which merges with the library's own.
+        is_total = not (scores.by or scores.every or scores.models[1:])
+        save_state(scores.total() if is_total else scores, args.save)
     show(scores, args.json)
     return 0

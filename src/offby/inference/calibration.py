@@ -8,7 +8,7 @@ import numpy as np
 from offby.inference.dependence import Dependence, Floats, dependence
 from offby.inference.design import IDLE, OUTLIER_RATE, Chart, contrast, outlier_chart, shift_chart
 from offby.inference.moments import average, moments
-from offby.inputs import numbers
+from offby.inputs import numbers, pairing
 from offby.summaries.accumulator import OnInvalid, counted
 from offby.summaries.errors import Errors
 
@@ -50,6 +50,8 @@ def errors_of(reference: Any, on_invalid: OnInvalid) -> Floats:
     """The valid errors of a `(y_true, y_pred)` pair, or of a column of errors."""
     is_pair = isinstance(reference, tuple | list) and len(reference) == 2
     is_pair = is_pair and hasattr(reference[0], "__len__")
+    if is_pair:
+        pairing.require_same_order(reference[0], reference[1], "y_pred")
     y_pred = numbers.column(reference[1] if is_pair else reference, "reference")
     y_true = numbers.column(reference[0], "reference") if is_pair else np.zeros(y_pred.size)
     try:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from offby.inference import batches
 from offby.inference.intervals import Interval, Intervals
-from offby.inputs import numbers, times
+from offby.inputs import numbers, pairing, times
 from offby.summaries.accumulator import counter
 from offby.summaries.stateful import Stateful
 
@@ -72,6 +72,8 @@ class Comparison(Stateful):
     def update_many(self, y_true: Column, y_preds: Any, w: Column = None) -> None:
         """Add a batch. `y_preds` has a column for each model: by name, or in the models' order."""
         given = self._in_order(y_preds)
+        for name, other in [*zip(self.models, given, strict=True), ("w", w)]:
+            pairing.require_same_order(y_true, other, name)
         y = numbers.column(y_true, "y_true")
         weights = None if w is None else numbers.column(w, "w")
         self._add_many(y, given, weights)
@@ -181,12 +183,13 @@ class Comparison(Stateful):
         return Interval(estimate, estimate - radius, estimate + radius, None)
 
     def _absorb(self, other: Any) -> None:
-        peer: Comparison = other
+        peer: Comparison = self._peer(other)
         for member, counterpart in zip(self.members, peer.members, strict=True):
             member.merge(counterpart)
         self.skipped += peer.skipped
 
     def _clear(self) -> None:
+        self._require_ready()
         self.members, self.skipped = tuple([member.fresh() for member in self.members]), 0
 
     def _first(self) -> Intervals:
@@ -232,6 +235,16 @@ class Comparison(Stateful):
         for k in range(len(columns)):
             member: Intervals = self.members[k]
             member._add_samples(columns[k], start, stop)
+
+    def _columns(self) -> dict[str, Any]:
+        names, means = zip(*self.ranking, strict=True)
+        return {
+            "model": list(names),
+            "count": [self.count] * len(names),
+            "skipped": [self.skipped] * len(names),
+            "mae" if self.loss == "absolute" else "mse": list(means),
+            "winner": list(map(self.winner.__eq__, names)) if self.winner else [False] * len(names),
+        }
 
     def _settings(self) -> dict[str, Any]:
         return {**self._first()._settings(), "models": list(self.models), "loss": self.loss}

@@ -96,7 +96,7 @@ class Drift(Accumulator):
         new = None if reference is None else self._read_reference(reference)
         with self.locked():
             if self.drifting:
-                self._end_episode(self.count + self.skipped, times.NEVER)
+                self._end_episode(self.count + self.n_skipped, times.NEVER)
             self.drift_detected = False
             self._start(self.wanted if new is None else new)
 
@@ -198,12 +198,12 @@ class Drift(Accumulator):
         is_plain = self._is_plain(batch, start, stop)
         for i in range(start, stop):
             if not (is_plain or self._is_valid_at(batch, i)):
-                self.skipped += 1
+                self.n_skipped += 1
             elif not batch.weighted or batch.w[i] > 0.0:
                 self._take(batch.p[i] - batch.y[i], batch.t[i] if batch.timed else times.NEVER)
 
     def _take(self, error: float, t: int) -> None:
-        position = self.count + self.skipped
+        position = self.count + self.n_skipped
         self.count += 1
         if self.charts is None:
             self._learn(error)
@@ -267,7 +267,7 @@ class Drift(Accumulator):
     def _content(self) -> dict[str, Any]:
         with self.locked():
             return {
-                "counts": [self.count, self.skipped, self.transitions],
+                "counts": [self.count, self.n_skipped, self.transitions],
                 "detected": self.drift_detected,
                 "reference": _saved(self.calibrated or self.wanted),
                 "learned": np.frombuffer(self.store, count=self.learned).copy(),
@@ -294,7 +294,7 @@ class Drift(Accumulator):
         is_open = self.charts is not None and self.charts.raised
         if len(history) != min((turns + 1) // 2, MAX_EPISODES) or turns % 2 != is_open:
             raise ValueError("a drift detector's episodes do not match its charts")
-        self.count, self.skipped, self.transitions = count, skipped, turns
+        self.count, self.n_skipped, self.transitions = count, skipped, turns
         self.history, self.drift_detected = history, bool(content["detected"])
 
 

@@ -152,6 +152,9 @@ class Intervals(Accumulator):
         peer: Intervals = other  # type: ignore[assignment]
         self.losses.absorb(peer.losses)
 
+    def _forget(self) -> None:
+        self.losses = Batches()
+
     def _settings(self) -> dict[str, Any]:
         return {"level": self.level, "on_invalid": self.on_invalid}
 
@@ -162,4 +165,4 @@ class Intervals(Accumulator):
     def _load(self, content: dict[str, Any]) -> None:
         self._require_ready()
         self.losses.load(content)
-        self.skipped = counter(content["skipped"])
+        self.n_skipped = counter(content["skipped"])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,11 @@ from numpy.typing import NDArray
 
 from offby.inputs import arrow, numbers
 from offby.inputs.keys import Key, plain
-from offby.kernels import distinct, native
+from offby.kernels import distinct, native, threads
 
 _NDARRAY = np.ndarray
+_LEAST_SHARE = 2**19
+_PIECE = 2**15  # rows that stay in the cache
 _DENSE = 1024  # so many codes cost little, even if few are used
 
 
@@ -30,7 +33,7 @@ def column(keys: Any) -> Coded:
     if type(keys) is Coded:
         return keys
     if isinstance(keys, tuple) and keys and _is_column(keys[0]):
-        return _zip([column(part) for part in keys])
+        return combined([column(part) for part in keys])
     if type(keys) is list and not (keys and isinstance(keys[0], list)):
         return _from_objects(keys)
     if type(keys) is tuple:
@@ -40,6 +43,11 @@ def column(keys: Any) -> Coded:
     if hasattr(keys, "categories"):
         codes = _as_codes(keys.codes)
         return from_dictionary(np.ma.MaskedArray(codes, codes < 0), keys.categories.tolist())
+    if hasattr(keys, "factorize") and (
+        keys.dtype.kind in "mM" or hasattr(keys, "freq") or hasattr(keys, "left")
+    ):
+        codes, values = keys.factorize()  # pandas' times, periods and intervals
+        return from_dictionary(np.ma.MaskedArray(codes, codes < 0), list(values))
     if hasattr(type(keys), "cat") and hasattr(keys.dtype, "categories"):
         return _from_polars_categories(keys)
     if hasattr(keys, "__arrow_array__"):  # through NumPy, integers with gaps would become floats
@@ -47,6 +55,15 @@ def column(keys: Any) -> Coded:
     if _is_arrow(keys) and not hasattr(keys, "columns"):
         return _from_arrow(keys)
     return _from_array(numbers.as_array(keys, "key"))
+
+
+def keys_at(coded: Coded, rows: NDArray[np.int64]) -> list[Key]:
+    """The keys of some rows."""
+    codes, names = coded.codes[rows], coded.keys
+    if type(names) is range and names.step == 1:
+        found: list[Key] = (codes + np.int64(names.start - coded.base)).tolist()
+        return found
+    return [names[code] for code in (codes - np.int64(coded.base)).tolist()]
 
 
 def listed(keys: Any) -> list[Key]:
@@ -60,9 +77,7 @@ def listed(keys: Any) -> list[Key]:
 
 
 def _from_array(array: NDArray[Any]) -> Coded:
-    if array.dtype.kind in "mM":
-        raise TypeError("key must hold strings or integers, not times")
-    if array.dtype.kind not in "biuU" or not array.nbytes:
+    if array.dtype.kind not in "biufmMU" or not array.nbytes:
         return _from_objects(array.tolist())
     if hasattr(array, "mask"):
         return _with_nulls(_from_array(np.asarray(array)), np.ma.getmaskarray(array))
@@ -72,7 +87,9 @@ def _from_array(array: NDArray[Any]) -> Coded:
         return _from_integers(array)
     array = np.ascontiguousarray(array)
     codes, firsts = distinct.number(array.view(np.uint8), len(array), array.itemsize)
-    return Coded(codes, array[firsts].tolist())
+    if array.dtype.kind == "U":
+        return Coded(codes, array[firsts].tolist())
+    return from_dictionary(codes, list(array[firsts]))
 
 
 def _is_column(value: Any) -> bool:
@@ -105,13 +122,21 @@ def _from_objects(keys: list[Any]) -> Coded:
 
 def _from_integers(array: NDArray[Any]) -> Coded:
     codes, dense = _as_codes(array), max(len(array), _DENSE)
-    least, most = 0, int(np.bitwise_or.reduce(codes))  # one pass bounds the usual small keys
+    # One pass bounds the usual small keys.
+    least, most = (
+        0,
+        int(np.bitwise_or.reduce(threads.share(partial(_bits, codes), len(codes), _LEAST_SHARE))),
+    )
     if not 0 <= most <= dense:
         least, most = int(array.min()), int(array.max())
     if most - least <= dense and most < 2**63:
         return Coded(codes, range(least, most + 1), least)
     codes, firsts = distinct.number(_int64(array), len(array), 8)
     return Coded(codes, array[firsts].tolist())
+
+
+def _bits(codes: NDArray[Any], start: int, stop: int) -> Any:
+    return np.bitwise_or.reduce(codes[start:stop])
 
 
 def _from_arrow(keys: Any) -> Coded:
@@ -131,6 +156,10 @@ def _from_arrow(keys: Any) -> Coded:
     if len(keys) and keys.type in (pa.string(), pa.large_string()):
         coded = _from_strings(keys, np.int32 if keys.type == pa.string() else np.int64)
         return _with_nulls(coded, arrow.nulls(keys)) if keys.null_count else coded
+    if getattr(keys.type, "extension_name", "").startswith("pandas."):
+        return column(keys.to_pandas())
+    if len(keys) and pa.types.is_temporal(keys.type) and not pa.types.is_interval(keys.type):
+        return _from_arrow(keys.dictionary_encode())  # which keeps their zone
     return _from_array(arrow.to_numpy(keys))
 
 
@@ -165,7 +194,10 @@ def _from_polars_categories(keys: Any) -> Coded:
 
 
 def _with_nulls(coded: Coded, nulls: NDArray[np.bool_]) -> Coded:
-    return Coded(np.where(nulls, len(coded.keys), coded.codes - coded.base), [*coded.keys, None])
+    names = list(coded.keys)
+    missing = names.index(None) if None in names else len(names)
+    names[missing : missing + 1] = [None]
+    return Coded(np.where(nulls, missing, coded.codes - coded.base), names)
 
 
 def _as_codes(array: NDArray[Any]) -> NDArray[Any]:
@@ -178,41 +210,53 @@ def _int64(array: NDArray[Any]) -> NDArray[np.int64]:
 
 
 class _Combinations(Sequence[Key]):
-    """Every tuple of some columns' keys, made only when asked for."""
+    """Tuples of some columns' keys, made only when asked for.
 
-    def __init__(self, columns: list[Sequence[Key]]) -> None:
-        self._columns = columns
+    They are those of the rows `firsts`, or without that every tuple that there could be.
+    """
+
+    def __init__(self, parts: list[Coded], firsts: NDArray[np.int64] | None) -> None:
+        self._parts, self._firsts = parts, firsts
 
     def __len__(self) -> int:
-        return math.prod(map(len, self._columns))
+        if self._firsts is not None:
+            return len(self._firsts)
+        return math.prod([len(part.keys) for part in self._parts])
 
     def __getitem__(self, code: Any) -> Any:
-        parts = []
-        for keys in reversed(self._columns):
-            code, place = divmod(code, len(keys))
-            parts.append(keys[place])
-        if code:
+        if not 0 <= code < len(self):
             raise IndexError(code)
-        return plain(tuple(parts[::-1]))
+        found = []
+        for codes, keys, base in reversed(self._parts):
+            if self._firsts is None:
+                code, place = divmod(code, len(keys))
+            else:
+                place = int(codes[self._firsts[code]]) - base
+            found.append(keys[place])
+        return plain(tuple(found[::-1]))
 
 
-def _zip(parts: list[Coded]) -> Coded:
+def combined(parts: list[Coded]) -> Coded:
+    """The column whose keys are tuples of those of `parts`."""
     n = len(parts[0].codes)
     if {len(part.codes) for part in parts} != {n}:
         raise ValueError("the columns of key differ in length")
-    codes: NDArray[Any] = np.subtract(parts[0].codes, parts[0].base, dtype=np.int64)
-    n_codes, is_renumbered = len(parts[0].keys), False
+    whole, firsts = parts[0], None
     for part in parts[1:]:
-        if n_codes > 2**30:
-            codes, firsts = distinct.number(codes, n, 8)
-            codes, n_codes, is_renumbered = _int64(codes), len(firsts), True
-        codes *= len(part.keys)
-        codes += part.codes - part.base if part.base else part.codes
-        n_codes *= len(part.keys)
-    if not is_renumbered and n_codes <= max(n, _DENSE):
-        return Coded(codes, _Combinations([part.keys for part in parts]))
-    codes, firsts = distinct.number(codes, n, 8)
-    columns = [
-        [part.keys[code] for code in (part.codes[firsts] - part.base).tolist()] for part in parts
-    ]
-    return Coded(codes, [plain(key) for key in zip(*columns, strict=True)])
+        n_codes = len(whole.keys) * len(part.keys)
+        is_dense = n_codes <= max(n, _DENSE)
+        codes: NDArray[Any] = np.empty(n, np.int32 if is_dense else np.int64)
+        threads.share(partial(_multiply, codes, whole, part), n, _LEAST_SHARE)
+        if not is_dense or firsts is not None:
+            codes, firsts = distinct.number(_int64(codes), n, 8)
+        whole = Coded(codes, range(n_codes if firsts is None else len(firsts)))
+    return Coded(whole.codes, _Combinations(parts, firsts), whole.base)
+
+
+def _multiply(codes: NDArray[Any], major: Coded, minor: Coded, start: int, stop: int) -> None:
+    for first in range(start, stop, _PIECE):
+        rows = slice(first, min(first + _PIECE, stop))
+        piece = np.subtract(major.codes[rows], major.base, dtype=np.int64)
+        piece *= len(minor.keys)
+        piece += minor.codes[rows]
+        np.subtract(piece, minor.base, out=codes[rows], casting="unsafe")

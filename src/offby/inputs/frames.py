@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from offby.inputs import names, numbers
+from offby.inputs import names, numbers, pairing
 from offby.inputs.batch import Batch, Floats, segments
 from offby.inputs.coding import Coded
 from offby.inputs.schema import FileOptions, Schema
@@ -64,7 +64,10 @@ def _parts(data: Any, schema: Schema) -> Iterator[Columns]:
     enough = _KEYED_ROWS if schema.by else _ROWS
     if isinstance(data, Mapping):
         columns = list(data.values())
-        yield {name: columns[i] for name, i in find(data).items()}
+        chosen = {name: columns[i] for name, i in find(data).items()}
+        for name, column in chosen.items():
+            pairing.require_same_order(chosen[schema.true], column, name)
+        yield chosen
     elif _is(data, "pandas", "DataFrame"):
         levels = [name for name in data.index.names if name is not None and name not in data]
         header = [*data.columns, *levels]

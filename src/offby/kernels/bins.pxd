@@ -7,7 +7,7 @@ cdef long long _ROWS_PER_BIN, _LEAST_SLAB, _MOST_SLAB
 @cython.final
 cdef class Bins:
     cdef Samples batch, out
-    cdef long long base, spare, nowhere, fields, n_bins, n_open, slab, start, stop
+    cdef long long base, spare, nowhere, first_given, fields, n_bins, n_open, slab, start, stop
     cdef tuple stores
     cdef double* records
     cdef long long* ticks

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from offby.kernels import native, rows, samples
+from offby.kernels import locks, native, rows, samples
 
 if TYPE_CHECKING:
     from offby.kernels.samples import Samples
 
 _ROWS_PER_BIN = 256  # enough to be worth a call
 _LEAST_SLAB = 2**14
-_MOST_SLAB = 2**21
+_MOST_SLAB = 2**20
 
 
 class Bins:
@@ -32,7 +32,8 @@ class Bins:
 
     def __init__(self, batch: Samples, codes: Any, base: int, n_codes: int, n_bins: int) -> None:
         self.batch, self.base, self.spare, self.nowhere = batch, base, n_codes, n_codes + 1
-        self.fields = 2 + self.batch.weighted + self.batch.timed + self.batch.precise
+        self.first_given = 2 + self.batch.weighted
+        self.fields = self.first_given + self.batch.n_given + self.batch.timed + self.batch.precise
         self.n_bins, self.n_open = min(n_bins, n_codes, self.batch.n) + 1, 0
         most = min(max(_ROWS_PER_BIN * self.n_bins, _LEAST_SLAB), _MOST_SLAB)
         self.slab = self.batch.n // (self.batch.n // most + 1) + 1
@@ -57,6 +58,7 @@ class Bins:
 
     def begin(self, start: int, stop: int) -> int:
         """Start a slab, and return where it stops."""
+        locks.breathe()
         self.start, self.stop = start, min(start + self.slab, stop)
         places, base, n_codes, is_narrow = self.places, self.base, self.spare, self.is_narrow
         strays = 0
@@ -143,6 +145,9 @@ class Bins:
                 i = self.start + first
                 for j in range(few if batch.weighted else 0):
                     records[ats[j] + 2] = batch.w[i + j]
+                for j in range(few if batch.n_given else 0):
+                    given = native.at(batch.given, (i + j) * batch.n_given)
+                    native.copy(native.at(records, ats[j] + self.first_given), given, batch.n_given)
                 for j in range(few if batch.precise else 0):
                     records[ats[j] + fields - 2] = batch.rest[i + j]
                 for j in range(few if batch.timed else 0):
@@ -155,7 +160,7 @@ class Bins:
         left = self.spans[2 * number + 1] - start
         if not left:
             return 0
-        n = min(left // fields, out.n)
+        n = min(left // fields, rows.BLOCK)
         self.spans[2 * number] = start + n * fields
         records, y, p = native.at(self.records, start), out.y, out.p
         for i in range(n * fields, 2 * n * fields, 8):  # to come while these are summed
@@ -168,6 +173,8 @@ class Bins:
             y[i], p[i] = records[fields * i], records[fields * i + 1]
             if out.weighted:
                 out.w[i] = records[fields * i + 2]
+            for k in range(out.n_given):
+                out.given[i * out.n_given + k] = records[fields * i + self.first_given + k]
             if out.precise:
                 out.rest[i] = records[fields * i + fields - 2]
             if out.timed:

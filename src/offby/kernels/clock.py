@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from offby.inputs import times
 from offby.kernels import micros, native
 
 _STRETCH = 256
@@ -15,12 +14,16 @@ class Clock:
     calls nothing late.
     """
 
-    def __init__(self, span: int = 1, parts: int = 1, n_steps: int = 0) -> None:
+    def __init__(self, span: int = 1, parts: int = 1, n_steps: int = 0, origin: int = 0) -> None:
+        self.origin = origin  # when step 0 starts
         self.span, self.parts, self.n_steps = max(span, 1), max(parts, 1), n_steps
-        self.newest = times.NEVER
-        self.first_step = times.NEVER
-        self.cutoff = times.NEVER  # when the window's first step starts
-        self.horizon = times.NEVER if n_steps else -times.NEVER  # when its last step ends
+        self.rewind()
+
+    def rewind(self) -> None:
+        self.newest = micros.NEVER
+        self.first_step = micros.NEVER
+        self.cutoff = micros.NEVER  # when the window's first step starts
+        self.horizon = micros.NEVER if self.n_steps else -micros.NEVER  # when its last step ends
 
     def advance(self, t: int) -> None:
         if t > self.newest:
@@ -59,7 +62,7 @@ class Clock:
     def place(self, ticks: native.Integers, start: int, stop: int, places: native.Integers) -> None:
         """Write each time's step, counted from the window's first, or `n_steps` if it has left."""
         span, parts, gone = self.span, self.parts, self.n_steps
-        origin, inverse = self.first_step * span, 1.0 / span
+        origin, inverse = self.first_step * span + self.origin * parts, 1.0 / span
         for i in range(start, stop):
             # Dividing integers would stop the loop from vectorising. The guess is off by at most 1.
             offset = max(ticks[i] * parts - origin, -1)
@@ -72,7 +75,7 @@ class Clock:
         return self.step_of(t) - self.n_steps + 1
 
     def step_of(self, t: int) -> int:
-        return native.floor_divide(t * self.parts, self.span)
+        return native.floor_divide((t - self.origin) * self.parts, self.span)
 
     def start_of(self, step: int) -> int:
-        return -native.floor_divide(-step * self.span, self.parts)
+        return self.origin - native.floor_divide(-step * self.span, self.parts)

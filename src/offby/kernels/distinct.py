@@ -6,12 +6,13 @@ never 0, and then the string's first few words.
 
 from __future__ import annotations
 
+import functools
 import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from offby.kernels import native
+from offby.kernels import locks, native, threads
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _SEED = int.from_bytes(os.urandom(7))  # so that no one can choose keys that all collide
 MAX_HEAPS = 256
 _CACHED_WORDS = 2**12
+_LEAST_SHARE = 2**16
 _MASK_STORE = b"\xff" * 64 + bytes(64)
 _MASKS = native.octets(_MASK_STORE)
 
@@ -39,6 +41,12 @@ class _Table:
     mask: int
     room: int
     n_codes: int
+    width: int
+    n_words: int
+    start: int  # its share of the rows
+    stop: int
+    first_store: Any
+    slot_store: Any
 
 
 def number(data: Any, n: int, width: int) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
@@ -79,26 +87,76 @@ def _table(data: Any) -> _Table:
     return table
 
 
-def _number(table: _Table, n: int, width: int) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+def _number(source: _Table, n: int, width: int) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
     """A `width` of 0 stands for offsets, and -1 for views."""
-    codes, firsts = np.empty(n, np.int32), np.empty(n, np.int64)
-    table.codes, table.firsts = native.small_integers(codes), native.integers(firsts)
-    longest = _typical_longest(table, width, n)
-    n_words = 1 if width == 8 else 2 if longest <= 16 else 4 if longest <= 32 else 7
-    table.n_codes, row, n_slots = 0, 0, 256
-    while row < n:
-        slots = np.zeros(_stride(n_words) * n_slots + 8, np.int64)
-        if n_slots > _CACHED_WORDS:
-            slots = slots[-slots.ctypes.data % 64 // 8 :]  # so that no slot spans two cache lines
-        table.slots, table.mask = native.integers(slots), n_slots - 1
-        # A collision costs a mispredicted branch, so the table stays very sparse if that pays.
-        table.room = n_slots // min(max(n // (4 * n_slots), 2), 32)
-        known, table.n_codes = table.n_codes, 0
-        for code in range(known):
-            _scan_any(table, width, n_words, table.firsts[code], table.firsts[code] + 1)
-        row = _scan_any(table, width, n_words, row, n)
-        n_slots *= 4
-    return codes, firsts[: table.n_codes]
+    codes = np.empty(n, np.int32)
+    longest = _typical_longest(source, width, n)
+    source.codes, source.width = native.small_integers(codes), width
+    source.n_words = 1 if width == 8 else 2 if longest <= 16 else 4 if longest <= 32 else 7
+    whole, *others = threads.share(functools.partial(_number_share, source, n), n, _LEAST_SHARE)
+    for other in others:
+        _number_rows(whole, other.first_store[: other.n_codes])
+    for other in others:
+        firsts = other.first_store[: other.n_codes]
+        other.first_store = codes[firsts]  # from here on, what each of its codes stands for
+        codes[firsts] = np.arange(len(firsts))
+    threads.share(functools.partial(_renumber, others), len(others), 1)
+    return codes, whole.first_store[: whole.n_codes]
+
+
+def _number_share(source: _Table, n: int, start: int, stop: int) -> _Table:
+    table = _Table()
+    table.data, table.heaps, table.sizes = source.data, source.heaps, source.sizes
+    table.codes, table.width, table.n_words = source.codes, source.width, source.n_words
+    if table.width < 0:
+        table.views = source.views
+    elif table.width == 0:
+        table.offsets = source.offsets
+    table.first_store = np.empty(n, np.int64)  # memory that is not used is not touched
+    table.firsts, table.start, table.stop = native.integers(table.first_store), start, stop
+    table.n_codes, table.mask = 0, 63
+    while start < stop:
+        _enlarge(table)
+        if stop - start < _LEAST_SHARE:
+            start = _scan_any(table, start, stop)
+        else:
+            thread = native.let_go()
+            start = _scan_any(table, start, stop)
+            native.take_back(thread)
+    return table
+
+
+def _enlarge(table: _Table) -> None:
+    n_slots = 4 * (table.mask + 1)
+    slots = np.zeros(_stride(table.n_words) * n_slots + 8, np.int64)
+    if n_slots > _CACHED_WORDS:
+        slots = slots[-slots.ctypes.data % 64 // 8 :]  # so that no slot spans two cache lines
+    table.slot_store, table.slots, table.mask = slots, native.integers(slots), n_slots - 1
+    # A collision costs a mispredicted branch, so the table stays very sparse if that pays.
+    table.room = n_slots // min(max((table.stop - table.start) // (4 * n_slots), 2), 32)
+    known, table.n_codes = table.n_codes, 0
+    _number_rows(table, table.first_store[:known])
+
+
+def _number_rows(table: _Table, store: NDArray[np.int64]) -> None:
+    rows, n, i = native.integers(store), len(store), 0
+    while i < n:
+        if _scan_any(table, rows[i], rows[i] + 1) == rows[i]:
+            _enlarge(table)
+        else:
+            i += 1
+        if i % 4096 == 4095:
+            locks.breathe()
+
+
+def _renumber(tables: list[_Table], first: int, stop: int) -> None:
+    for table in tables[first:stop]:
+        codes, meanings = table.codes, native.small_integers(table.first_store)
+        start, end = table.start, table.stop
+        thread = native.let_go()
+        for i in range(start, end):
+            codes[i] = meanings[codes[i]]
+        native.take_back(thread)
 
 
 def _typical_longest(table: _Table, width: int, n: int) -> int:
@@ -113,11 +171,14 @@ def _texts(table: _Table, width: int, firsts: NDArray[np.int64]) -> list[str]:
     for code in range(len(firsts)):
         data, start = _buffer(table, width, rows[code]), _start(table, width, rows[code])
         texts.append(native.text(data, start, _length(table, width, rows[code])))
+        if code % 4096 == 4095:
+            locks.breathe()
     return texts
 
 
-def _scan_any(table: _Table, width: int, n_words: int, row: int, stop: int) -> int:
+def _scan_any(table: _Table, row: int, stop: int) -> int:
     """Constant arguments give each case a loop of its own."""
+    width, n_words = table.width, table.n_words
     if width == 8:
         return _scan(table, 8, 1, row, stop)
     if width == 16:

@@ -10,23 +10,24 @@ if TYPE_CHECKING:
     from offby.kernels.layout import Layout
     from offby.kernels.native import Floats
 
-Formula = Callable[["Metric", "Floats", "Floats"], float]
+Function = Callable[["Formula", "Floats", "Floats"], float]
 
 UNDEFINED = float("nan")
 _MOST_CANCELLED = 100.0  # of a second moment over its scatter, which leaves 13 digits
 
 
-class Metric:
-    """A formula, bound to the columns that it reads."""
+class Formula:
+    """A function of a row, bound to the columns that it reads."""
 
     name: str
-    formula: Formula
+    function: Function
     layout: Layout
     top: int
     bottom: int
     is_quotient: bool  # of `top` and `bottom` alone, as `quotient` computes it
     is_root: bool
     level: float  # of a quantile, else 0
+    needs: str  # the columns that it reads beside `top`, `bottom` and the weight
 
 
 def quotient(top: float, bottom: float, unzoom: float, is_root: bool) -> float:
@@ -39,45 +40,49 @@ def unzoom_of(layout: Layout, hi: Floats, column: int) -> float:
     return 1.0 / hi[layout.zoom] if layout.degrees[column] and hi[layout.zoom] else 1.0
 
 
-def mean(metric: Metric, hi: Floats, lo: Floats) -> float:
+def mean(metric: Formula, hi: Floats, lo: Floats) -> float:
     top, bottom = metric.top, metric.bottom
     unzoom = unzoom_of(metric.layout, hi, top)
     return quotient(hi[top] + lo[top], hi[bottom] + lo[bottom], unzoom, metric.is_root)
 
 
-def nrmse(metric: Metric, hi: Floats, lo: Floats) -> float:
+def total(metric: Formula, hi: Floats, lo: Floats) -> float:
+    return hi[metric.top] + lo[metric.top]
+
+
+def nrmse(metric: Formula, hi: Floats, lo: Floats) -> float:
     top, bottom, layout = metric.top, metric.bottom, metric.layout
     weight, unzoom = _weight(layout, hi, lo), unzoom_of(layout, hi, top)
     return _normalised(hi[top] + lo[top], hi[bottom] + lo[bottom], weight, unzoom)
 
 
-def largest(metric: Metric, hi: Floats, lo: Floats) -> float:
+def largest(metric: Formula, hi: Floats, lo: Floats) -> float:
     return hi[metric.layout.largest] if hi[metric.layout.count] else UNDEFINED
 
 
-def bias(metric: Metric, hi: Floats, lo: Floats) -> float:
+def bias(metric: Formula, hi: Floats, lo: Floats) -> float:
     layout = metric.layout
     return quotient(error_sum(layout, hi, lo), _weight(layout, hi, lo), 1.0, False)
 
 
-def std(metric: Metric, hi: Floats, lo: Floats) -> float:
+def std(metric: Formula, hi: Floats, lo: Floats) -> float:
     layout = metric.layout
     scatter = _scatter(layout, hi, lo, layout.error)
     return quotient(scatter, _weight(layout, hi, lo), unzoom_of(layout, hi, layout.error), True)
 
 
-def r2(metric: Metric, hi: Floats, lo: Floats) -> float:
+def r2(metric: Formula, hi: Floats, lo: Floats) -> float:
     layout = metric.layout
     return _explained(hi[metric.top] + lo[metric.top], _scatter(layout, hi, lo, layout.target))
 
 
-def explained_variance(metric: Metric, hi: Floats, lo: Floats) -> float:
+def explained_variance(metric: Formula, hi: Floats, lo: Floats) -> float:
     layout = metric.layout
     residual = _scatter(layout, hi, lo, layout.error)
     return _explained(residual, _scatter(layout, hi, lo, layout.target))
 
 
-def pearson(metric: Metric, hi: Floats, lo: Floats) -> float:
+def pearson(metric: Formula, hi: Floats, lo: Floats) -> float:
     layout = metric.layout
     y, p = layout.target, layout.prediction
     cross = hi[layout.cross] + lo[layout.cross]
@@ -122,6 +127,37 @@ def _normalised(squares: float, levels: float, weight: float, unzoom: float) -> 
 def _correlation(comoment: float, y_scatter: float, p_scatter: float) -> float:
     spread = math.sqrt(y_scatter) * math.sqrt(p_scatter)
     return max(-1.0, min(1.0, comoment / spread)) if spread > 0.0 else UNDEFINED
+
+
+def named(name: str) -> Formula:
+    """A new formula of the kind that a metric's record names, not yet bound."""
+    if name in ("mean", "root_mean"):
+        return _unbound(mean, "")
+    if name == "nrmse":
+        return _unbound(nrmse, "")
+    if name == "total":
+        return _unbound(total, "")
+    if name == "largest":
+        return _unbound(largest, "largest")
+    if name == "quantile":  # read from the sketch, and capped by the largest error
+        return _unbound(largest, "largest sketch")
+    if name == "bias":
+        return _unbound(bias, "error")
+    if name == "std":
+        return _unbound(std, "error")
+    if name == "r2":
+        return _unbound(r2, "target")
+    if name == "explained_variance":
+        return _unbound(explained_variance, "error target")
+    if name == "pearson":
+        return _unbound(pearson, "target prediction")
+    raise ValueError(f"there is no formula called {name!r:.60}")
+
+
+def _unbound(function: Function, needs: str) -> Formula:
+    formula = Formula()
+    formula.function, formula.needs, formula.is_quotient = function, needs, function == mean
+    return formula
 
 
 # The same formulas over `n` windows' sums, for curves.

@@ -11,3 +11,5 @@ cdef class Lock:
     cdef Py_ssize_t entries, depth
     cpdef acquire(self)
     cpdef release(self)
+
+cpdef breathe()

@@ -23,6 +23,7 @@ if not COMPILED:
 
 _CALLERS: list[int] = []  # a thread stands here once for each lock that it holds or waits for
 _FORKERS: list[int] = []
+_last_breath = 0.0
 
 
 class Lock:
@@ -61,6 +62,14 @@ class Lock:
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         self.release()
+
+
+def breathe() -> None:
+    """Let other threads run, every few milliseconds, in a long compiled loop that needs the GIL."""
+    global _last_breath
+    if time.monotonic() > _last_breath + 0.004:
+        native.take_back(native.let_go())
+        _last_breath = time.monotonic()
 
 
 def _stand_back(me: int) -> None:

@@ -13,21 +13,27 @@ cdef extern from "Python.h":
     ctypedef struct PyMethodDef
     ctypedef struct PyMethodDescrObject:
         PyMethodDef* d_method
+    void* let_go "(void*)PyEval_SaveThread"()
+    void PyEval_RestoreThread(void* thread)
+    int check_signals "PyErr_CheckSignals"() except -1
+    void PyType_Modified(PyTypeObject* owner)
     void PyObject_GC_UnTrack(void* value)
     object PyDescr_NewMethod(PyTypeObject* owner, PyMethodDef* method)
 
 cdef extern from *:
-    void __builtin_prefetch(void* address)
+    void __builtin_prefetch(void* address) nogil
+    double* on_stack "(double*)__builtin_alloca"(size_t n_bytes) nogil
 
 ctypedef fused Item:
     double
     long long
     unsigned char
+    int
 
-cdef inline void prefetch(Item* pointer, Py_ssize_t offset) noexcept:
+cdef inline void prefetch(Item* pointer, Py_ssize_t offset) noexcept nogil:
     __builtin_prefetch(pointer + offset)
 
-cdef inline void fetch_ahead(double* y, double* p, Py_ssize_t i, Py_ssize_t n) noexcept:
+cdef inline void fetch_ahead(double* y, double* p, Py_ssize_t i, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t line
     for line in range(0, n, 8):
         __builtin_prefetch(y + i + line + 256)
@@ -39,7 +45,7 @@ cdef inline void untrack(object value) noexcept:
 cdef inline object method_of(subclass, method):
     return PyDescr_NewMethod(<PyTypeObject*>subclass, (<PyMethodDescrObject*>method).d_method)
 
-cdef inline bint is_compiled() noexcept:
+cdef inline bint is_compiled() noexcept nogil:
     return True
 
 cdef inline bytearray allocate(Py_ssize_t count):
@@ -63,13 +69,13 @@ cdef inline long long* integers(object buffer) except? NULL:
 cdef inline int* small_integers(object buffer) except? NULL:
     return <int*>octets(buffer)
 
-cdef inline double* at(double* pointer, Py_ssize_t offset) noexcept:
+cdef inline double* at(double* pointer, Py_ssize_t offset) noexcept nogil:
     return pointer + offset
 
-cdef inline double* on_line(double* pointer) noexcept:
+cdef inline double* on_line(double* pointer) noexcept nogil:
     return <double*>((<size_t>pointer + 63) & ~<size_t>63)
 
-cdef inline void copy(double* target, double* source, Py_ssize_t count) noexcept:
+cdef inline void copy(double* target, double* source, Py_ssize_t count) noexcept nogil:
     memmove(target, source, 8 * count)
 
 cdef inline bint is_float(object value) noexcept:
@@ -99,17 +105,17 @@ cdef inline bint is_float_column(object array) noexcept:
     PyBuffer_Release(&view)
     return fits
 
-cdef inline long long to_bits(double value) noexcept:
+cdef inline long long to_bits(double value) noexcept nogil:
     cdef long long bits
     memcpy(&bits, &value, 8)
     return bits
 
-cdef inline double from_bits(long long bits) noexcept:
+cdef inline double from_bits(long long bits) noexcept nogil:
     cdef double value
     memcpy(&value, &bits, 8)
     return value
 
-cdef inline long long word(unsigned char* data, Py_ssize_t start, Py_ssize_t length) noexcept:
+cdef inline long long word(unsigned char* data, Py_ssize_t start, Py_ssize_t length) noexcept nogil:
     cdef long long value = 0
     if length > 0:
         memcpy(&value, data + start, min(length, 8))
@@ -118,11 +124,11 @@ cdef inline long long word(unsigned char* data, Py_ssize_t start, Py_ssize_t len
 cdef inline str text(unsigned char* data, Py_ssize_t start, Py_ssize_t length):
     return data[start : start + length].decode("utf-8", "surrogateescape")
 
-cdef inline long long mix(long long state, long long value) noexcept:
+cdef inline long long mix(long long state, long long value) noexcept nogil:
     cdef unsigned long long product = <unsigned long long>(state ^ value) * 0x9E3779B97F4A7C15ULL
     return (product ^ product >> 32) & (~0ULL >> 1)
 
-cdef inline long long floor_divide(long long dividend, long long divisor) noexcept:
+cdef inline long long floor_divide(long long dividend, long long divisor) noexcept nogil:
     return dividend // divisor - (dividend % divisor < 0)
 
 cdef inline long long microseconds(object span) noexcept:
@@ -131,3 +137,13 @@ cdef inline long long microseconds(object span) noexcept:
 
 cdef inline unsigned long thread_id() noexcept:
     return PyThread_get_thread_ident()
+
+cdef inline void take_back(void* thread) noexcept:
+    PyEval_RestoreThread(thread)
+
+cdef inline add_attribute(owner, name, value):
+    (<dict>(<PyTypeObject*>owner).tp_dict)[name] = value
+    PyType_Modified(<PyTypeObject*>owner)
+
+cdef inline Py_ssize_t distance(double* first, double* second) noexcept:
+    return second - first

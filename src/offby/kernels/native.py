@@ -70,6 +70,11 @@ def on_line(pointer: Floats) -> Floats:
     return pointer
 
 
+def distance(first: Floats, second: Floats) -> int:
+    """How many places `second` lies beyond `first`, in one buffer."""
+    return len(cast(memoryview, first)) - len(cast(memoryview, second))
+
+
 def prefetch(pointer: Floats | Integers, offset: int) -> None:
     """A hint that this place, which need not exist, will soon be used."""
 
@@ -137,3 +142,25 @@ def microseconds(span: timedelta) -> int:
 
 def thread_id() -> int:
     return threading.get_ident()
+
+
+def on_stack(n_bytes: int) -> Floats:
+    """Room, not zeroed, that lasts until the caller returns. It needs no GIL."""
+    return floats(bytearray(n_bytes))
+
+
+def let_go() -> Any:
+    """Release the GIL. Only `nogil` functions may run until `take_back` gets the result."""
+
+
+def take_back(thread: Any) -> None:
+    """Take the GIL again."""
+
+
+def check_signals() -> None:
+    """Let Ctrl-C raise here, as it can anywhere in plain Python."""
+
+
+def add_attribute(owner: type, name: str, value: object) -> None:
+    """`setattr`, which a compiled class refuses."""
+    setattr(owner, name, value)

@@ -23,14 +23,6 @@ BLOCK = 1024  # samples summed without compensation; they stay in the first-leve
 _SHORT_RUN = 8  # fewer are quicker one by one
 _MAX_RECENTRINGS = 24  # each gains 16 digits
 
-_STORE = native.allocate(4 * 64)
-_BLOCK_ROW = native.floats(_STORE)
-_OTHER_HI = native.at(_BLOCK_ROW, 64)
-_OTHER_LO = native.at(_BLOCK_ROW, 128)
-_CENTRE = native.at(_BLOCK_ROW, 192)
-_ONE_SAMPLE_STORE = native.allocate(3)
-_ONE_SAMPLE = native.floats(_ONE_SAMPLE_STORE)
-
 
 def clear(layout: Layout, hi: Floats, lo: Floats) -> None:
     native.copy(hi, layout.blank, layout.width)
@@ -59,7 +51,7 @@ def _add_with_care(layout: Layout, hi: Floats, lo: Floats, y: float, p: float, w
         return
     settle(layout, hi, lo)
     if not terms.try_add(layout, hi, lo, y, p, w):
-        one = _ONE_SAMPLE
+        one = native.on_stack(24)
         one[0], one[1], one[2] = y, p, w
         _add_block(layout, hi, lo, one, native.at(one, 1), native.at(one, 2), True, 1, True)
 
@@ -69,7 +61,34 @@ def add_samples(
 ) -> None:
     """Add the valid samples from `start` up to `stop`."""
     for i in range(add_blocks(layout, hi, lo, samples, start, stop, True), stop):
-        add(layout, hi, lo, samples.y[i], samples.p[i], samples.w[i] if samples.weighted else 1.0)
+        add_one_of(layout, hi, lo, samples, i)
+
+
+def add_one_of(layout: Layout, hi: Floats, lo: Floats, samples: Samples, i: int) -> None:
+    add(layout, hi, lo, samples.y[i], samples.p[i], samples.w[i] if samples.weighted else 1.0)
+    if samples.n_given:
+        _add_given(layout, hi, lo, samples, i, i + 1)
+
+
+def _add_given(
+    layout: Layout, hi: Floats, lo: Floats, samples: Samples, start: int, stop: int
+) -> None:
+    for k in range(samples.n_given):
+        column = layout.first_given + 2 * k
+        for i in range(start, stop):
+            value = samples.given[i * samples.n_given + k]
+            w = samples.w[i] if samples.weighted else 1.0
+            if value == value:
+                _add_to_sum(hi, lo, column, w * value)
+                _add_to_sum(hi, lo, column + 1, w)
+            else:
+                hi[layout.first_left_out + layout.n_domains + k] += 1.0
+
+
+def _add_to_sum(hi: Floats, lo: Floats, column: int, value: float) -> None:
+    total = hi[column] + value
+    lo[column] += _rounding(hi[column], value, total)
+    hi[column] = total
 
 
 def add_blocks(
@@ -88,6 +107,7 @@ def add_blocks(
         w = native.at(samples.w, start)
         if not _add_block(layout, hi, lo, y, p, w, samples.weighted, n, valid):
             break
+        _add_given(layout, hi, lo, samples, start, start + n)
         start += n
     return start
 
@@ -103,19 +123,19 @@ def _add_block(
     n: int,
     valid: bool,
 ) -> bool:
-    row = _BLOCK_ROW
+    row = native.on_stack(8 * layout.width)
     if hi[layout.zoom] == terms.FULL_ZOOM:  # try the row's own pivots
         for column in range(layout.n_sums, layout.width):
             row[column] = hi[column]
     else:
-        _start_block(layout, y[0], p[0], terms.FULL_ZOOM)
+        _start_block(layout, row, y[0], p[0], terms.FULL_ZOOM)
     size = terms.sum_block(layout, row, y, p, w, weighted, n)
     weight = row[layout.weight]
     is_ordinary = terms.is_ordinary(size, weight)
     if not valid and (not is_ordinary or (weighted and has_no_weight(w, n))):
         return False
     if not is_ordinary:
-        _start_block(layout, y[0], p[0], _zoom_for(size, weight))
+        _start_block(layout, row, y[0], p[0], _zoom_for(size, weight))
         terms.sum_block(layout, row, y, p, w, weighted, n)
     elif hi[layout.zoom] == terms.FULL_ZOOM and (
         lo[layout.weight] + weight <= terms.MAX_GROWTH * hi[layout.weight]
@@ -141,9 +161,9 @@ def has_no_weight(w: Floats, n: int) -> bool:
     return terms.total(terms.at_most, 0.0, 0.0, w, w, w, False, n) != 0.0
 
 
-def _start_block(layout: Layout, y: float, p: float, zoom: float) -> None:
-    _BLOCK_ROW[layout.zoom] = zoom
-    terms.set_pivots(layout, _BLOCK_ROW, y, p)
+def _start_block(layout: Layout, row: Floats, y: float, p: float, zoom: float) -> None:
+    row[layout.zoom] = zoom
+    terms.set_pivots(layout, row, y, p)
 
 
 def _zoom_for(size: float, weight: float) -> float:
@@ -161,16 +181,16 @@ def combine(layout: Layout, hi: Floats, lo: Floats, other_hi: Floats, other_lo: 
         native.copy(lo, other_lo, layout.n_sums)
         return
     if layout.error or layout.target or hi[layout.zoom] != other_hi[layout.zoom]:
-        native.copy(_OTHER_HI, other_hi, layout.width)
-        native.copy(_OTHER_LO, other_lo, layout.n_sums)
-        other_hi, other_lo = _OTHER_HI, _OTHER_LO
+        twin = native.on_stack(16 * layout.width)
+        native.copy(twin, other_hi, layout.width)
+        native.copy(native.at(twin, layout.width), other_lo, layout.n_sums)
+        other_hi, other_lo = twin, native.at(twin, layout.width)
         _align(layout, hi, lo, other_hi, other_lo)
     if layout.largest:
         hi[layout.largest] = max(hi[layout.largest], other_hi[layout.largest])
     for column in range(layout.n_sums):
-        total = hi[column] + other_hi[column]
-        lo[column] += other_lo[column] + _rounding(hi[column], other_hi[column], total)
-        hi[column] = total
+        _add_to_sum(hi, lo, column, other_hi[column])
+        lo[column] += other_lo[column]
     settle(layout, hi, lo)
 
 
@@ -181,24 +201,25 @@ def settle(layout: Layout, hi: Floats, lo: Floats) -> None:
         lo[column] = _rounding(hi[column], lo[column], total)
         hi[column] = total
     if _is_off_centre(layout, hi):
-        native.copy(_CENTRE, hi, layout.width)
-        _centre_pivots(layout, _CENTRE)
-        _move_pivots(layout, hi, lo, _CENTRE)
+        centre = native.on_stack(8 * layout.width)
+        native.copy(centre, hi, layout.width)
+        _centre_pivots(layout, centre)
+        _move_pivots(layout, hi, lo, centre)
 
 
 def fade(layout: Layout, hi: Floats, lo: Floats, factor: float) -> None:
     """Multiply every sample's weight by `factor`."""
-    for column in range(layout.weight, layout.n_sums):
-        if column != layout.zeros:
-            hi[column] = hi[column] * factor if factor else 0.0
-            lo[column] *= factor
+    for column in range(layout.weight, layout.first_left_out):
+        hi[column] = hi[column] * factor if factor else 0.0
+        lo[column] *= factor
 
 
 def check(layout: Layout, hi: Floats, lo: Floats) -> None:
     """Refuse a loaded row that no samples could have made."""
     count = hi[layout.count] + lo[layout.count]
-    zeros = hi[layout.zeros] + lo[layout.zeros]
-    sound = 0.0 <= zeros <= count < 1e18 and hi[layout.weight] >= 0.0
+    sound = 0.0 <= count < 1e18 and hi[layout.weight] >= 0.0
+    for column in range(layout.first_left_out, layout.n_sums):
+        sound = sound and 0.0 <= hi[column] + lo[column] <= count
     sound = sound and (0.0 < hi[layout.zoom] <= terms.FULL_ZOOM or count == 0.0)
     for column in range(layout.width):
         value = hi[column] + (lo[column] if column < layout.n_sums else 0.0)

@@ -5,94 +5,109 @@ from offby.kernels.layout cimport Layout, TermFunction
 
 cdef double FULL_ZOOM, MAX_GROWTH
 
-cdef bint is_ordinary(double size, double weight) noexcept
-cdef double squared(double y, double p, double parameter, double zoom) noexcept
-cdef double absolute(double y, double p, double parameter, double zoom) noexcept
-cdef double relative(double y, double p, double parameter, double zoom) noexcept
-cdef double nonzero_target(double y, double p, double parameter, double zoom) noexcept
-cdef double symmetric(double y, double p, double parameter, double zoom) noexcept
-cdef double target_size(double y, double p, double parameter, double zoom) noexcept
-cdef double squared_log(double y, double p, double parameter, double zoom) noexcept
-cdef double huber(double y, double p, double parameter, double zoom) noexcept
-cdef double pinball(double y, double p, double parameter, double zoom) noexcept
-cdef double within(double y, double p, double parameter, double zoom) noexcept
-cdef double signed_error(double y, double p, double parameter, double zoom) noexcept
-cdef double error_about(double y, double p, double parameter, double zoom) noexcept
-cdef double target_about(double y, double p, double parameter, double zoom) noexcept
-cdef double unit(double y, double p, double parameter, double zoom) noexcept
-cdef double magnitude(double y, double p, double parameter, double zoom) noexcept
-cdef double at_most(double y, double p, double parameter, double zoom) noexcept
+cdef bint is_ordinary(double size, double weight) noexcept nogil
+cdef double squared(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double absolute(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double relative(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double nonzero_target(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double symmetric(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double target_size(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double squared_log(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double above_minus_one(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double huber(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double pinball(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double within(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double signed_error(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double error_about(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double target_about(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double unit(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double magnitude(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double at_most(double y, double p, double parameter, double zoom) noexcept nogil
 
 @cython.locals(doublings=cython.int)
-cdef double _log1p(double x) noexcept
-cdef double _tail(double y, double p) noexcept
-cdef double _error_offset(double y, double p, double pivot, double pivot_tail) noexcept
-cdef double _target_offset(double y, double p, double pivot, double pivot_tail) noexcept
-cdef void set_pivots(Layout layout, double* hi, double y, double p) noexcept
+cdef double _log1p(double x) noexcept nogil
+cdef double _tail(double y, double p) noexcept nogil
+cdef double _error_offset(double y, double p, double pivot, double pivot_tail) noexcept nogil
+cdef double _target_offset(double y, double p, double pivot, double pivot_tail) noexcept nogil
+cdef void set_pivots(Layout layout, double* hi, double y, double p) noexcept nogil
 
-cdef bint try_add(Layout layout, double* hi, double* lo, double y, double p, double w) noexcept
-cdef void add(Layout layout, double* hi, double* sums, double y, double p, double w) noexcept
+cdef bint try_add(Layout layout, double* hi, double* lo, double y, double p, double w) noexcept nogil
+cdef Py_ssize_t try_add_each(
+    Layout layout, double* rows, long long* places,
+    double* y, double* p, double* w, bint weighted, Py_ssize_t i, Py_ssize_t n,
+) noexcept nogil
+cdef bint _try_add_at(
+    Layout layout, double* rows, long long* places, Py_ssize_t i, double y, double p, double w
+) noexcept nogil
+cdef void add(Layout layout, double* hi, double* sums, double y, double p, double w) noexcept nogil
 cdef void _add_defaults(
     double* hi, double* sums, Py_ssize_t at, Py_ssize_t stride, double y, double p, double w
-) noexcept
+) noexcept nogil
 cdef void _add_chosen(
     Layout layout, double* hi, double* sums, double y, double p, double w
-) noexcept
-cdef void (*_add_chosen_apart)(Layout, double*, double*, double, double, double) noexcept
-cdef void _add_moments(double* sums, Py_ssize_t column, double offset, double w) noexcept
+) noexcept nogil
+cdef void (*_add_chosen_apart)(Layout, double*, double*, double, double, double) noexcept nogil
+cdef void _add_moments(double* sums, Py_ssize_t column, double offset, double w) noexcept nogil
 
-cdef double _across(double* lanes) noexcept
-cdef double _across_eight(double* lanes, Py_ssize_t at) noexcept
+cdef double _across(double* lanes) noexcept nogil
+cdef double _across_eight(double* lanes, Py_ssize_t at) noexcept nogil
 @cython.locals(lanes=double[16])
 cdef double _lanes(
     TermFunction term, double parameter, double zoom,
     double* y, double* p, double* w, bint weighted, Py_ssize_t n,
-) noexcept
+) noexcept nogil
 cdef double _sum(
     TermFunction term, double parameter, double zoom,
     double* y, double* p, double* w, bint weighted, Py_ssize_t n,
-) noexcept
+) noexcept nogil
 cdef double total(
     TermFunction term, double parameter, double zoom,
     double* y, double* p, double* w, bint weighted, Py_ssize_t n,
-) noexcept
+) noexcept nogil
 cdef bint fill(
     TermFunction term, double parameter, double zoom,
     double* y, double* p, double* out, Py_ssize_t n,
-) noexcept
+) noexcept nogil
 @cython.locals(unusual=cython.longlong)
 cdef bint _fill(
     TermFunction term, double parameter, double zoom,
     double* y, double* p, double* out, Py_ssize_t n,
-) noexcept
+) noexcept nogil
 
 cdef double sum_block(
     Layout layout, double* row, double* y, double* p, double* w, bint weighted, Py_ssize_t n
-) noexcept
+) noexcept nogil
 cdef double _sum_block(
     Layout layout, double* row, double* y, double* p, double* w, bint weighted, Py_ssize_t n
-) noexcept
+) noexcept nogil
 @cython.locals(lanes=double[120])
 cdef double _default_lanes(
     double* row, double* y, double* p, double* w, bint weighted, Py_ssize_t n
-) noexcept
+) noexcept nogil
 cdef double _chosen_lanes(
     Layout layout, double* row, double* y, double* p, double* w, bint weighted, Py_ssize_t n
-) noexcept
+) noexcept nogil
 @cython.locals(squares=double[16], sizes=double[16])
 cdef double _square_lanes(
     double zoom, double* y, double* p, double* w, bint weighted, Py_ssize_t n,
     double* row, Py_ssize_t column,
-) noexcept
+) noexcept nogil
 @cython.locals(lanes=double[16])
-cdef double _largest(double* y, double* p, Py_ssize_t n) noexcept
+cdef double _largest(double* y, double* p, Py_ssize_t n) noexcept nogil
 @cython.locals(firsts=double[16], seconds=double[16])
 cdef void _moment_lanes(
     TermFunction offset_of, double pivot, double pivot_tail, double zoom,
     double* y, double* p, double* w, bint weighted, Py_ssize_t n, double* row, Py_ssize_t column,
-) noexcept
+) noexcept nogil
 @cython.locals(lanes=double[16])
 cdef double _cross(
     double y_pivot, double p_pivot, double zoom,
     double* y, double* p, double* w, bint weighted, Py_ssize_t n,
-) noexcept
+) noexcept nogil
+
+cdef class Sum:
+    cdef TermFunction term
+    cdef int degree
+
+cdef dict SUMS
+cdef Sum _named(TermFunction term, int degree)

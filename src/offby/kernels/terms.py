@@ -3,6 +3,7 @@
 They share a module because only calls within a module are inlined, and so vectorised.
 A term takes the target, the prediction, its metric's parameter and the row's zoom. The zoom is a
 power of two that scales a value before it is squared, so that squares neither overflow nor vanish.
+Outside its metric's domain a term is 0.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from offby.kernels import native
 
 if TYPE_CHECKING:
     from offby.kernels.layout import Layout, Term
-    from offby.kernels.native import Floats
+    from offby.kernels.native import Floats, Integers
 
 # Ordinary samples cannot overflow at the full zoom. Larger ones lower it.
 FULL_ZOOM = 2.0**256
@@ -53,8 +54,13 @@ def target_size(y: float, p: float, parameter: float, zoom: float) -> float:
 
 def squared_log(y: float, p: float, parameter: float, zoom: float) -> float:
     # One logarithm of a ratio: the difference of two cancels when the values are large and close.
-    zoomed = _log1p(math.fabs(p - y) / (1.0 + min(y, p))) * zoom
+    least = min(y, p)
+    zoomed = _log1p(math.fabs(p - y) / (1.0 + least) if least > -1.0 else 0.0) * zoom
     return zoomed * zoomed
+
+
+def above_minus_one(y: float, p: float, parameter: float, zoom: float) -> float:
+    return 1.0 if min(y, p) > -1.0 else 0.0
 
 
 def huber(y: float, p: float, parameter: float, zoom: float) -> float:
@@ -150,6 +156,42 @@ def try_add(layout: Layout, hi: Floats, lo: Floats, y: float, p: float, w: float
     return False
 
 
+def try_add_each(
+    layout: Layout,
+    rows: Floats,
+    places: Integers,
+    y: Floats,
+    p: Floats,
+    w: Floats,
+    weighted: bool,
+    i: int,
+    n: int,
+) -> int:
+    """`try_add` samples from `i` on, each to the row at its place, and return the first refused.
+
+    `places` must run on for 12 more than `n`.
+    """
+    if not layout.is_default:
+        while i < n and _try_add_at(layout, rows, places, i, y[i], p[i], w[i] if weighted else 1.0):
+            i += 1
+    elif not weighted:  # a loop of its own for each case
+        while i < n and _try_add_at(layout, rows, places, i, y[i], p[i], 1.0):
+            i += 1
+    else:
+        while i < n and _try_add_at(layout, rows, places, i, y[i], p[i], w[i]):
+            i += 1
+    return i
+
+
+def _try_add_at(
+    layout: Layout, rows: Floats, places: Integers, i: int, y: float, p: float, w: float
+) -> bool:
+    for line in range(0, 32, 8):
+        native.prefetch(rows, places[i + 12] + line)
+    hi = native.at(rows, places[i])
+    return try_add(layout, hi, native.at(hi, layout.width), y, p, w)
+
+
 def add(layout: Layout, hi: Floats, sums: Floats, y: float, p: float, w: float) -> None:
     """Add one sample to `sums`, at the zoom and about the pivots in `hi`."""
     if layout.is_default:
@@ -189,8 +231,8 @@ def _add_chosen(layout: Layout, hi: Floats, sums: Floats, y: float, p: float, w:
     sums[layout.weight] += w
     for k in range(layout.n_terms):
         sums[layout.first_term + k] += w * layout.terms[k](y, p, layout.parameters[k], zoom)
-    if y == 0.0 and layout.zeros:
-        sums[layout.zeros] += 1.0
+    for k in range(layout.n_domains):
+        sums[layout.first_left_out + k] += 1.0 - layout.domains[k](y, p, 0.0, zoom)
     if layout.largest:
         hi[layout.largest] = max(hi[layout.largest], absolute(y, p, 0.0, zoom))
     if layout.error:
@@ -298,6 +340,8 @@ def total(
         return _sum(target_size, parameter, zoom, y, p, w, weighted, n)
     if term == squared_log:
         return _sum(squared_log, parameter, zoom, y, p, w, weighted, n)
+    if term == above_minus_one:
+        return _sum(above_minus_one, parameter, zoom, y, p, w, weighted, n)
     if term == huber:
         return _sum(huber, parameter, zoom, y, p, w, weighted, n)
     if term == pinball:
@@ -401,8 +445,10 @@ def _chosen_lanes(
     for k in range(done, layout.n_terms):
         term, parameter = layout.terms[k], layout.parameters[k]
         row[layout.first_term + k] = total(term, parameter, zoom, y, p, w, weighted, n)
-    if layout.zeros:
-        row[layout.zeros] = n - total(nonzero_target, 0.0, 0.0, y, p, w, False, n)
+    for k in range(layout.first_given, layout.n_sums):
+        row[k] = 0.0
+    for k in range(layout.n_domains):
+        row[layout.first_left_out + k] = n - total(layout.domains[k], 0.0, 0.0, y, p, w, False, n)
     if layout.largest:
         row[layout.largest] = _largest(y, p, n)
     if layout.error:
@@ -481,3 +527,32 @@ def _cross(
             value = ((y[i + j] - y_pivot) * zoom) * ((p[i + j] - p_pivot) * zoom)
             lanes[j] += w[i + j] * value if weighted else value
     return _across(lanes)
+
+
+class Sum:
+    """A term as a metric's record names it, with the power of the zoom in it."""
+
+    term: Term
+    degree: int
+
+
+def _named(term: Term, degree: int) -> Sum:
+    entry = Sum()
+    entry.term, entry.degree = term, degree
+    return entry
+
+
+# Saved rows follow this order: append only.
+SUMS = {
+    "squared_error": _named(squared, 2),
+    "absolute_error": _named(absolute, 0),
+    "relative_error": _named(relative, 0),
+    "nonzero_target": _named(nonzero_target, 0),
+    "symmetric_error": _named(symmetric, 0),
+    "absolute_target": _named(target_size, 0),
+    "squared_log_error": _named(squared_log, 2),
+    "huber": _named(huber, 2),
+    "pinball": _named(pinball, 0),
+    "within": _named(within, 0),
+    "above_minus_one": _named(above_minus_one, 0),
+}

@@ -1,51 +1,43 @@
-"""How metrics are shown to people, and which way is worse."""
+"""How metrics are shown to people."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeVar
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
+from offby.metrics.catalogue import describe
+from offby.metrics.record import Metric
 
-_Figure = TypeVar("_Figure", float, "NDArray[np.float64]")
-_FRACTIONS = ("mape", "smape", "wape", "nrmse", "within")
-_HIGHER_IS_BETTER = ("r2", "explained_variance", "pearson", "within")
+Records = Mapping[str, Metric]
 
 
-def badness(name: str, value: _Figure) -> _Figure:
-    """A number that rises as the metric gets worse."""
-    if name.partition(":")[0] in _HIGHER_IS_BETTER:
-        return -value
-    return abs(value)
-
-
-def figure(name: str, value: float) -> str:
+def figure(metric: Metric | str, value: float) -> str:
     """A count in full, a fraction as a percentage, anything else to four digits or more."""
+    record = describe(metric) if isinstance(metric, str) else metric
     if isinstance(value, int):
         return f"{value:,}"
     if math.isnan(value):
         return "undefined"
-    if name.partition(":")[0] in _FRACTIONS:
+    if record.unit == "fraction":
         return figure("", 100 * value) + "%"
     if 1000 <= abs(value) < 1e12:
         return f"{value:,.0f}"
     text = f"{value:.4g}"
-    nearly_perfect = text == "1" and value != 1 and name in _HIGHER_IS_BETTER
+    nearly_perfect = text == "1" and value != 1 and record.better == "higher"
     return f"{value:.10g}" if nearly_perfect else text
 
 
-def line(title: str, figures: Mapping[str, float]) -> str:
+def line(title: str, figures: Mapping[str, float], records: Records) -> str:
     """A `repr`. Of the counts, only `count` is shown while it is 0."""
     shown = [
-        f"{name}={figure(name, value)}"
+        f"{name}={figure(records.get(name, name), value)}"
         for name, value in figures.items()
         if name == "count" or (value if isinstance(value, int) else figures["count"])
     ]
     return f"<{title} {' '.join(shown)}>"
 
 
-def table(title: str, label: str, rows: Iterable[tuple[object, Mapping[str, float]]]) -> str:
+def table(
+    title: str, label: str, rows: Iterable[tuple[object, Mapping[str, float]]], records: Records
+) -> str:
     """HTML for notebooks: a line for each labelled set of figures."""
     from html import escape
 
@@ -55,7 +47,10 @@ def table(title: str, label: str, rows: Iterable[tuple[object, Mapping[str, floa
     header, body = "", ""
     for key, figures in rows:
         header = cells("th", [label] * bool(label) + list(figures))
-        body += cells("td", [str(key)] * bool(label) + [figure(*pair) for pair in figures.items()])
+        body += cells(
+            "td",
+            [str(key)] * bool(label) + [figure(records.get(n, n), v) for n, v in figures.items()],
+        )
     # These classes stop Jupyter from typesetting a key that holds dollar signs.
     return (
         f'<table class="tex2jax_ignore mathjax_ignore"><caption>{escape(title)}</caption>'

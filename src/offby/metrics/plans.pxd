@@ -1,35 +1,28 @@
 cimport cython
+
 from offby.kernels cimport formulas, terms
-from offby.kernels.formulas cimport FormulaFunction, Metric
-from offby.kernels.layout cimport Layout, TermFunction
-
-cdef class _Sum:
-    cdef TermFunction term
-    cdef int degree
-
-cdef class _Recipe:
-    cdef FormulaFunction formula
-    cdef str top, bottom, extras
-    cdef bint is_root
-
-@cython.locals(entry=_Sum)
-cdef _Sum _sum(TermFunction term, int degree)
-@cython.locals(entry=_Recipe)
-cdef _Recipe _recipe(FormulaFunction formula, str top, str bottom, str extras, bint is_root)
+from offby.kernels.formulas cimport Formula
+from offby.kernels.layout cimport Layout
+from offby.kernels.terms cimport Sum
 
 @cython.final
 cdef class Plan:
-    cdef tuple names
-    cdef set extras
-    cdef Layout layout
-    cdef dict columns, bound
-    cdef Metric recent
-    cdef bint has_sketch, takes_logs
-    @cython.locals(recipe=_Recipe, entry=_Sum)
-    cdef _lay_out(self)
-    @cython.locals(metric=Metric)
-    cdef Metric metric(self, name)
-    @cython.locals(recipe=_Recipe, metric=Metric)
-    cdef Metric _bind(self, name)
+    cdef readonly tuple chosen, names
+    cdef readonly dict records, columns, figures
+    cdef readonly list given, domains
+    cdef readonly Layout layout
+    cdef set needs
+    cdef dict own, bound
+    cdef readonly Formula count
+    cdef Formula recent
+    cdef bint has_attributes
 
-cdef Plan plan(metrics)
+    @cython.locals(formula=Formula)
+    cpdef Formula formula(self, name)
+    cpdef str difference(self, Plan other)
+    @cython.locals(entry=Sum)
+    cdef _lay_out(self)
+    cdef Formula _bind(self, name)
+    cdef _count_left_out(self, record)
+
+cpdef Plan plan(metrics)

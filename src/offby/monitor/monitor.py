@@ -19,6 +19,7 @@ from offby.monitor.tracker import Tracker
 from offby.summaries.accumulator import counter
 from offby.summaries.errors import Errors
 from offby.summaries.grouped import MAX_KEYS, Grouped
+from offby.summaries.scores import Scores
 from offby.summaries.stateful import Stateful
 from offby.summaries.time_rolling import DEFAULT_STEPS, TimeRolling
 
@@ -154,17 +155,22 @@ class Monitor(Stateful):
         with self.locked():
             return self._tracker(model).total()
 
+    def scores(self) -> Scores:
+        """The all-time errors by model and segment."""
+        with self.locked():
+            return Scores.of({m: tracker.totals for m, tracker in self.trackers.items()}, self.by)
+
     def window(self, model: str | None = None) -> TimeRolling:
         """A copy of the time window, over all segments."""
         with self.locked():
             return self._tracker(model).window()
 
-    def segments(self, model: str | None = None) -> Grouped | None:
+    def segments(self, model: str | None = None) -> Grouped[Any] | None:
         """A copy of the all-time errors by segment."""
         with self.locked():
             return copy.copy(self._tracker(model).totals) if self.by else None
 
-    def window_segments(self, model: str | None = None) -> Grouped | None:
+    def window_segments(self, model: str | None = None) -> Grouped[Any] | None:
         """A copy of the time window by segment."""
         with self.locked():
             return copy.copy(self._tracker(model).windows) if self.by else None

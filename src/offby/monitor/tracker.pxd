@@ -1,7 +1,7 @@
 cimport cython
 
 from offby.summaries.accumulator cimport Accumulator
-from offby.summaries.grouped cimport Grouped
+from offby.summaries.segments cimport Segments
 
 @cython.final
 cdef class Tracker:
@@ -10,8 +10,8 @@ cdef class Tracker:
     cdef list _shards
     cdef object _merged_at, _announced
 
-    @cython.locals(grouped=Grouped, plain=Accumulator)
+    @cython.locals(grouped=Segments, plain=Accumulator)
     cdef int add(self, y_true, y_pred, w, key, t) except -1
-    @cython.locals(grouped=Grouped, plain=Accumulator)
+    @cython.locals(grouped=Segments, plain=Accumulator)
     cdef add_many(self, y_true, y_pred, w, keys, t)
     cdef bint has_news(self) except -1

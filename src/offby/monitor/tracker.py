@@ -29,7 +29,7 @@ class Tracker:
         for part in (self.totals, self.windows):
             if self.segmented:
                 grouped = part
-                grouped.segments.update(y_true, y_pred, w, key, t)
+                grouped._add_one(y_true, y_pred, w, key, t)
             else:
                 plain = part
                 plain._update(y_true, y_pred, w, t)
@@ -42,7 +42,7 @@ class Tracker:
         for part in (self.totals, self.windows):
             if self.segmented:
                 grouped = part
-                grouped.segments.update_many(y_true, y_pred, w, keys, t)
+                grouped.update_many(y_true, y_pred, w, key=keys, t=t)
             else:
                 plain = part
                 plain._update_many(y_true, y_pred, w, t)

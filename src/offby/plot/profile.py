@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from offby import Errors, Grouped
 from offby.inputs import numbers, times
 from offby.metrics import display
-from offby.metrics.plans import DEFAULTS
+from offby.metrics.catalogue import DEFAULTS
 from offby.plot.replay import Replay
 from offby.plot.sample import Floats, Sampler
 from offby.plot.timeline import Stepper
@@ -19,8 +19,8 @@ from offby.summaries.accumulator import counted
 
 if TYPE_CHECKING:
     from offby.inputs.numbers import Column
+    from offby.metrics.plans import Choice
     from offby.summaries.accumulator import OnInvalid
-    from offby.summaries.summary import Names
 
 _QUANTILES = ("median_ae", "p95")
 
@@ -40,7 +40,7 @@ class Profile:
 
     def __init__(
         self,
-        metrics: Names = None,
+        metrics: Choice = None,
         *,
         reference: int | Column | None = None,
         tolerance: float = 0.1,

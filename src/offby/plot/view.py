@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from offby import OVERFLOW
-from offby.metrics import display
-from offby.metrics.plans import DEFAULTS
+from offby.metrics.catalogue import DEFAULTS, describe
 from offby.plot.sample import Sample
 from offby.plot.timeline import Figures, Timeline
 from offby.summaries.summary import Summary
@@ -49,7 +48,7 @@ class View:
         large = {key: part for key, part in segments.items() if part.count >= FEWEST_SEGMENT_ROWS}
         values = {key: _read(part, metric) for key, part in (large or segments).items()}
         defined = (key for key, value in values.items() if not math.isnan(value))
-        worst = heapq.nlargest(k, defined, key=lambda key: display.badness(metric, values[key]))
+        worst = heapq.nlargest(k, defined, key=lambda key: describe(metric).badness(values[key]))
         return [(key, segments[key].to_dict()) for key in worst]
 
 
@@ -75,6 +74,6 @@ def ranked(views: Mapping[str, View], metric: str) -> dict[str, View]:
 
     def badness(name: str) -> float:
         value = views[name].figures[metric]
-        return math.inf if math.isnan(value) else display.badness(metric, value)
+        return math.inf if math.isnan(value) else describe(metric).badness(value)
 
     return {name: views[name] for name in sorted(views, key=badness)}

@@ -3,6 +3,7 @@
 import re
 
 from offby.metrics import display
+from offby.metrics.catalogue import describe
 
 _TITLES = {
     "r2": "R²",
@@ -26,7 +27,7 @@ def title(metric: str) -> str:
 
 def is_loss(metric: str) -> bool:
     """Whether zero is the ideal, as against R², say."""
-    return display.badness(metric, 1.0) > 0
+    return describe(metric).better != "higher"
 
 
 def amount(value: float, metric: str = "") -> str:

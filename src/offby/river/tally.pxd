@@ -4,7 +4,7 @@ from offby.kernels cimport formulas, native, terms
 from offby.inputs cimport numbers
 from offby.metrics cimport plans
 from offby.summaries.accumulator cimport Accumulator
-from offby.kernels.formulas cimport Metric
+from offby.kernels.formulas cimport Formula
 from offby.kernels.layout cimport TermFunction
 from offby.kernels.samples cimport Samples
 from offby.river cimport exact
@@ -16,7 +16,7 @@ cdef double _LARGEST, _LIGHTEST, _ZOOM
 cdef long long _MAX_COUNT
 
 cdef class Tally(Accumulator):
-    cdef Metric metric
+    cdef Formula metric
     cdef TermFunction term
     cdef double scale
     cdef long long shift, n_samples, n_zeros, n_units
@@ -25,6 +25,7 @@ cdef class Tally(Accumulator):
     cdef Spread spread
     cdef Rolling rolling
 
+    cdef _forget(self)
     cdef _add(self, double y, double p, double w, long long t, double rest)
     @cython.final
     cdef inline void _include(self, double y, double p, double w, long long sign) noexcept

@@ -38,16 +38,22 @@ class Tally(Accumulator):
         rolling = None if window is None else Rolling(_size(window), name)
         self._configure(on_invalid)
         self.scale, self.rolling = scale, rolling
-        self.takes_logs = plan.takes_logs
-        self.metric = plan.metric(name)
+        self.plan, self.keeps_positions = plan, True
+        self.checks_domains = plan.layout.has_strict_domain  # with one metric, it is all or none
+        self.metric = plan.formula(name)
         self.term = plan.layout.terms[self.metric.top - plan.layout.first_term]
         self.shift = -plan.layout.degrees[self.metric.top] * exact.exponent_of(_ZOOM)
-        self.omits_zeros = plan.layout.zeros != 0
-        self.spread = Spread() if plan.layout.target else None
+        self.omits_zeros = plan.layout.n_domains > 0 and not self.checks_domains
+        self._forget()
+        self.ready = True
+
+    def _forget(self) -> None:
+        if self.rolling is not None:
+            self.rolling.reset()
+        self.spread = Spread() if self.plan.layout.target else None
         self.total, self.weight = exact.zero(), exact.zero()
         self.n_samples = self.n_zeros = 0
         self.n_units = 0  # weights of 1 that are not yet in `weight`
-        self.ready = True
 
     def update(self, y_true: Number, y_pred: Number, w: Number = 1.0) -> None:
         """Add one sample."""
@@ -138,9 +144,9 @@ class Tally(Accumulator):
         if not self._is_valid(y, p, w):
             if not self.skips:
                 raise self._invalid(y, p, w, -1)
-            if not self.skipped:
+            if not self.n_skipped:
                 raise ValueError("cannot revert an invalid sample: none was skipped")
-            self.skipped -= 1
+            self.n_skipped -= 1
         elif w > 0.0:
             is_zero = self.omits_zeros and y == 0.0
             if not (self.n_zeros if is_zero else self.n_samples - self.n_zeros):
@@ -148,11 +154,16 @@ class Tally(Accumulator):
             self._include(y, p, w, -1)
 
     def _add_samples(self, batch: Samples, start: int, stop: int) -> None:
-        if self.rolling is not None:
+        is_plain = self._is_plain(batch, start, stop)
+        if is_plain and self.rolling is not None:
             self.rolling._add_samples(batch, start, stop)
             return
         for i in range(start, stop):
-            self._include(batch.y[i], batch.p[i], batch.w[i] if batch.weighted else 1.0, 1)
+            w = batch.w[i] if batch.weighted else 1.0
+            if not (is_plain or self._is_valid_at(batch, i)):
+                self.n_skipped += 1
+            elif w > 0.0:
+                Tally._add(self, batch.y[i], batch.p[i], w, 0, 0.0)
 
     def _read(self) -> float:
         self._weigh_units()
@@ -193,15 +204,18 @@ class Tally(Accumulator):
         self.n_samples += peer.n_samples
         self.n_zeros += peer.n_zeros
 
+    def _columns(self) -> dict[str, Any]:
+        return {"count": [self.count], "skipped": [self.skipped], self.plan.names[0]: [self.get()]}
+
     def _settings(self) -> dict[str, Any]:
         return {"window": self.window, "on_invalid": self.on_invalid}
 
     def _content(self) -> Any:
         with self.locked():
             if self.rolling is not None:
-                return [self.skipped, *self.rolling._content()[1:]]
+                return [self.n_skipped, *self.rolling._content()[1:]]
             sums = [exact.content(part) for part in self._sums()]
-            return [self.skipped, self.n_samples, self.n_zeros, sums]
+            return [self.n_skipped, self.n_samples, self.n_zeros, sums]
 
     def _load(self, content: Any) -> None:
         self._require_ready()
@@ -213,7 +227,7 @@ class Tally(Accumulator):
             self.n_zeros = numbers.whole(n_zeros, "zero targets", 0, self.n_samples)
             for part, saved in zip(self._sums(), sums, strict=True):
                 exact.load(part, saved)
-        self.skipped = counter(content[0])
+        self.n_skipped = counter(content[0])
 
 
 def specialise(cls: _T) -> _T:

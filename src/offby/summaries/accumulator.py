@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from offby.inputs import numbers, times
-from offby.kernels import native, rows, samples, terms
+from offby.inputs import numbers, pairing, times
+from offby.kernels import locks, native, rows, samples, terms
 from offby.kernels.locks import Lock
 from offby.summaries.stateful import Stateful
 
@@ -17,10 +17,12 @@ if TYPE_CHECKING:
 
     from offby.kernels.clock import Clock
     from offby.kernels.samples import Samples
+    from offby.metrics.plans import Plan
+    from offby.metrics.record import Floats
 
 OnInvalid = Literal["raise", "skip"]
 
-_LIMIT = 1e150
+_TURN = 2**16  # samples between two chances for other threads
 _BAD_TIME = "is missing or outside the years 1678 to 2262 (a number is epoch seconds)"
 
 
@@ -32,6 +34,7 @@ class Accumulator(Stateful):
     """
 
     clock: Clock | None
+    plan: Plan
 
     def _configure(self, on_invalid: OnInvalid) -> None:
         if on_invalid not in ("raise", "skip"):
@@ -40,11 +43,12 @@ class Accumulator(Stateful):
             raise RuntimeError("__init__ was called twice; use fresh() for an empty accumulator")
         self.lock = Lock()
         self.skips = on_invalid == "skip"
-        self.takes_logs = False
+        self.checks_domains = self.has_given = False  # of `plan`, which is set if either is
         self.keeps_positions = False  # whether `_add_samples` itself skips, each in its turn
         self.takes_time = self.needs_time = self.needs_rest = False
         self.clock = None
-        self.skipped = self.n_late = 0
+        self.n_skipped = self.n_late = 0
+        self.is_segment = False  # whose clock and lock are those of its `Grouped`
 
     # What a subclass provides, beside `_settings`, `_content` and `_load`.
 
@@ -59,17 +63,21 @@ class Accumulator(Stateful):
     def _begin_batch(self) -> None:
         """Called before the first `_add_samples` of a batch that has passed its checks."""
 
-    def _prefetch(self) -> None:
-        """A hint that samples will soon come."""
-
     def _merge(self, other: Accumulator) -> None:
         raise NotImplementedError
 
+    def _forget(self) -> None:
+        raise NotImplementedError
+
     def _sibling(self) -> Accumulator:
-        """An empty accumulator like this one, on the same clock and lock."""
-        sibling = self.fresh()
-        sibling.clock, sibling.lock = self.clock, self.lock
-        return sibling
+        """An empty accumulator like this one."""
+        return self.fresh()
+
+    def _skip(self, n: int) -> None:
+        self.n_skipped += n
+
+    def _skipped(self) -> int:
+        return self.n_skipped
 
     # One sample.
 
@@ -81,6 +89,9 @@ class Accumulator(Stateful):
             w = numbers.number(weight, "w", -1)
         if not self._is_ready():
             self._require_ready()
+        if self.has_given:
+            self._update_many([y], [p], [w], [time] if self._is_timed(time) else None)
+            return
         t, rest, timed = times.NEVER, 0.0, False
         if self.takes_time:
             timed = self._is_timed(time)
@@ -96,7 +107,7 @@ class Accumulator(Stateful):
         self.lock.acquire()
         try:
             if not valid:
-                self.skipped += 1
+                self._skip(1)
             elif w > 0.0:
                 self._add(y, p, w, t, rest)
         finally:
@@ -108,24 +119,29 @@ class Accumulator(Stateful):
         return self.needs_time or (self.takes_time and time is not ... and time is not None)
 
     def _is_valid(self, y: float, p: float, w: float) -> bool:
-        return _are_valid(y, p, self.takes_logs) and 0.0 <= w <= _LIMIT
+        return samples.is_valid(y, p, w) and not (
+            self.checks_domains and self.plan.layout.missed_domain(y, p) >= 0
+        )
 
     def _invalid(self, y: float, p: float, w: float, position: int) -> ValueError:
-        name, problem = "t", _BAD_TIME
+        name, problem, outcome = "t", _BAD_TIME, "counts such samples"
+        missed = self.plan.layout.missed_domain(y, p) if self.checks_domains else -1
+        if missed >= 0 and samples.is_valid(y, p, w):
+            domain = self.plan.domains[missed]
+            is_target = self.plan.layout.missed_domain(y, 1.0) >= 0
+            users = " and ".join([n for n, r in self.plan.records.items() if r.domain is domain])
+            name, outcome = "y_true" if is_target else "y_pred", f"leaves it out of {users} alone"
+            problem = f"is {y if is_target else p}, outside the domain of {users}: {domain.wording}"
         for label, value in (("w", w), ("y_pred", p), ("y_true", y)):
             if math.isnan(value):
                 name, problem = label, "is missing or NaN"
             elif math.isinf(value):
                 name, problem = label, "is infinite"
-            elif math.fabs(value) > _LIMIT:
+            elif math.fabs(value) > samples.LIMIT:
                 name, problem = label, "has a magnitude above 1e150"
             elif label == "w" and value < 0.0:
                 name, problem = label, f"is negative ({value})"
-            elif self.takes_logs and value <= -1.0:
-                name, problem = label, f"is {value}, and msle and rmsle need values above -1"
-        return ValueError(
-            f"{numbers.label(name, position)} {problem}; on_invalid='skip' counts such samples"
-        )
+        return ValueError(f"{numbers.label(name, position)} {problem}; on_invalid='skip' {outcome}")
 
     # A batch.
 
@@ -147,7 +163,27 @@ class Accumulator(Stateful):
         require_length(p, "y_pred", n)
         require_length(weights, "w", n)
         require_length(ticks, "t", n)
-        return samples.over(n, y, p, weights, ticks, rests)
+        if hasattr(type(y_true), "iloc"):
+            for name, other in (("y_pred", y_pred), ("w", w), ("t", t)):
+                pairing.require_same_order(y_true, other, name)
+        given = self._given_terms(y, p) if self.has_given else None
+        batch = samples.over(n, y, p, weights, ticks, rests, given)
+        batch.earliest, batch.latest = times.EARLIEST, times.LATEST
+        return batch
+
+    def _given_terms(self, y: Floats, p: Floats) -> Floats:
+        """Users' functions run before anything changes, on sound values that they cannot alter."""
+        sound = (np.abs(y) <= samples.LIMIT) & (np.abs(p) <= samples.LIMIT)
+        y, p, given = y[sound], p[sound], np.zeros((len(y), len(self.plan.given)))
+        y.flags.writeable = p.flags.writeable = False
+        for k, record in enumerate(self.plan.given if len(y) else ()):
+            given[sound, k] = record.terms(y, p)
+            if not self.skips and (outside := np.isnan(given[:, k])).any():
+                raise ValueError(
+                    f"sample {outside.argmax()} is outside the domain of {record.name}; "
+                    f"on_invalid='skip' leaves it out of {record.name} alone"
+                )
+        return given
 
     def _ingest(self, batch: Samples) -> None:
         self._ingest_range(batch, 0, batch.n)
@@ -155,14 +191,21 @@ class Accumulator(Stateful):
     def _ingest_range(self, batch: Samples, start: int, stop: int) -> None:
         is_plain = self._screen(batch, start, stop)
         self._begin_batch()
-        if is_plain or self.keeps_positions:
-            self._add_samples(batch, start, stop)
-            return
-        kept = samples.like(batch, min(stop - start, rows.BLOCK))
+        kept = (
+            None
+            if is_plain or self.keeps_positions
+            else samples.like(batch, min(stop - start, rows.BLOCK))
+        )
         while start < stop:
-            end = min(start + kept.n, stop)
-            self._add_samples(kept, 0, self._sift(batch, start, end, kept))
+            end = min(start + (_TURN if kept is None else rows.BLOCK), stop)
+            if kept is None:
+                self._add_samples(batch, start, end)
+            else:
+                self._skip(samples.sift(batch, start, end, kept))
+                self._add_samples(kept, 0, kept.n)
             start = end
+            if start < stop:
+                locks.breathe()
 
     def _screen(self, batch: Samples, start: int, stop: int) -> bool:
         """Whether every sample is plainly valid and present. Raises for one that must not pass."""
@@ -170,9 +213,9 @@ class Accumulator(Stateful):
             return True
         for i in range(start, start if self.skips else stop):
             if not self._is_valid_at(batch, i):
-                raise self._invalid(
-                    batch.y[i], batch.p[i], batch.w[i] if batch.weighted else 1.0, i
-                )
+                raise self._invalid(batch.y[i], batch.p[i], samples.weight_at(batch, i), i)
+            if i % _TURN == _TURN - 1:
+                locks.breathe()
         return False
 
     def _is_plain(self, batch: Samples, start: int, stop: int) -> bool:
@@ -190,50 +233,30 @@ class Accumulator(Stateful):
                 terms.total(terms.magnitude, 0.0, 0.0, y, p, w, False, n), weight
             ):
                 return False
-            if self.takes_logs and terms.total(terms.at_most, -1.0, 0.0, y, p, w, False, n):
-                return False
+            for k in range(self.plan.layout.n_domains if self.checks_domains else 0):
+                inside = terms.total(self.plan.layout.domains[k], 0.0, 0.0, y, p, w, False, n)
+                if inside < n and self.plan.layout.is_strict[k]:
+                    return False
             if batch.timed and not times.are_valid(batch.t, start, start + n):
                 return False
             start += n
+            if start % _TURN == 0:
+                locks.breathe()
         return True
 
     def _is_valid_at(self, batch: Samples, i: int) -> bool:
-        return self._is_valid(batch.y[i], batch.p[i], batch.w[i] if batch.weighted else 1.0) and (
-            not batch.timed or times.EARLIEST <= batch.t[i] <= times.LATEST
+        return samples.is_valid_at(batch, i) and not (
+            self.checks_domains and self.plan.layout.missed_domain(batch.y[i], batch.p[i]) >= 0
         )
 
-    def _run_to_absent(self, batch: Samples, i: int, stop: int) -> int:
-        """The next sample that is invalid or has no weight."""
-        while i < stop and self._is_present_at(batch, i):
-            i += 1
-        return i
-
     def _is_present_at(self, batch: Samples, i: int) -> bool:
-        if not (batch.weighted or batch.timed):
-            return _are_valid(batch.y[i], batch.p[i], self.takes_logs)
-        return self._is_valid_at(batch, i) and not (batch.weighted and batch.w[i] == 0.0)
-
-    def _sift(self, batch: Samples, start: int, stop: int, kept: Samples) -> int:
-        """Copy the samples that count into `kept`, which may be `batch`, and return how many."""
-        n = absent = 0
-        rest = start
-        if not (batch.weighted or batch.timed):
-            rest = stop - (stop - start) % 4
-            n = _sift_pairs(batch, start, rest, kept, self.takes_logs)
-        for i in range(rest, stop):
-            if self._is_valid_at(batch, i):
-                samples.copy_one(batch, i, kept, n)
-                is_absent = batch.weighted and batch.w[i] == 0.0
-                absent += is_absent
-                n += not is_absent
-        self.skipped += stop - start - n - absent
-        return n
+        return self._is_valid_at(batch, i) and samples.weight_at(batch, i) > 0.0
 
     def _add_one_of(self, batch: Samples, i: int) -> None:
         self._add(
             batch.y[i],
             batch.p[i],
-            batch.w[i] if batch.weighted else 1.0,
+            samples.weight_at(batch, i),
             batch.t[i] if batch.timed else times.NEVER,
             batch.rest[i] if batch.precise else 0.0,
         )
@@ -241,15 +264,29 @@ class Accumulator(Stateful):
     # The object as a whole.
 
     @property
+    def skipped(self) -> int:
+        """The number of invalid samples that were passed over."""
+        with self.locked():
+            return self._skipped()
+
+    @property
     def on_invalid(self) -> OnInvalid:
         """Whether an invalid sample raises a `ValueError`, or is counted in `skipped`."""
         return "skip" if self.skips else "raise"
 
     def _absorb(self, other: Any) -> None:
-        peer: Accumulator = other
+        peer: Accumulator = self._peer(other)
         self._merge(peer)
-        self.skipped += peer.skipped
+        self._skip(peer._skipped())
         self.n_late += peer.n_late
+
+    def _clear(self) -> None:
+        self._require_ready()
+        self._forget()
+        self._skip(-self._skipped())
+        self.n_late = 0
+        if self.clock is not None and not self.is_segment:
+            self.clock.rewind()
 
     def _advance(self, time: Any) -> None:
         self._require_ready()
@@ -272,39 +309,13 @@ class Accumulator(Stateful):
             self.clock.advance(numbers.whole(newest, "a time", times.EARLIEST, times.LATEST))
 
 
-def _are_valid(y: float, p: float, takes_logs: bool) -> bool:
-    fits = (math.fabs(y) <= _LIMIT) & (math.fabs(p) <= _LIMIT)  # no branch to mispredict
-    return fits & (min(y, p) > -1.0) if takes_logs else fits
-
-
-def _sift_pairs(batch: Samples, start: int, stop: int, kept: Samples, takes_logs: bool) -> int:
-    """Four at a time, so that reads need not wait for writes. An invalid one is overwritten."""
-    y, p, kept_y, kept_p = batch.y, batch.p, kept.y, kept.p
-    n, ys, ps = 0, [0.0] * 4, [0.0] * 4
-    for i in range(start, stop, 4):
-        native.fetch_ahead(y, p, i, 4)
-        for j in range(4):
-            ys[j], ps[j] = y[i + j], p[i + j]
-        for j in range(4):
-            kept_y[n], kept_p[n] = ys[j], ps[j]
-            n += _are_valid(ys[j], ps[j], takes_logs)
-    return n
-
-
 def counted(judge: Accumulator, y_true: Any, y_pred: Any, w: Any) -> NDArray[np.bool_]:
     """Which samples `judge` would count. Raises for an invalid one unless it skips them."""
     batch = judge._read_batch(y_true, y_pred, w, None)
     mask = np.ones(batch.n, np.bool_)
     flags = native.octets(mask.view(np.uint8))
-    if judge._screen(batch, 0, batch.n):
-        return mask
-    y, p, takes_logs, n = batch.y, batch.p, judge.takes_logs, batch.n
-    if batch.weighted:
-        for i in range(n):
-            flags[i] = judge._is_present_at(batch, i)
-    else:
-        for i in range(n):
-            flags[i] = _are_valid(y[i], p[i], takes_logs)
+    for i in range(0 if judge._screen(batch, 0, batch.n) else batch.n):
+        flags[i] = judge._is_present_at(batch, i)
     return mask
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from offby.kernels import formulas, native, ranks, rows, samples
+from offby.kernels import formulas, locks, native, ranks, rows, samples
 from offby.metrics import plans
 from offby.summaries import accumulator, errors
 from offby.summaries import rolling as windows
@@ -16,9 +16,10 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from offby.inputs.numbers import Column
-    from offby.kernels.formulas import Metric
+    from offby.kernels.formulas import Formula
     from offby.kernels.native import Floats, Integers
     from offby.kernels.samples import Samples
+    from offby.metrics.record import Metric
     from offby.summaries.accumulator import OnInvalid
     from offby.summaries.rolling import Rolling
 
@@ -27,7 +28,7 @@ def rolling(
     y_true: Column,
     y_pred: Column,
     size: int,
-    metric: str = "rmse",
+    metric: str | Metric = "rmse",
     *,
     w: Column | None = None,
     on_invalid: OnInvalid = "raise",
@@ -37,10 +38,8 @@ def rolling(
     >>> rolling([1, 2, 3, 4], [2, 5, 3, 2], 2, metric="mae")
     array([nan, 2. , 1.5, 1. ])
     """
-    window = windows.empty(
-        size, plans.plan(metric if type(metric) is str else [metric]), on_invalid
-    )
-    bound = window.plan.metric(metric)
+    window = windows.empty(size, plans.plan([metric]), on_invalid)
+    bound = window.plan.formula(window.plan.names[0])
     batch = window._read_batch(y_true, y_pred, w, None)
     curve = np.empty(batch.n)
     if _slide(window, bound, batch, curve):
@@ -52,7 +51,7 @@ def rolling(
         _trace(window, bound, batch, curve)
         return curve
     present = samples.like(batch, batch.n)
-    present.n = window._sift(batch, 0, batch.n, present)
+    samples.sift(batch, 0, batch.n, present)
     if present.n != n_kept:
         raise ValueError("the samples changed while they were read")
     values = curve[batch.n - present.n :]
@@ -71,17 +70,19 @@ def _spread(curve: Floats, kept: Integers, n: int, n_kept: int) -> None:
         curve[i] = curve[latest]
 
 
-def _trace(window: Rolling, metric: Metric, batch: Samples, curve: NDArray[np.float64]) -> None:
+def _trace(window: Rolling, metric: Formula, batch: Samples, curve: NDArray[np.float64]) -> None:
     out = native.floats(curve)
     with window.lock:
         for i in range(batch.n):
-            window._add_one_of(batch, i)
+            window._add_samples(batch, i, i + 1)
+            if i % 4096 == 4095:
+                locks.breathe()
             out[i] = window._read(metric) if i + 1 >= window.size else formulas.UNDEFINED
 
 
-def _slide(window: Rolling, metric: Metric, batch: Samples, curve: NDArray[np.float64]) -> bool:
+def _slide(window: Rolling, metric: Formula, batch: Samples, curve: NDArray[np.float64]) -> bool:
     """The quick way, or False: it needs ordinary samples, and a quantile needs them unweighted."""
-    if batch.n < window.size or (metric.level and batch.weighted):
+    if batch.n < window.size or batch.n_given or (metric.level and batch.weighted):
         return False
     sums = WindowSums(window, metric, batch)
     if not sums.write(native.floats(curve)):
@@ -91,7 +92,7 @@ def _slide(window: Rolling, metric: Metric, batch: Samples, curve: NDArray[np.fl
     return not sums.n_lost or _mend(window, metric, batch, curve)
 
 
-def _mend(window: Rolling, metric: Metric, batch: Samples, curve: NDArray[np.float64]) -> bool:
+def _mend(window: Rolling, metric: Formula, batch: Samples, curve: NDArray[np.float64]) -> bool:
     """Sum afresh each window that lost its digits, unless there are too many."""
     size = window.size
     starts = np.flatnonzero(np.isnan(curve[size - 1 :]))

@@ -24,6 +24,7 @@ cdef class Decayed(Summary):
     @cython.final
     @cython.locals(lead=cython.longlong)
     cdef void _reach(self, long long t) noexcept
+    cdef _forget(self)
     cdef void _move_landmark(self, long long landmark) noexcept
     cdef double _fading(self) noexcept
     cpdef str _refusal(self, other)

@@ -17,7 +17,7 @@ from offby.kernels import micros, native, rows, samples
 from offby.kernels.clock import Clock
 from offby.metrics import plans
 from offby.summaries import errors
-from offby.summaries.summary import Names, Summary
+from offby.summaries.summary import Summary
 
 if TYPE_CHECKING:
     from offby.inputs.numbers import Column, Number
@@ -44,7 +44,11 @@ class Decayed(Summary):
     """
 
     def __init__(
-        self, half_life: Duration | float, metrics: Names = None, *, on_invalid: OnInvalid = "raise"
+        self,
+        half_life: Duration | float,
+        metrics: plans.Choice = None,
+        *,
+        on_invalid: OnInvalid = "raise",
     ) -> None:
         by_time = isinstance(half_life, str | timedelta | np.timedelta64)
         if by_time:
@@ -92,7 +96,8 @@ class Decayed(Summary):
 
     def _add_samples(self, batch: Samples, start: int, stop: int) -> None:
         store = np.empty(min(stop - start, rows.BLOCK))
-        faded = samples.over(0, b"", b"", store, None, None)
+        faded = samples.over(0, b"", b"", store)
+        faded.n_given = batch.n_given
         while start < stop:
             n = min(stop - start, rows.BLOCK)
             self.position += 0 if batch.timed else n
@@ -111,6 +116,7 @@ class Decayed(Summary):
             for i in range(n if batch.weighted else 0):
                 shares[i] *= batch.w[start + i]
             faded.y, faded.p = native.at(batch.y, start), native.at(batch.p, start)
+            faded.given = native.at(batch.given, start * batch.n_given)
             self._add_samples_to_row(faded, 0, n)
             start += n
 
@@ -151,6 +157,10 @@ class Decayed(Summary):
         self._move_landmark(aligned.landmark)
         self._add_row(aligned.hi, aligned.lo, aligned.sketch)
         self._load_time(peer._saved_time())
+
+    def _forget(self) -> None:
+        Summary._forget(self)
+        self.landmark, self.position = times.NEVER, 0
 
     def _title(self) -> str:
         return f"{type(self).__name__}({self._settings()['half_life']})"

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from offby.kernels import native, rows, terms
+from offby.kernels import native, rows, scatter, terms
+from offby.kernels.table import Table
 from offby.metrics import plans
-from offby.summaries.summary import Names, Summary
+from offby.summaries import accumulator
+from offby.summaries.summary import Summary
 
 if TYPE_CHECKING:
+    from offby.inputs.coding import Coded
     from offby.inputs.numbers import Column, Number
     from offby.kernels.samples import Samples
     from offby.metrics.plans import Plan
     from offby.summaries.accumulator import Accumulator, OnInvalid
+
+_SMALL = 2**15  # a batch of more samples is summed into a table of its own, without the GIL
 
 
 class Errors(Summary):
@@ -30,12 +35,14 @@ class Errors(Summary):
     <Errors count=3 rmse=2.887 mae=2.333>
     """
 
-    def __init__(self, metrics: Names = None, *, on_invalid: OnInvalid = "raise") -> None:
+    def __init__(self, metrics: plans.Choice = None, *, on_invalid: OnInvalid = "raise") -> None:
         self._start(plans.plan(metrics), on_invalid)
 
     def _start(self, plan: Plan, on_invalid: OnInvalid) -> None:
         self._configure_row(plan, on_invalid)
-        self.is_direct = not plan.takes_logs  # the row's own checks are enough
+        self.is_direct = not (
+            self.checks_domains or self.has_given
+        )  # the row's own checks are enough
         self.ready = True
 
     def update(self, y_true: Number, y_pred: Number, w: Number = 1.0) -> None:
@@ -64,39 +71,51 @@ class Errors(Summary):
         self._add_samples_to_row(batch, start, stop)
 
     def _ingest(self, batch: Samples) -> None:
-        if not self.is_direct or self.sketch is not None:
+        layout = self.layout
+        if batch.n > _SMALL:
+            if self.checks_domains:
+                self._screen(batch, 0, batch.n)
+            table: Table = scatter.tabulate(layout, batch)[0]
+            skipped = int(table.hi(0)[table.first_counter])
+            if skipped:
+                self._screen(batch, 0, 0 if self.skips else batch.n)
+            self._add_row(table.hi(0), table.lo(0), table.sketch(0))
+            self._skip(skipped)
+        elif self.is_direct and self.sketch is None:
+            # Checked while they are summed, so into a row that a refusal can drop.
+            hi = native.on_stack(16 * layout.width)
+            lo = native.at(hi, layout.width)
+            rows.clear(layout, hi, lo)
+            self._ingest_range(
+                batch, rows.add_blocks(layout, hi, lo, batch, 0, batch.n, False), batch.n
+            )
+            self._add_row(hi, lo, None)
+        else:
             self._ingest_range(batch, 0, batch.n)
-            return
-        # Checking while summing reads memory once, so a refusal may have to be undone.
-        before = bytearray(self.store) if batch.n > rows.BLOCK else None
-        start, is_clean = 0, True
-        try:
-            while start < batch.n:
-                if is_clean:
-                    start = rows.add_blocks(
-                        self.layout, self.hi, self.lo, batch, start, batch.n, False
-                    )
-                stop, skipped = min(start + 4 * rows.BLOCK, batch.n), self.skipped
-                self._ingest_range(batch, start, stop)
-                start, is_clean = stop, self.skipped == skipped
-        except BaseException:
-            if before is not None:
-                self._use(before)
-            raise
+
+    # `skipped` follows the row, as in a table, so that an `Errors` can stand for a table's row.
+
+    def _skip(self, n: int) -> None:
+        self.lo[self.layout.n_sums] += n
+
+    def _skipped(self) -> int:
+        return int(self.lo[self.layout.n_sums])
+
+    def _attach(self, table: Table, row: int) -> None:
+        """Be a live view of a table's row from now on."""
+        self.store, self.sketch = table.store, table.sketch(row)
+        self.hi, self.lo = table.hi(row), table.lo(row)
 
     def _refusal(self, other: Any) -> str:
-        return self._metric_difference(other)
+        peer: Errors = self._peer(other)
+        return self.plan.difference(peer.plan)
 
     def _merge(self, other: Any) -> None:
         peer: Errors = other
         self._add_row(peer.hi, peer.lo, peer.sketch)
 
     def _sibling(self) -> Accumulator:
-        if type(self) is not Errors:
-            return Summary._sibling(self)
-        sibling = empty(self.plan, self.skips)
-        sibling.lock = self.lock
-        return sibling
+        return empty(self.plan, self.skips) if type(self) is Errors else self.fresh()
 
     def _content(self) -> Any:
         return self._row_content()
@@ -116,10 +135,44 @@ def content_of(summary: Summary) -> Errors:
     """What `summary` holds now."""
     errors = empty(summary._ready_plan(), summary.skips)
     with summary.locked():
-        summary._refresh()
-        if summary.sketch is not None:
-            summary._refresh_sketch()
+        summary._catch_up_fully()
         errors._add_row(summary.hi, summary.lo, summary.sketch)
         errors._fade(summary._fading())
-        errors.skipped = summary.skipped
+        errors._skip(summary._skipped())
     return errors
+
+
+def of_row(plan: Plan, table: Table, row: int) -> Errors:
+    """A copy of a table's row."""
+    if not (0 <= row < table.n and table.first_counter == plan.layout.width + plan.layout.n_sums):
+        raise IndexError("the table has no such row")
+    errors = empty(plan, True)
+    errors._add_row(table.hi(row), table.lo(row), table.sketch(row))
+    errors._skip(int(table.hi(row)[table.first_counter]))
+    return errors
+
+
+def as_table(plan: Plan, summaries: list[Summary]) -> Table:
+    """A row for what each holds now. The caller holds their locks."""
+    table = Table(plan.layout, len(summaries))
+    for row in range(len(summaries)):
+        summary = summaries[row]
+        if summary is None or plan.difference(summary._ready_plan()):
+            raise ValueError("the summaries must track the same metrics")
+        if summary._fading() != 1.0:
+            summary = content_of(summary)
+        summary._catch_up_fully()
+        table.add_row(row, summary.hi, summary.lo, summary.sketch)
+        table.count_in(row, 0, summary._skipped())
+    return table
+
+
+def tabulate(
+    judge: Errors, y: Column, p: Column, w: Column, coded: Coded | None
+) -> tuple[Table, Any]:
+    """`scatter.tabulate` for columns, with the metrics of `judge`. Invalid samples are counted."""
+    batch = judge._read_batch(y, p, w, None)
+    if coded is None:
+        return scatter.tabulate(judge.layout, batch)
+    accumulator.require_length(coded.codes, "key", batch.n)
+    return scatter.tabulate(judge.layout, batch, coded.codes, coded.base, len(coded.keys))

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from offby.inputs import numbers
+from offby.inputs import numbers, pairing
 from offby.metrics import display
-from offby.metrics.plans import DEFAULTS
+from offby.metrics.catalogue import is_built_in
 from offby.summaries.errors import Errors
 from offby.summaries.grouped import Grouped
 from offby.summaries.outputs import share_lock, update_each
@@ -24,7 +24,8 @@ _CACHED_VALUES = 2**14
 class MultiOutput(Stateful):
     """An accumulator like `template` for each output. Reading a metric gives the outputs' mean.
 
-    The first update fixes the number of outputs. Invalid samples are skipped output by output.
+    The first update fixes the number of outputs. Frames with the same column names pair by name.
+    Invalid samples are skipped output by output.
 
     >>> errors = MultiOutput(Errors(["mae"]))
     >>> errors.update_many([[1, 10], [2, 20]], [[2, 10], [3, 26]])
@@ -32,7 +33,7 @@ class MultiOutput(Stateful):
     (array([1., 3.]), 2.0)
     """
 
-    def __init__(self, template: Summary | Grouped | None = None) -> None:
+    def __init__(self, template: Summary | Grouped[Any] | None = None) -> None:
         template = Errors() if template is None else template
         if not isinstance(
             template.template if isinstance(template, Grouped) else template, Summary
@@ -41,23 +42,56 @@ class MultiOutput(Stateful):
         self._template: Any = template.fresh()
         self._is_grouped = isinstance(template, Grouped)
         self._outputs: list[Any] = []
+        self._names: list[Any] | None = None  # of the outputs, if they first came labelled
         self._stand_in = self._empty().snapshot()
         Stateful.__init__(self)
 
     def update(self, y_true: Any, y_pred: Any, w: numbers.Number = 1.0, **where: Any) -> None:
         """Add one sample: a value per output. `t` and `key` go to the template's kind."""
+        names = None
+        if type(y_true) is not list or type(y_pred) is not list:
+            y_true, y_pred, names = self._by_name(y_true, y_pred, "index")
         targets, predictions = _values(y_true, "y_true"), _values(y_pred, "y_pred")
         if where or self._is_grouped or not update_each(self._outputs, targets, predictions, w):
-            self._feed("update", targets, predictions, w, where)
+            self._feed("update", targets, predictions, w, where, names)
 
     def update_many(self, y_true: Any, y_pred: Any, w: Any = None, **where: Any) -> None:
         """Add a batch of shape (samples, outputs): all of it, or none."""
+        for name, other in {"y_pred": y_pred, "w": w, **where}.items():
+            pairing.require_same_order(y_true, other, name)
+        y_true, y_pred, names = self._by_name(y_true, y_pred, "columns")
         w = None if w is None else numbers.column(w, "w")
         where = {name: list(v) if isinstance(v, Iterator) else v for name, v in where.items()}
-        self._feed("update_many", _columns(y_true, "y_true"), _columns(y_pred, "y_pred"), w, where)
+        self._feed(
+            "update_many", _split(y_true, "y_true"), _split(y_pred, "y_pred"), w, where, names
+        )
+
+    def _by_name(self, y_true: Any, y_pred: Any, axis: str) -> tuple[Any, Any, list[Any] | None]:
+        """Both sides in the outputs' order, where their labels say that they are in another."""
+        sides, labels = [y_true, y_pred], [_labels(y_true, axis), _labels(y_pred, axis)]
+        names = labels[0]
+        if names and self._names and set(names) == set(self._names):
+            names = self._names
+        for i, own in enumerate(labels):
+            if own and names and own != names and set(own) == set(names):
+                side = sides[i]
+                sides[i] = (
+                    side.loc[names]
+                    if axis == "index"
+                    else side.select(names)
+                    if hasattr(side, "select")
+                    else side[names]
+                )
+        return sides[0], sides[1], names
 
     def _feed(
-        self, method: str, targets: list[Any], predictions: list[Any], w: Any, where: dict[str, Any]
+        self,
+        method: str,
+        targets: list[Any],
+        predictions: list[Any],
+        w: Any,
+        where: dict[str, Any],
+        names: list[Any] | None,
     ) -> None:
         if len(targets) != len(predictions):
             raise ValueError(f"y_true has {len(targets)} outputs but y_pred has {len(predictions)}")
@@ -72,6 +106,8 @@ class MultiOutput(Stateful):
             outputs = self._sized(len(targets))
             for index, target in enumerate(targets):
                 getattr(outputs[index], method)(target, predictions[index], w, **where)
+            if not self._outputs and names and all(type(name) is str for name in names):
+                self._names = names
             self._outputs = outputs
 
     def _sized(self, n: int) -> list[Any]:
@@ -106,7 +142,11 @@ class MultiOutput(Stateful):
         return float(values.sum()) / len(values) if len(values) else math.nan
 
     def __getattr__(self, name: str) -> float:
-        if name not in DEFAULTS:
+        if (
+            name.startswith("_")
+            or name in ("ready", "lock")
+            or not (is_built_in(name) or name in self._empty().metrics)
+        ):
             raise AttributeError(f"'MultiOutput' object has no attribute {name!r}")
         return self.get(name)
 
@@ -127,31 +167,50 @@ class MultiOutput(Stateful):
 
     def _absorb(self, other: Any) -> None:
         self._outputs = self._sized(len(other._outputs))
-        for mine, part in zip(self._outputs, other._outputs, strict=False):
+        parts, self._names = other._outputs, self._names or other._names
+        if other._names and set(other._names) == set(self._names):
+            parts = [parts[other._names.index(name)] for name in self._names]
+        for mine, part in zip(self._outputs, parts, strict=False):
             mine.merge(part)
 
     def _clear(self) -> None:
-        self._outputs = []
+        self._outputs, self._names = [], None
+
+    def _columns(self) -> dict[str, Any]:
+        rows = [part.to_dict() for part in self._totals()]
+        figures = {name: [row[name] for row in rows] for name in self._empty().to_dict()}
+        return {"output": self._names or list(range(len(rows))), **figures}
 
     def __repr__(self) -> str:
-        return display.line(f"MultiOutput({len(self)})", self.to_dict())
+        return display.line(f"MultiOutput({len(self)})", self.to_dict(), self._empty().plan.records)
 
     def _repr_html_(self) -> str:
         with self.locked():
             rows = [*enumerate(part.to_dict() for part in self._totals()), ("all", self.to_dict())]
-        return display.table("MultiOutput", "output", rows)
+        return display.table("MultiOutput", "output", rows, self._empty().plan.records)
 
     def _settings(self) -> dict[str, Any]:
         return {"template": self._template}
 
     def _content(self) -> Any:
         with self.locked():
-            return [output._content() for output in self._outputs]
+            return [self._names, [output._content() for output in self._outputs]]
 
     def _load(self, content: Any) -> None:
-        self._outputs = self._sized(len(content))
+        names, content = content
+        if names is not None and len({str.__str__(name) for name in names}) != len(content):
+            raise ValueError("the names of the outputs do not fit them")
+        self._outputs, self._names = self._sized(len(content)), names and list(names)
         for output, saved in zip(self._outputs, content, strict=True):
             output._load(saved)
+
+
+def _labels(side: Any, axis: str) -> list[Any] | None:
+    """The outputs' names in a frame, or in one row of it as a pandas Series, if they all differ."""
+    if axis == "index" and not hasattr(type(side), "iloc"):
+        return None
+    labels = list(getattr(side, "column_names", None) or getattr(side, axis, ()))
+    return labels if labels and len(set(labels)) == len(labels) else None
 
 
 def _values(sample: Any, name: str) -> list[Any]:
@@ -164,7 +223,7 @@ def _values(sample: Any, name: str) -> list[Any]:
     return sample.tolist() if is_numeric else list(sample)
 
 
-def _columns(table: Any, name: str) -> list[Any]:
+def _split(table: Any, name: str) -> list[Any]:
     array = np.array(table, dtype=object) if isinstance(table, list) else np.asanyarray(table)
     if array.shape == (0,):
         return []

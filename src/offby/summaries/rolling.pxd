@@ -4,7 +4,7 @@ from offby.kernels cimport formulas, native, rows, samples
 from offby.inputs cimport numbers
 from offby.metrics cimport plans
 from offby.summaries.accumulator cimport Accumulator
-from offby.kernels.formulas cimport Metric
+from offby.kernels.formulas cimport Formula
 from offby.metrics.plans cimport Plan
 from offby.kernels.samples cimport Samples
 from offby.summaries.summary cimport Summary
@@ -23,8 +23,9 @@ cdef class Rolling(Summary):
     cdef _start(self, size, Plan plan, on_invalid)
     cdef _add(self, double y, double p, double w, long long t, double rest)
     cdef _add_samples(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
+    cdef _forget(self)
     cdef _make_room(self, long long wanted)
-    cdef double _read(self, Metric metric) except? -1.0
+    cdef double _read(self, Formula metric) except? -1.0
     cdef _refresh(self)
     cdef _refresh_sketch(self)
     @cython.final

@@ -17,11 +17,11 @@ from offby.kernels.departures import Departures
 from offby.metrics import plans
 from offby.summaries import errors
 from offby.summaries.accumulator import counter
-from offby.summaries.summary import Names, Summary
+from offby.summaries.summary import Summary
 
 if TYPE_CHECKING:
     from offby.inputs.numbers import Column, Number
-    from offby.kernels.formulas import Metric
+    from offby.kernels.formulas import Formula
     from offby.kernels.native import Floats
     from offby.kernels.samples import Samples
     from offby.metrics.plans import Plan
@@ -43,7 +43,7 @@ class Rolling(Summary):
     """
 
     def __init__(
-        self, size: int, metrics: Names = None, *, on_invalid: OnInvalid = "raise"
+        self, size: int, metrics: plans.Choice = None, *, on_invalid: OnInvalid = "raise"
     ) -> None:
         self._start(size, plans.plan(metrics), on_invalid)
 
@@ -51,18 +51,32 @@ class Rolling(Summary):
         size = numbers.whole(size, "size", 1, MAX_SIZE)
         self._configure_row(plan, on_invalid)
         self.size = size
+        self._forget()
+        self.ready = True
+
+    def _forget(self) -> None:
+        Summary._forget(self)
         self.ring = _NO_ROOM
+        if self.has_given:
+            self.ring = samples.over(
+                0, b"", b"", b"", None, None, np.empty((0, self.layout.n_given))
+            )
         self.seen = self.head = 0  # samples are numbered from 0; the next one goes to `head`
         self._use_stacks(0)
         self.front_start, self.front_length = 0, -1
         self.back_stop = self.refreshed = 0
         self.departures = None if self.sketch is None else Departures()
-        self.ready = True
 
     def update(self, y_true: Number, y_pred: Number, w: Number = 1.0) -> None:
         """Add one sample, and let the oldest go if the window is full."""
         y, p, weight = native.quick_float(y_true), native.quick_float(y_pred), native.quick_float(w)
-        if self.ready and self.lock.depth == 0 and weight > 0.0 and self._is_valid(y, p, weight):
+        if (
+            self._is_ready()
+            and self.lock.depth == 0
+            and not self.has_given
+            and weight > 0.0
+            and self._is_valid(y, p, weight)
+        ):
             Rolling._add(self, y, p, weight, 0, 0.0)  # where `_update` would end
         else:
             self._update(y_true, y_pred, w, ...)
@@ -93,6 +107,9 @@ class Rolling(Summary):
             for i in range(n):
                 ring.y[head + i], ring.p[head + i] = batch.y[start + i], batch.p[start + i]
                 ring.w[head + i] = batch.w[start + i] if batch.weighted else 1.0
+            if batch.n_given:
+                given = native.at(batch.given, start * batch.n_given)
+                native.copy(native.at(ring.given, head * batch.n_given), given, n * batch.n_given)
             self.head += n
             self.seen += n
             start += n
@@ -109,9 +126,10 @@ class Rolling(Summary):
                 native.copy(ring.y, self.ring.y, self.head)
                 native.copy(ring.p, self.ring.p, self.head)
                 native.copy(ring.w, self.ring.w, self.head)
+                native.copy(ring.given, self.ring.given, self.head * ring.n_given)
             self.ring = ring
 
-    def _read(self, metric: Metric) -> float:
+    def _read(self, metric: Formula) -> float:
         if metric.is_quotient:  # two sums need no whole rows combined
             front = self._catch_up()
             back, carry, zoom = self.back_hi, self.back_lo, self.layout.zoom
@@ -147,8 +165,7 @@ class Rolling(Summary):
         if start - self.front_start > self.front_length:
             self._rebuild(start)
         elif self.seen == self.back_stop + 1:
-            ring, i = self.ring, self.head - 1
-            rows.add(self.layout, self.back_hi, self.back_lo, ring.y[i], ring.p[i], ring.w[i])
+            rows.add_one_of(self.layout, self.back_hi, self.back_lo, self.ring, self.head - 1)
         else:
             self._sum_into_back(self.back_stop, self.seen)
         self.back_stop = self.seen
@@ -168,7 +185,7 @@ class Rolling(Summary):
         for k in range(length, 0, -1):
             rows.flatten(layout, native.at(self.front, k * layout.width), hi, lo)
             i = (i or self.size) - 1
-            rows.add(layout, hi, lo, ring.y[i], ring.p[i], ring.w[i])
+            rows.add_one_of(layout, hi, lo, ring, i)
         rows.flatten(layout, self.front, hi, lo)
         rows.clear(layout, hi, lo)
         self.front_start, self.front_length = start, length
@@ -195,11 +212,9 @@ class Rolling(Summary):
         return "count windows have no common order; merge their snapshot()s"
 
     def _sibling(self) -> Accumulator:
-        if type(self) is not Rolling:
-            return Summary._sibling(self)
-        sibling = empty(self.size, self.plan, self.on_invalid)
-        sibling.lock = self.lock
-        return sibling
+        return (
+            empty(self.size, self.plan, self.on_invalid) if type(self) is Rolling else self.fresh()
+        )
 
     def _title(self) -> str:
         return f"{type(self).__name__}({self.size})"
@@ -211,12 +226,19 @@ class Rolling(Summary):
         with self.locked():
             n = min(self.seen, self.size)
             columns = [np.frombuffer(store)[:n] for store in self.ring.stores[:3]]
-            return [self.skipped, *[np.roll(column, -self.head) for column in columns]]
+            if self.has_given:
+                columns.append(self.ring.stores[5][:n])
+            return [self.skipped, *[np.roll(column, -self.head, 0).ravel() for column in columns]]
 
     def _load(self, content: Any) -> None:
-        skipped, y_true, y_pred, w = content
-        self._update_many(y_true, y_pred, w, None)
-        self.skipped = counter(skipped)
+        self._require_ready()
+        skipped, *saved = content
+        y, p, w, *rest = [numbers.column(column, "a window's samples") for column in saved]
+        given = rest[0].reshape(len(y), self.layout.n_given) if self.has_given else None
+        if not len(y) == len(p) == len(w):
+            raise ValueError("the columns of a window differ in length")
+        self._ingest(samples.over(len(y), y, p, w, None, None, given))
+        self.n_skipped = counter(skipped)
 
 
 def empty(size: int, plan: Plan, on_invalid: OnInvalid) -> Rolling:

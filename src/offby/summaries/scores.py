@@ -1,207 +1,346 @@
-"""What `offby score` accumulates, and the same view of any other saved summary."""
+"""The one table: rows of sums by model, segment and step of time, and how it is read."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime, timedelta, tzinfo
+from types import EllipsisType
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from offby import OVERFLOW, Errors, Grouped, MultiOutput, state
-from offby.inputs import coding
+from offby.inputs import coding, times
+from offby.inputs.keys import Key
 from offby.inputs.periods import NO_TIME, Period
-from offby.inputs.schema import Schema
 from offby.metrics import display
-from offby.metrics.plans import DEFAULTS
-from offby.summaries.stateful import Stateful
+from offby.summaries import errors, export, readings
+from offby.summaries.cells import Integers
+from offby.summaries.errors import Errors
+from offby.summaries.grouped import MAX_KEYS, Grouped
+from offby.summaries.multioutput import MultiOutput
+from offby.summaries.score_table import ScoreTable, piece_starts, taken
 from offby.summaries.summary import Summary
 
-if TYPE_CHECKING:
-    from offby.inputs.batch import Batch
-
-MAX_GROUPS = 100_000
-MAX_MODELS = 10_000
-_FARTHEST_START = 2e10  # seconds: a long period may start a century before the earliest time
-_K = TypeVar("_K")
+_SHOWN_ROWS = 20
 
 
 class Cell(NamedTuple):
-    """One segment in one period. `key` has a part for each `by` column, or is `OVERFLOW`."""
+    """One segment in one step. `key` has a part for each of `by`; `start` is epoch seconds."""
 
-    key: Any
+    key: tuple[Key, ...]
     start: float | None
-    errors: Summary
+    errors: Errors
 
 
-class Scores(Stateful):
-    """Each model's errors, split by the columns `by` and into periods of `every`."""
+class Scores(ScoreTable):
+    """The errors of each model in `pred`, split by the columns `by` and into steps of `every`.
 
-    def __init__(
+    `offby.score` makes one and fills it, and says what the arguments mean.
+
+    >>> scores = Scores(by="store", metrics=["mae"])
+    >>> scores.update({"y_true": [10, 20, 30], "y_pred": [11, 23, 28], "store": ["a", "b", "a"]})
+    >>> scores.to_frame()
+        model store  count  skipped  mae
+    0  y_pred     a      2        0  1.5
+    1  y_pred     b      1        0  3.0
+    """
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The names of the tracked metrics."""
+        return self.plan.names
+
+    @property
+    def every(self) -> str | None:
+        """The length of a step, such as "1w"."""
+        return None if self.period is None else self.period.name
+
+    @property
+    def tz(self) -> str | None:
+        """The zone whose clock the steps follow."""
+        return None if self.period is None else self.period.tz
+
+    @staticmethod
+    def of(source: Any, by: Sequence[str] = ("key",)) -> Scores:
+        """Return any summary, monitor or dict of summaries as a `Scores`, to read.
+
+        A model that has no name is called `y_pred`. `by` names the parts of a `Grouped`'s keys.
+        """
+        if isinstance(source, Scores):
+            return source
+        if hasattr(source, "scores"):
+            return Scores.of(source.scores())
+        if isinstance(source, MultiOutput):
+            source = {f"output {i}": source[i] for i in range(len(source))} or {"output": Errors()}
+        parts = (
+            {str(k): v for k, v in source.items()}
+            if isinstance(source, Mapping)
+            else {"y_pred": source}
+        )
+        plans = [_summary_of(part).plan for part in parts.values()]
+        for plan in plans[1:]:
+            if reason := plans[0].difference(plan):
+                raise ValueError(reason)
+        is_split = all(isinstance(part, Grouped) for part in parts.values())
+        scores = Scores(
+            list(parts), by=by if is_split else (), metrics=plans[0].chosen, max_groups=MAX_KEYS
+        )
+        for model, part in parts.items():
+            with part.locked():
+                if is_split:
+                    scores.add_rows(model, part._rows(), part.keys())
+                else:
+                    whole = part.total() if isinstance(part, Grouped) else part
+                    scores.add_rows(model, errors.as_table(scores.plan, [whole]))
+        return scores
+
+    def total(self, model: str | None = None) -> Errors:
+        """Return a model's errors over all segments and steps. One model needs no name."""
+        with self.locked():
+            table = self._tables[self._model(model)]
+            return errors.of_row(self.plan, table.regrouped(np.zeros(len(table)), 1), 0)
+
+    def rollup(
         self,
-        models: Sequence[str],
-        by: Sequence[str] = (),
-        every: str | None = None,
-        metrics: Sequence[str] | None = None,
-        max_groups: int = MAX_GROUPS,
-    ) -> None:
-        self.models, self.by = tuple(dict.fromkeys(models)), tuple(by)
-        if not 0 < len(self.models) <= MAX_MODELS:
-            raise ValueError(f"there must be 1 to {MAX_MODELS:,} models")
-        if not all(isinstance(name, str) for name in self.models + self.by):
-            raise ValueError("the names of models and columns must be text")
-        self._period = None if every is None else Period(every, week_start="thursday")
-        self.every = self._period.name if self._period else None
-        template = Errors(metrics, on_invalid="skip")
-        self.metrics: tuple[str, ...] = template.metrics
-        self._max_groups = max_groups
-        self._parts: dict[str, Any] = {
-            model: Grouped(template, max_groups) if self.is_split else template.fresh()
-            for model in self.models
+        by: str | Iterable[str] | EllipsisType | None = ...,
+        every: str | timedelta | EllipsisType | None = ...,
+        tz: str | tzinfo | EllipsisType = ...,
+    ) -> Self:
+        """Return a coarser table, by fewer columns or in longer steps. What is left out is kept.
+
+        `by=[]` adds up the segments, and `every=None` the steps.
+        """
+        given = {
+            name: v for name, v in {"by": by, "every": every, "tz": tz}.items() if v is not ...
         }
-        Stateful.__init__(self)
-
-    @property
-    def is_split(self) -> bool:
-        return bool(self.by or self.every)
-
-    @property
-    def ranking_metric(self) -> str:
-        return "rmse" if self.metrics == DEFAULTS else self.metrics[0]
-
-    def update(self, batch: Batch) -> None:
-        y_true, keys = batch.y_true, tuple(map(_as_text, batch.keys))
-        if self._period and batch.t is not None:
-            starts = self._period.starts(batch.t)
-            y_true = np.where(starts == NO_TIME, np.nan, y_true)
-            keys = (*keys, coding.column(starts))
-        split = {"key": coding.column(keys) if len(keys) > 1 else keys[0]} if keys else {}
-        for part, y_pred in zip(self._parts.values(), batch.y_preds, strict=True):
-            part.update_many(y_true, y_pred, batch.w, **split)
-        self._require_whole_periods()
-
-    def merge(self, other: Scores) -> None:
-        if not isinstance(other, Scores):
-            raise ValueError("cannot merge: only one of them has several models, --by or --every")
-        for option, mine, theirs in [
-            ("--pred", sorted(self.models), sorted(other.models)),
-            ("--by", list(self.by), list(other.by)),
-            ("--every", self.every, other.every),
-        ]:
-            if mine != theirs:
-                raise ValueError(f"cannot merge: {option} differs: {mine} and {theirs}")
-        for model, part in self._parts.items():
-            part.merge(other._parts[model])
-        self._require_whole_periods()
-
-    def _require_whole_periods(self) -> None:
-        """Segments may share an overflow group. Periods may not: a stretch of time would vanish."""
-        if self.every and any(OVERFLOW in part for part in self._parts.values()):
-            raise ValueError(
-                f"--every {self.every} makes more than {self._max_groups:,} groups: "
-                "score with a longer period or a higher --max-groups"
+        with self.locked():
+            coarser = self._like(**given | ({"time": None} if every is None else {}))
+            if unknown := [name for name in coarser.by if name not in self.by]:
+                raise ValueError(f"the scores are by {list(self.by)}, so not by {unknown[0]!r}")
+            columns, starts = (
+                dict(zip(self.by, self._cells.columns(), strict=True)),
+                self._cells.starts,
             )
-
-    def total(self, model: str) -> Summary:
-        part = self._parts[model]
-        total: Summary = part.total() if self.is_split else part
-        return total
-
-    def cells(self, model: str) -> Iterator[Cell]:
-        if not self.is_split:
-            yield Cell((), None, self._parts[model])
-            return
-        for key, errors in self._parts[model].items():
-            parts: Any = key if isinstance(key, tuple) or key is OVERFLOW else (key,)
-            if self.every:
-                yield Cell(parts[:-1], None if parts[-1] == NO_TIME else parts[-1] / 1e6, errors)
+            if coarser.period is None:
+                starts = np.zeros_like(starts)
             else:
-                yield Cell(parts, None, errors)
+                coarser._is_cut = self._lie_within(coarser.period)
+                starts = piece_starts(coarser.period, starts)
+            coarser._add([columns[name] for name in coarser.by], starts, self._tables, False)
+        return coarser
 
-    def segments(self, model: str) -> dict[Any, Errors]:
-        """Each segment over all time."""
-        return self._summed(model, lambda cell: cell.key) if self.by else {}
+    def between(self, start: Any = None, end: Any = None) -> Self:
+        """Return the steps that start at `start` or later, and before `end`. None sets no bound.
 
-    def periods(self, model: str) -> dict[float, Errors]:
-        """Each period over all segments, by its start in epoch seconds, in order."""
-        summed = self._summed(model, lambda cell: cell.start) if self.every else {}
-        return {start: summed[start] for start in sorted(s for s in summed if s is not None)}
+        A date means the start of that day in the table's zone.
+        """
+        with self.locked():
+            period = self._period("between")
+            starts = _period_starts(period, self._cells.starts)
+            first = NO_TIME + 1 if start is None else _instant(period, start, "start")
+            stop = -NO_TIME if end is None else _instant(period, end, "end")
+            return self._part(np.flatnonzero((starts >= first) & (starts < stop)), self.models)
 
-    def _summed(self, model: str, label: Callable[[Cell], _K]) -> dict[_K, Errors]:
-        summed: dict[_K, Errors] = {}
-        for cell in self.cells(model):
-            errors = cell.errors.snapshot()  # type: ignore[attr-defined]
-            if summed.setdefault(label(cell), errors) is not errors:
-                summed[label(cell)].merge(errors)
-        return summed
+    def select(self, models: str | Iterable[str]) -> Self:
+        """Return the table of some of the models."""
+        with self.locked():
+            chosen = [
+                self._model(model) for model in ([models] if isinstance(models, str) else models)
+            ]
+            return self._part(np.arange(len(self._cells)), chosen)
 
-    def badness(self, errors: Summary) -> float:
-        """What rankings sort by. An undefined figure is the worst."""
-        value = errors.get(self.ranking_metric)
-        return math.inf if math.isnan(value) else display.badness(self.ranking_metric, value)
+    def ranked(self, metric: str | None = None) -> list[str]:
+        """Return the models, best first, by RMSE or the first metric. An undefined one is last."""
+        metric = metric or self.plan.headline
+        with self.locked():
+            values = {model: self.total(model).get(metric) for model in self.models}
+        badness = self.plan.record(metric).badness
+        return sorted(
+            values, key=lambda m: math.inf if math.isnan(values[m]) else badness(values[m])
+        )
 
-    def ranked(self) -> list[str]:
-        """The models, best first."""
-        return sorted(self.models, key=lambda model: self.badness(self.total(model)))
+    def worst(
+        self, k: int = 5, metric: str | None = None, *, model: str | None = None, min_count: int = 1
+    ) -> list[tuple[Key, float]]:
+        """Return up to `k` segments with their metric over all time, as `Grouped.worst` does."""
+        segments = self.rollup(every=None)
+        table = segments._tables[self._model(model)]
+        order, values = readings.worst_first(
+            self.plan, table, metric or self.plan.headline, min_count
+        )
+        names: list[Any] = [
+            key[0] if len(key) == 1 else key for key in segments._keys(order[: max(k, 0)])
+        ]
+        return list(zip(names, values.tolist(), strict=False))
 
-    def simplest(self) -> state.Stateful:
-        """What to save: where it holds everything, a plain `Errors`, which the library can use."""
-        return self if self.is_split or len(self.models) > 1 else self._parts[self.models[0]]
+    def cells(self, model: str | None = None) -> list[Cell]:
+        """Return a copy of each of a model's rows, in the order that they first came."""
+        with self.locked():
+            shown = self._shown()
+            table, rows = shown._tables[self._model(model)], np.arange(len(shown._cells))
+            starts = [
+                t / 1e6 if self.period and t != NO_TIME else None
+                for t in shown._cells.starts.tolist()
+            ]
+            found = zip(shown._keys(rows), starts, strict=True)
+            return [
+                Cell(*where, errors.of_row(self.plan, table, row))
+                for row, where in enumerate(found)
+            ]
 
-    def _settings(self) -> dict[str, Any]:
-        return {
-            "models": self.models,
-            "by": self.by,
-            "every": self.every,
-            "metrics": self.metrics,
-            "max_groups": self._max_groups,
+    def to_dicts(self, model: str | None = None) -> list[dict[str, Any]]:
+        """Return a model's rows, in the order of `cells`: `key`, `start` and the figures."""
+        with self.locked():
+            shown = self._shown()
+            rows = np.arange(len(shown._cells))
+            columns: dict[str, Any] = {"key": shown._keys(rows)} if self.by else {}
+            if (period := self.period) is not None:
+                ticks = shown._cells.starts.tolist()
+                local = {
+                    t: times.to_datetime(t).astimezone(period.zone) for t in set(ticks) - {NO_TIME}
+                }
+                columns["start"] = [local.get(t) for t in ticks]
+            return readings.as_dicts(columns | shown._figures(self._model(model), rows))
+
+    def __len__(self) -> int:
+        """The number of rows that each model has."""
+        with self.locked():
+            return len(self._shown()._cells)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        steps = [f"every={self.every!r}", f"tz={self.tz!r}"] if self.every else []
+        parts = [f"models={list(self.models)}", *[f"by={list(self.by)}"] * bool(self.by), *steps]
+        return f"<{type(self).__name__} {' '.join(parts)} rows={len(self):,}>"
+
+    def _repr_html_(self) -> str:
+        totals = [(model, self.total(model).to_dict()) for model in self.ranked()[:_SHOWN_ROWS]]
+        return display.table(repr(self)[1:-1], "model", totals, self.plan.records)
+
+    def _columns(self) -> dict[str, Any]:
+        """Sorted by model, in the order given, and then by each key and by time."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        shown = self._shown()
+        starts, columns = shown._cells.starts, shown._cells.columns()
+        labels = [export.key_column(column.keys).take(column.codes) for column in columns]
+        if self.period is not None:
+            labels.append(pa.array(starts, pa.timestamp("us", self.tz), mask=starts == NO_TIME))
+        order = np.arange(len(starts))
+        if labels:
+            by = [(str(k), "ascending") for k in range(len(labels))]
+            order = (
+                pc.sort_indices(pa.table(labels, [name for name, _ in by]), by)
+                .to_numpy()
+                .astype(np.int64)
+            )
+        parts = [shown._figures(model, order) for model in self.models]
+        figures = (
+            parts[0]
+            if len(parts) == 1
+            else {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        )
+        taken_names = {"model", "start", *figures} - ({"start"} if self.period is None else set())
+        names = [f"{name}_key" if name in taken_names else name for name in self.by] + ["start"]
+        models = export.key_column(self.models).take(np.repeat(np.arange(len(parts)), len(order)))
+        everywhere = np.tile(order, len(parts))
+        return (
+            {"model": models}
+            | {n: c.take(everywhere) for n, c in zip(names, labels, strict=False)}
+            | figures
+        )
+
+    def _figures(self, model: str, order: Integers) -> dict[str, Any]:
+        table = self._tables[model]
+        counts = {
+            name: table.counter(k)[order].astype(np.int64)
+            for k, name in enumerate(self.COUNTERS)
+            if k
         }
+        return readings.figures(self.plan, table, order) | counts
 
-    def _content(self) -> Any:
-        return [part._content() for part in self._parts.values()]
+    def _keys(self, rows: Integers) -> list[tuple[Key, ...]]:
+        parts = [coding.keys_at(column, rows) for column in self._cells.columns()]
+        return list(zip(*parts, strict=True)) if parts else [()] * len(rows)
 
-    def _load(self, content: Any) -> None:
-        for part, saved in zip(self._parts.values(), content, strict=True):
-            part._load(saved)
-        self._require_whole_periods()
-        for model in self.models:
-            for key, start, _ in self.cells(model):
-                if key is not OVERFLOW and len(key) != len(self.by):
-                    raise ValueError("a key does not fit the columns")
-                if not abs(start or 0) < _FARTHEST_START:
-                    raise ValueError("a period is out of range")
+    def _shown(self) -> Self:
+        """With whole steps for its rows, where they are kept in pieces."""
+        if self.period is None or not self.period.is_cut:
+            return self
+        whole = self._like(max_groups=MAX_KEYS)
+        whole._add(
+            self._cells.columns(),
+            _period_starts(self.period, self._cells.starts),
+            self._tables,
+            False,
+        )
+        return whole
+
+    def _part(self, rows: Integers, models: Sequence[str]) -> Self:
+        part, places = self._like(pred=models), np.full(len(self._cells), -1)
+        places[rows] = np.arange(len(rows))
+        tables = {model: self._tables[model].regrouped(places, len(rows)) for model in part.models}
+        part._add(
+            [taken(column, rows) for column in self._cells.columns()],
+            self._cells.starts[rows],
+            tables,
+            True,
+        )
+        part._is_cut = self._is_cut
+        return part
+
+    def _lie_within(self, longer: Period) -> bool:
+        """Refuse rows that straddle two steps of `longer`. Return whether all fit its pieces."""
+        period = self._period("every=")
+        firsts = np.unique(self._cells.starts)
+        firsts = firsts[firsts != NO_TIME].clip(times.VALID.start)
+        ends = period.ends(firsts)
+        if self._is_cut and period.is_cut:
+            ends = np.minimum(ends, Period("1mo", period.tz).ends(firsts))
+        lasts = ends.clip(None, times.VALID.stop) - 1
+        if not np.array_equal(longer.starts(firsts), longer.starts(lasts)):
+            raise ValueError(
+                f"steps of {period.name} in {period.tz} do not add up to steps of {longer.name} in "
+                f"{longer.tz}: score the rows again with those, or with shorter ones"
+            )
+        return np.array_equal(piece_starts(longer, firsts), piece_starts(longer, lasts))
+
+    def _period(self, use: str) -> Period:
+        if self.period is None:
+            raise ValueError(f"{use} needs steps of time: score with time= and every=")
+        return self.period
+
+    def _model(self, model: str | None) -> str:
+        name = self.models[0] if model is None and len(self.models) == 1 else model
+        if name not in self._tables:
+            raise ValueError(f"name one of the models {list(self.models)}, not {model!r:.60}")
+        return name
 
 
-def _as_text(column: coding.Coded) -> coding.Coded:
-    names = [k if k is None or isinstance(k, str) else str(k).lower() for k in column.keys]
-    return coding.Coded(column.codes, names, column.base)
+def _summary_of(part: Any) -> Summary:
+    summary = part.template if isinstance(part, Grouped) else part
+    if not isinstance(summary, Summary):
+        raise TypeError(f"a {type(summary).__name__} keeps no error metrics")
+    return summary
 
 
-def is_summary(saved: Any) -> bool:
-    """Whether a saved object holds metrics, as against a drift detector, say."""
-    if isinstance(saved, Grouped):
-        return isinstance(saved.template, Summary)
-    return isinstance(saved, Scores | Summary | MultiOutput) or state.kind(type(saved)) == "Monitor"
+def _period_starts(period: Period, pieces: Integers) -> Integers:
+    codes, firsts, base = coding.column(np.ascontiguousarray(pieces))
+    ticks = np.array(firsts, np.int64)
+    return period.starts(np.where(ticks == NO_TIME, ticks, ticks.clip(times.VALID.start)))[
+        codes - base
+    ]
 
 
-def as_scores(saved: Any) -> Scores:
-    """A view of any saved summary, for reading only. A model with no name is called `y_pred`."""
-    if isinstance(saved, Scores):
-        return saved
-    if not is_summary(saved):
-        held = saved.template if isinstance(saved, Grouped) else saved
-        raise ValueError(f"the state holds a {type(held).__name__}, which keeps no error metrics")
-    by: Sequence[str] = ("key",)
-    if isinstance(saved, Summary | Grouped):
-        parts = {Schema.preds[0]: saved}
-    elif isinstance(saved, MultiOutput):
-        parts = {f"output {i}": saved[i] for i in range(len(saved))} or {"output": Errors()}
-    else:
-        by, read = saved.by, saved.segments if saved.by else saved.total
-        parts = {model: read(model) for model in saved.models}
-    first = next(iter(parts.values()))
-    is_split = isinstance(first, Grouped)
-    metrics = (first.template if isinstance(first, Grouped) else first).metrics
-    scores = Scores(list(parts), by if is_split else (), metrics=metrics)
-    scores._parts = parts
-    return scores
+def _instant(period: Period, when: Any, name: str) -> int:
+    t = times.moment(when, -1)
+    if not times.is_valid(t):
+        raise ValueError(f"{name} must be a time from 1678 to 2262, not {when!r:.60}")
+    is_text_date = isinstance(when, str) and len(when.strip()) == len("2024-01-31")
+    if is_text_date or (isinstance(when, date) and not isinstance(when, datetime)):
+        return int(period.midnights(np.array([t]))[0])
+    return t

@@ -1,34 +1,42 @@
 cimport cython
-from offby.summaries cimport accumulator
+
 from offby.inputs cimport coding, keys, numbers
-from offby.summaries.accumulator cimport Accumulator
-from offby.kernels.bins cimport Bins
+from offby.kernels cimport samples, scatter
 from offby.kernels.samples cimport Samples
+from offby.kernels.table cimport Table
+from offby.summaries cimport accumulator, errors
+from offby.summaries.accumulator cimport Accumulator
+from offby.summaries.errors cimport Errors
+from offby.summaries.routing cimport Router
+from offby.summaries.stateful cimport Stateful
 
-cdef Py_ssize_t _FEW_ROWS, _CACHED_MEMBERS, _AHEAD, _MOST_ROWS
+cdef Py_ssize_t _FEW_ROWS, _MOST_ROWS
 
-@cython.final
-cdef class Segments:
-    cdef Accumulator template, overflow
-    cdef Py_ssize_t max_keys
+cdef class Segments(Stateful):
+    cdef readonly Accumulator _model
+    cdef readonly Py_ssize_t _max_keys
+    cdef readonly dict _places
     cdef dict members
+    cdef Table table
 
     @cython.locals(member=Accumulator)
-    cdef update(self, y_true, y_pred, w, key, t)
-    cdef update_many(self, y_true, y_pred, w, key, t)
+    cdef _add_one(self, y_true, y_pred, w, key, t)
     @cython.locals(member=Accumulator)
-    cdef Accumulator member(self, key)
+    cpdef Accumulator _member(self, key)
+    cdef Accumulator _new_member(self)
+    @cython.locals(view=Errors)
     cdef _keep(self, key, Accumulator member)
-    cdef _place(self, key)
+    @cython.final
+    cdef _admitted(self, key)
+    @cython.locals(view=Errors)
+    cdef _grow(self, Py_ssize_t n)
+    cdef _add_rows(self, Table part, list names)
     @cython.locals(member=Accumulator)
     cdef _add_few(self, Samples batch, list names)
-    cdef bint _counts(self, Samples batch, Py_ssize_t i) noexcept
-    @cython.locals(start=Py_ssize_t, is_large=bint, member=Accumulator)
-    cdef _scatter(self, Bins bins, names, bint is_plain)
-    @cython.locals(i=Py_ssize_t, absent=Py_ssize_t, looked=Py_ssize_t, member=Accumulator)
-    cdef _route(self, Bins bins, list owners, names, bint is_plain, bint is_large)
-    cdef Py_ssize_t _look_ahead(self, Bins bins, names, Py_ssize_t start) except -1
-    cdef _admit(self, Bins bins, list owners, names, Py_ssize_t i)
-
-@cython.locals(member=Accumulator)
-cdef _prefetch_each(list members, Py_ssize_t start, Py_ssize_t stop)
+    cdef _empty(self)
+    cpdef Table _rows(self)
+    @cython.locals(total=Accumulator)
+    cpdef _merged(self)
+    cpdef _clear(self)
+    @cython.locals(peer=Segments, rows=Table)
+    cpdef _absorb(self, other)

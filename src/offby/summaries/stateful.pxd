@@ -11,6 +11,8 @@ cdef class Stateful:
     cdef inline bint _is_ready(self) noexcept
     @cython.final
     cdef _require_ready(self)
+    @cython.final
+    cdef _peer(self, other)
     cpdef str _refusal(self, other)
     cpdef _absorb(self, other)
     cpdef _clear(self)

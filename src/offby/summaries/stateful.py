@@ -7,6 +7,7 @@ from typing import Any, Self
 from offby import state
 from offby.kernels import native
 from offby.kernels.locks import Lock
+from offby.summaries import export
 
 
 class Stateful:
@@ -37,11 +38,7 @@ class Stateful:
 
     def merge(self, other: Self) -> None:
         """Add all that `other` has seen, as if by one pass over both. `other` is unchanged."""
-        if type(other) is not type(self) and not (
-            isinstance(other, Stateful) and state.kind(type(other)) == state.kind(type(self))
-        ):
-            raise ValueError(f"cannot merge {type(other).__name__} into {type(self).__name__}")
-        first, second = self.locked(), Stateful.locked(other)
+        first, second = self.locked(), Stateful.locked(self._peer(other))
         if id(first) > id(second):  # one order for all, so that two merges cannot deadlock
             first, second = second, first
         first.acquire()
@@ -57,9 +54,19 @@ class Stateful:
         finally:
             first.release()
 
+    def to_frame(self, library: export.Library = "pandas") -> Any:
+        """Return the figures as a data frame: "pandas", "polars" or "arrow"."""
+        with self.locked():
+            columns = self._columns()
+        return export.frame(columns, library)
+
     def __copy__(self) -> Self:
         with self.locked():
             return state.copy(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        with self.locked():
+            return state.copy(self, memo)
 
     def __reduce__(self) -> tuple[Any, ...]:
         self._require_ready()
@@ -71,6 +78,21 @@ class Stateful:
     def _require_ready(self) -> None:
         if not self._is_ready():
             raise RuntimeError(f"{type(self).__name__}.__init__ was not called")
+
+    def _peer(self, other: Any) -> Any:
+        """`other`, once both are known to be sound objects of one kind."""
+        if type(other) is not type(self) and not (
+            isinstance(other, Stateful) and state.kind(type(other)) == state.kind(type(self))
+        ):
+            raise ValueError(f"cannot merge {type(other).__name__} into {type(self).__name__}")
+        self._require_ready()
+        Stateful._require_ready(other)
+        return other
+
+    def _columns(self) -> dict[str, Any]:
+        """The frame's columns. By default they hold one row: the object's `to_dict()`."""
+        figures = getattr(self, "to_dict")()  # noqa: B009 (only subclasses have it)
+        return {name: [value] for name, value in figures.items()}
 
     def _refusal(self, other: Any) -> str:
         """Why `other`, which is of this kind, cannot be merged in, or nothing."""

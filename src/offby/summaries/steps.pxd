@@ -1,4 +1,5 @@
 cimport cython
+from offby.inputs cimport times
 from offby.kernels cimport native, rows, sketch
 from offby.kernels.sketch cimport Sketch
 from offby.summaries.summary cimport Summary

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from offby.inputs import times
 from offby.kernels import native, rows, sketch
 from offby.summaries.summary import Summary
 
@@ -33,7 +34,7 @@ class Steps(Summary):
         self.first = self.length = self.capacity = self.reopenings = 0
         self.stride = 1 + self.layout.width
         self.open_start = self.open_stop = 0  # the times of the open row; equal if there is none
-        self.first_step = self.clock.first_step
+        self.first_step = times.NEVER
         self.sketches = None if self.sketch is None else []
         self.open_sketch = None
         self.is_current = False

@@ -3,45 +3,70 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from offby.inputs import numbers
 from offby.kernels import formulas, native, rows, sketch
 from offby.metrics import display
-from offby.metrics.plans import DEFAULTS, PARAMETERS
+from offby.metrics.catalogue import DEFAULTS, RECORDS
+from offby.metrics.plans import NotTrackedError
 from offby.summaries.accumulator import Accumulator, OnInvalid, counter
 
 if TYPE_CHECKING:
-    from offby.kernels.formulas import Metric
+    from offby.kernels.formulas import Formula
     from offby.kernels.native import Floats
     from offby.kernels.samples import Samples
     from offby.kernels.sketch import Sketch
     from offby.metrics.plans import Plan
 
-Names = str | Iterable[str] | None
 
 _HALF_LOG_TAU = 0.5 * math.log(6.283185307179586)
 
 
+class _Reading:
+    """A metric as an attribute. `__getattr__` would do, but it slows the call of every method."""
+
+    def __init__(self, name: str) -> None:
+        self.name = sys.intern(name)
+
+    def __get__(self, instance: Any, owner: Any) -> float:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        return _attribute(instance, self.name)
+
+
 class Summary(Accumulator):
-    """An accumulator whose content is one row, `hi` and `lo`, and perhaps a quantile sketch."""
+    """An accumulator whose content is one row, `hi` and `lo`, and perhaps a quantile sketch.
+
+    Each tracked metric whose name is an identifier is an attribute, such as `rmse` or `p95`.
+    """
+
+    # Spelled out for type checkers. Any other is added when it is first tracked.
+    mse, rmse, mae = _Reading("mse"), _Reading("rmse"), _Reading("mae")
+    max_error, bias, std = _Reading("max_error"), _Reading("bias"), _Reading("std")
+    mape, smape, wape = _Reading("mape"), _Reading("smape"), _Reading("wape")
+    nrmse, r2, pearson = _Reading("nrmse"), _Reading("r2"), _Reading("pearson")
+    explained_variance = _Reading("explained_variance")
+    msle, rmsle, median_ae = _Reading("msle"), _Reading("rmsle"), _Reading("median_ae")
+    p90, p95, p99 = _Reading("p90"), _Reading("p95"), _Reading("p99")
 
     def _configure_row(self, plan: Plan, on_invalid: OnInvalid) -> None:
         self._configure(on_invalid)
         self.plan, self.layout = plan, plan.layout
-        self.takes_logs = plan.takes_logs
-        self.sketch = sketch.empty() if plan.has_sketch else None
-        self._use(native.allocate(self.layout.width + self.layout.n_sums))
+        self.checks_domains = self.layout.has_strict_domain and not self.skips
+        self.has_given = self.layout.n_given > 0
+        if not plan.has_attributes:
+            _add_attributes(plan.names)
+            plan.has_attributes = True
+        self.sketch = sketch.empty() if self.layout.has_sketch else None
+        self._use(native.allocate(self.layout.width + self.layout.n_sums + 1))
 
     def _use(self, store: bytearray) -> None:
-        self.store = store
+        self.store: Any = store
         self.hi = native.floats(store)
         self.lo = native.at(self.hi, self.layout.width)
-
-    def _prefetch(self) -> None:
-        for column in range(0, 40, 8):
-            native.prefetch(self.hi, column)
 
     def _refresh(self) -> None:
         """Bring the row up to date. Like `_add`, it must call no Python code."""
@@ -53,9 +78,9 @@ class Summary(Accumulator):
         """What the row's weights must be multiplied by to be today's."""
         return 1.0
 
-    def _read(self, metric: Metric) -> float:
+    def _read(self, metric: Formula) -> float:
         self._refresh()
-        value = metric.formula(metric, self.hi, self.lo)
+        value = metric.function(metric, self.hi, self.lo)
         return self._quantile(metric.level, value) if metric.level else value
 
     def _quantile(self, level: float, largest: float) -> float:
@@ -63,24 +88,29 @@ class Summary(Accumulator):
         return largest if self.sketch is None else min(self.sketch.quantile(level), largest)
 
     def _value(self, name: str) -> float:
-        if not self.ready:
+        if not self._is_ready():
             self._require_ready()
         metric = self.plan.recent
         if metric.name is not name:
-            metric = self.plan.metric(name)
+            metric = self.plan.formula(name)
         if self.lock.depth == 0:
             return self._read(metric)
         with self.locked():
             return self._read(metric)
 
     def _sum(self, column: int) -> float:
-        with self.locked():
+        with self.lock:
             self._refresh()
             return self.hi[column] + self.lo[column]
 
     def _ready_plan(self) -> Plan:
         self._require_ready()
         return self.plan
+
+    def _catch_up_fully(self) -> None:
+        self._refresh()
+        if self.sketch is not None:
+            self._refresh_sketch()
 
     def get(self, metric: str) -> float:
         """Return a tracked metric by name, or NaN while it is undefined."""
@@ -89,13 +119,15 @@ class Summary(Accumulator):
     def to_dict(self) -> dict[str, Any]:
         """Return the counts and every tracked metric, all from one instant."""
         with self.locked():
-            figures: dict[str, Any] = {"count": self.count, "skipped": self.skipped}
+            figures: dict[str, Any] = {
+                "count": int(self._sum(self.layout.count)),
+                "skipped": self._skipped(),
+            }
             if self.clock is not None and self.clock.n_steps:
                 figures["late"] = self.n_late
-            for name in self.plan.names:
-                figures[name] = self._read(self.plan.metric(name))
-                if name == "mape":
-                    figures["zero_targets"] = self.zero_targets
+            for name, formula in self.plan.figures.items():
+                value = self._read(formula)
+                figures[name] = value if name in self.plan.records else int(value)
         return figures
 
     def sums(self) -> dict[str, float]:
@@ -105,7 +137,7 @@ class Summary(Accumulator):
             fading = self._fading()
             for (label, parameter), column in self.plan.columns.items():
                 unzoom = formulas.unzoom_of(self.layout, self.hi, column)
-                name = f"{label}:{parameter:.15g}" if label in PARAMETERS else label
+                name = f"{label}:{parameter:.15g}" if label in RECORDS else label
                 totals[name] = self._sum(column) * unzoom * unzoom * fading
             if self.layout.error:
                 totals["error"] = formulas.error_sum(self.layout, self.hi, self.lo) * fading
@@ -130,68 +162,8 @@ class Summary(Accumulator):
     @property
     def zero_targets(self) -> int:
         """The number of samples that `mape` leaves out because their target is 0."""
-        self._ready_plan().metric("mape")
-        return int(self._sum(self.layout.zeros))
-
-    @property
-    def mse(self) -> float:
-        """Mean squared error."""
-        return self._value("mse")
-
-    @property
-    def rmse(self) -> float:
-        """Root mean squared error, in the target's unit."""
-        return self._value("rmse")
-
-    @property
-    def mae(self) -> float:
-        """Mean absolute error, in the target's unit."""
-        return self._value("mae")
-
-    @property
-    def max_error(self) -> float:
-        """The largest absolute error."""
-        return self._value("max_error")
-
-    @property
-    def bias(self) -> float:
-        """Mean of `y_pred - y_true`: positive when predictions are too high."""
-        return self._value("bias")
-
-    @property
-    def std(self) -> float:
-        """Population standard deviation of the error."""
-        return self._value("std")
-
-    @property
-    def mape(self) -> float:
-        """Mean absolute error relative to each non-zero target, as a fraction."""
-        return self._value("mape")
-
-    @property
-    def smape(self) -> float:
-        """Symmetric MAPE, as a fraction from 0 to 2."""
-        return self._value("smape")
-
-    @property
-    def wape(self) -> float:
-        """MAE over the mean absolute target."""
-        return self._value("wape")
-
-    @property
-    def nrmse(self) -> float:
-        """RMSE over the mean absolute target."""
-        return self._value("nrmse")
-
-    @property
-    def r2(self) -> float:
-        """Coefficient of determination; NaN for a constant target."""
-        return self._value("r2")
-
-    @property
-    def explained_variance(self) -> float:
-        """Like `r2`, but blind to bias."""
-        return self._value("explained_variance")
+        self._ready_plan().formula("mape")
+        return int(self._sum(self.layout.first_left_out))
 
     @property
     def log_likelihood(self) -> float:
@@ -236,22 +208,17 @@ class Summary(Accumulator):
         return type(self).__name__
 
     def __repr__(self) -> str:
-        return display.line(self._title(), self.to_dict())
+        return display.line(self._title(), self.to_dict(), self.plan.records)
 
     def _repr_html_(self) -> str:
-        return display.table(self._title(), "", [("", self.to_dict())])
+        return display.table(self._title(), "", [("", self.to_dict())], self.plan.records)
 
     def _refusal(self, other: Any) -> str:
-        return self._metric_difference(other) or Accumulator._refusal(self, other)
-
-    def _metric_difference(self, other: Any) -> str:
-        peer: Summary = other
-        if peer.plan is self.plan or set(peer.plan.names) == set(self.plan.names):
-            return ""
-        return f"the metrics differ: {list(self.plan.names)} and {list(peer.plan.names)}"
+        peer: Summary = self._peer(other)
+        return self.plan.difference(peer.plan) or Accumulator._refusal(self, other)
 
     def _settings(self) -> dict[str, Any]:
-        names = self._ready_plan().names
+        names = self._ready_plan().chosen
         return {
             "metrics": None if names == DEFAULTS else names,
             "on_invalid": self.on_invalid,
@@ -277,18 +244,41 @@ class Summary(Accumulator):
             self.sketch.fade(factor)
         rows.fade(self.layout, self.hi, self.lo, factor)
 
+    def _forget(self) -> None:
+        rows.clear(self.layout, self.hi, self.lo)
+        if self.sketch is not None:
+            self.sketch.clear()
+
+    def _row_bytes(self) -> bytes:
+        store = native.allocate(self.layout.width + self.layout.n_sums)
+        native.copy(native.floats(store), self.hi, len(store) // 8)
+        return bytes(store)
+
     def _row_content(self) -> list[Any]:
         with self.locked():
             quantiles = None if self.sketch is None else self.sketch.content()
-            return [self.skipped, bytes(self.store), quantiles]
+            return [self._skipped(), self._row_bytes(), quantiles]
 
     def _load_row(self, content: Any) -> None:
         self._require_ready()
         skipped, row, quantiles = content
-        if not isinstance(row, bytes) or len(row) != len(self.store):
+        if not isinstance(row, bytes) or len(row) != len(self._row_bytes()):
             raise ValueError("a row of sums does not fit its metrics")
-        self.skipped = counter(skipped)
-        self._use(bytearray(row))
+        self._skip(counter(skipped) - self._skipped())
+        native.copy(self.hi, native.floats(row), len(row) // 8)
         rows.check(self.layout, self.hi, self.lo)
         if self.sketch is not None:
             self.sketch = sketch.load(quantiles)
+
+
+def _attribute(summary: Summary, name: str) -> float:
+    try:
+        return summary._value(name)
+    except ValueError as error:  # also for a name that only some other accumulator knows
+        raise NotTrackedError(str(error)) from None
+
+
+def _add_attributes(names: Iterable[str]) -> None:
+    for name in names:
+        if name.isidentifier() and not hasattr(Summary, name):
+            native.add_attribute(Summary, name, _Reading(name))

@@ -15,6 +15,7 @@ cdef class TimeRolling(Steps):
     cdef _start(self, Clock clock, Plan plan, on_invalid)
     cdef _add(self, double y, double p, double w, long long t, double rest)
     cdef _add_samples(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
+    cdef _forget(self)
     cdef _add_by_step(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
     @cython.final
     cdef _add_to_open_step(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
@@ -25,4 +26,4 @@ cdef class TimeRolling(Steps):
     @cython.locals(sibling=TimeRolling)
     cdef Accumulator _sibling(self)
 
-cdef Clock _clock_for(period, step)
+cdef Clock _clock_for(period, step, week_start)

@@ -14,7 +14,7 @@ from offby.metrics import plans
 from offby.summaries import errors
 from offby.summaries.accumulator import counter
 from offby.summaries.steps import Steps
-from offby.summaries.summary import Names, Summary
+from offby.summaries.summary import Summary
 
 if TYPE_CHECKING:
     from offby.inputs.numbers import Column, Number
@@ -25,15 +25,18 @@ if TYPE_CHECKING:
 
 DEFAULT_STEPS = 60
 MAX_STEPS = 100_000
+_WEEK = times.duration("1w", "a week")
+_DAYS_FROM_EPOCH = ("thursday", "friday", "saturday", "sunday", "monday", "tuesday", "wednesday")
 
 
 class TimeRolling(Steps):
     """Error metrics over the last `period` of event time, which moves on in whole steps.
 
-    TimeRolling(period, step=None, metrics=None, *, on_invalid='raise')
+    TimeRolling(period, step=None, metrics=None, *, on_invalid='raise', week_start='monday')
 
     The window is the `period / step` epoch-aligned steps that end with the newest event's.
-    `step` defaults to a sixtieth of `period`. Events may come in any order; those older than the
+    `step` defaults to a sixtieth of `period`; whole weeks start on `week_start`.
+    Events may come in any order; those older than the
     window are counted in `late`.
 
     >>> window = TimeRolling("1h", step="1m", metrics=["mae"])
@@ -48,11 +51,12 @@ class TimeRolling(Steps):
         self,
         period: Duration | float,
         step: Duration | float | None = None,
-        metrics: Names = None,
+        metrics: plans.Choice = None,
         *,
         on_invalid: OnInvalid = "raise",
+        week_start: str = "monday",
     ) -> None:
-        self._start(_clock_for(period, step), plans.plan(metrics), on_invalid)
+        self._start(_clock_for(period, step, week_start), plans.plan(metrics), on_invalid)
 
     def _start(self, clock: Clock, plan: Plan, on_invalid: OnInvalid) -> None:
         self._configure_row(plan, on_invalid)
@@ -74,6 +78,18 @@ class TimeRolling(Steps):
     def advance(self, t: Time) -> None:
         """Move the window on to `t` without a sample. An earlier time changes nothing."""
         self._advance(t)
+
+    @property
+    def period(self) -> str:
+        """The window's length, such as "1h"."""
+        self._require_ready()
+        return times.spell(self.clock.span * self.clock.n_steps // self.clock.parts)
+
+    @property
+    def step(self) -> str:
+        """The length of a step, to the microsecond."""
+        self._require_ready()
+        return times.spell(round(self.clock.span / float(self.clock.parts)))
 
     @property
     def late(self) -> int:
@@ -185,16 +201,21 @@ class TimeRolling(Steps):
     def _sibling(self) -> Accumulator:
         sibling: TimeRolling = TimeRolling.__new__(type(self))
         sibling._start(self.clock, self.plan, self.on_invalid)
-        sibling.lock = self.lock
         return sibling
 
+    def _forget(self) -> None:
+        Summary._forget(self)
+        self._configure_steps()
+
     def _title(self) -> str:
-        return f"{type(self).__name__}({self._settings()['period']})"
+        return f"{type(self).__name__}({self.period})"
 
     def _settings(self) -> dict[str, Any]:
         settings, clock = Summary._settings(self), self.clock
-        settings["period"] = times.spell(clock.start_of(clock.n_steps))
-        settings["step"] = None if clock.n_steps == DEFAULT_STEPS else times.spell(clock.span)
+        settings["period"] = self.period
+        settings["step"] = None if clock.n_steps == DEFAULT_STEPS else self.step
+        is_weekly = clock.parts == 1 and clock.span % _WEEK == 0
+        settings["week_start"] = _DAYS_FROM_EPOCH[clock.origin * 7 // _WEEK if is_weekly else 4]
         return settings
 
     def _content(self) -> Any:
@@ -204,18 +225,21 @@ class TimeRolling(Steps):
     def _load(self, content: Any) -> None:
         skipped, late, newest, steps, quantiles = content
         self._load_time(newest)
-        self.skipped, self.n_late = counter(skipped), counter(late)
+        self.n_skipped, self.n_late = counter(skipped), counter(late)
         with self.locked():
             self._load_steps(steps, quantiles)
 
 
-def _clock_for(period: Duration | float, step: Duration | float | None) -> Clock:
+def _clock_for(period: Duration | float, step: Duration | float | None, week_start: str) -> Clock:
     length = times.duration(period, "period")
-    if step is None:
+    if week_start not in _DAYS_FROM_EPOCH:
+        raise ValueError(f"week_start must be a day such as 'monday', not {week_start!r:.60}")
+    if step is None and length % (DEFAULT_STEPS * _WEEK):
         return Clock(length, DEFAULT_STEPS, DEFAULT_STEPS)
-    span = times.duration(step, "step")
+    span = length // DEFAULT_STEPS if step is None else times.duration(step, "step")
     if length % span:
         raise ValueError(f"period ({period}) must be a whole number of steps ({step})")
     if length // span > MAX_STEPS:
         raise ValueError(f"a window has at most {MAX_STEPS:,} steps, not {length // span:,}")
-    return Clock(span, 1, length // span)
+    origin = 0 if span % _WEEK else _DAYS_FROM_EPOCH.index(week_start) * _WEEK // 7
+    return Clock(span, 1, length // span, origin)

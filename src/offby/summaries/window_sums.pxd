@@ -1,6 +1,6 @@
 cimport cython
 from offby.kernels cimport formulas, native, sliding, terms
-from offby.kernels.formulas cimport Metric
+from offby.kernels.formulas cimport Formula
 from offby.kernels.layout cimport TermFunction
 from offby.kernels.samples cimport Samples
 from offby.kernels.sliding cimport Slider
@@ -9,7 +9,7 @@ from offby.summaries.rolling cimport Rolling
 @cython.final
 cdef class WindowSums:
     cdef Rolling window
-    cdef Metric metric
+    cdef Formula metric
     cdef Samples batch
     cdef list sliders
     cdef bytearray store
@@ -25,7 +25,7 @@ cdef class WindowSums:
     cdef _restart(self, Py_ssize_t sample)
     cdef double _centre(self, TermFunction about, double* y, double* p) noexcept
     cdef void _enter(self, Py_ssize_t start, Py_ssize_t first_wanted) noexcept
-    cdef bint _is_plain(self) noexcept
+    cdef bint _is_plain(self) except -1
     cdef bint _figures(self) except -1
     cdef double* _column(self, Py_ssize_t column) except NULL
     cdef double* _error_scatter(self, double* weights) except NULL

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from offby.kernels import formulas, native, sliding, terms
+from offby.kernels import formulas, locks, native, sliding, terms
 
 if TYPE_CHECKING:
-    from offby.kernels.formulas import Metric
+    from offby.kernels.formulas import Formula
     from offby.kernels.layout import Term
     from offby.kernels.native import Floats
     from offby.kernels.samples import Samples
@@ -22,7 +22,7 @@ class WindowSums:
     counted in `n_lost`.
     """
 
-    def __init__(self, window: Rolling, metric: Metric, batch: Samples) -> None:
+    def __init__(self, window: Rolling, metric: Formula, batch: Samples) -> None:
         self.window, self.metric, self.batch = window, metric, batch
         self.sliders: list[Slider] = []
         n = min(sliding.CHUNK, self.batch.n)
@@ -49,6 +49,8 @@ class WindowSums:
                 if self.n_lost > n_lost and 4 * (done - restart) >= max(size, sliding.CHUNK):
                     self.n_lost = n_lost  # nearer pivots are worth summing one window again
                     break
+                if start % 2**16 < sliding.CHUNK and start > sliding.CHUNK:
+                    locks.breathe()
                 start += self.n
                 done += self.wanted
         return True
@@ -77,32 +79,32 @@ class WindowSums:
         self.n_used, self.is_ordinary = 0, True
 
     def _is_plain(self) -> bool:
-        if self.batch.weighted or self.window.takes_logs:
+        if self.batch.weighted or self.window.checks_domains:
             return self.window._is_plain(self.batch, self.start, self.start + self.n)
         return self.is_ordinary
 
     def _figures(self) -> bool:
         metric, out, n, unzoom = self.metric, self.out, self.wanted, 1.0 / terms.FULL_ZOOM
-        if metric.formula == formulas.largest:
+        if metric.function == formulas.largest:
             native.copy(out, self._slide(self._fill(terms.absolute, 0.0, True)), n)
             return True
         weights = self._column(metric.bottom if metric.is_quotient else metric.layout.weight)
         if metric.is_quotient:
             unzoom = unzoom if metric.layout.degrees[metric.top] else 1.0
             self._divide(self._terms(metric.top), weights, unzoom, metric.is_root)
-        elif metric.formula == formulas.bias:
+        elif metric.function == formulas.bias:
             self._divide(self._fill(terms.signed_error, 0.0, False), weights, 1.0, False)
-        elif metric.formula == formulas.std:
+        elif metric.function == formulas.std:
             formulas.quotients(self._error_scatter(weights), weights, out, n, unzoom, True)
-        elif metric.formula == formulas.nrmse:
+        elif metric.function == formulas.nrmse:
             squares, levels = self._column(metric.top), self._column(metric.bottom)
             formulas.nrmses(squares, levels, weights, out, n, unzoom)
-        elif metric.formula == formulas.r2:
+        elif metric.function == formulas.r2:
             formulas.explained(self._column(metric.top), self._target_scatter(weights), out, n)
-        elif metric.formula == formulas.explained_variance:
+        elif metric.function == formulas.explained_variance:
             residuals = self._error_scatter(weights)
             formulas.explained(residuals, self._target_scatter(weights), out, n)
-        elif metric.formula == formulas.pearson:
+        elif metric.function == formulas.pearson:
             self._pearson(weights)
         else:
             return False

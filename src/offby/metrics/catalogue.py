@@ -1,0 +1,87 @@
+"""The built-in metrics. Tests, displays and `offby.rmse` and its like all go by these records."""
+
+import functools
+import re
+
+from offby.metrics.record import Domain, Metric, Parameter
+
+_NONZERO = Domain("nonzero_target", "a target other than 0", counter="zero_targets")
+_LOGS = Domain("above_minus_one", "values above -1")
+
+_DELTA = Parameter("DELTA", "above 0", lambda delta: 0 < delta <= 1e150, 1.5)
+_LEVEL = Parameter("Q", "from 0 to 1", lambda q: 0 <= q <= 1, 0.9)
+_TOLERANCE = Parameter("TOL", "of 0 or more", lambda tolerance: 0 <= tolerance <= 1e150, 0.5)
+
+_BY_DEFAULT = (
+    Metric("mse", "squared_error", unit="squared", title="MSE"),
+    Metric("rmse", "squared_error", formula="root_mean", unit="target", title="RMSE"),
+    Metric("mae", "absolute_error", unit="target", title="MAE"),
+    Metric("max_error", formula="largest", unit="target"),
+    Metric("bias", formula="bias", unit="target", better="zero"),
+    Metric("std", formula="std", unit="target", title="std of error"),
+    Metric("mape", "relative_error", domain=_NONZERO, unit="fraction", title="MAPE"),
+    Metric("smape", "symmetric_error", unit="fraction", title="sMAPE"),
+    Metric("wape", "absolute_error", over="absolute_target", unit="fraction", title="WAPE"),
+    Metric(
+        "nrmse",
+        "squared_error",
+        formula="nrmse",
+        over="absolute_target",
+        unit="fraction",
+        title="NRMSE",
+    ),
+    Metric("r2", "squared_error", formula="r2", better="higher", title="R²"),
+    Metric("explained_variance", formula="explained_variance", better="higher"),
+)
+_ON_REQUEST = (
+    Metric("msle", "squared_log_error", domain=_LOGS, title="MSLE"),
+    Metric("rmsle", "squared_log_error", formula="root_mean", domain=_LOGS, title="RMSLE"),
+    Metric("huber", "huber", unit="squared", parameter=_DELTA),
+    Metric("pinball", "pinball", unit="target", parameter=_LEVEL),
+    Metric("within", "within", unit="fraction", better="higher", parameter=_TOLERANCE),
+    Metric("pearson", formula="pearson", better="higher"),
+    Metric("median_ae", formula="quantile", unit="target", title="median error"),
+)
+
+RECORDS = {record.name: record for record in (*_BY_DEFAULT, *_ON_REQUEST)}
+DEFAULTS = tuple(record.name for record in _BY_DEFAULT)
+
+_QUANTILE = re.compile(r"p(\d+(?:\.\d+)?)", re.ASCII)
+_ANY_QUANTILE = Metric("p", formula="quantile", unit="target")
+_UNKNOWN = Metric("figure")
+
+
+def is_built_in(name: str) -> bool:
+    return name.partition(":")[0] in RECORDS or _QUANTILE.fullmatch(name) is not None
+
+
+@functools.lru_cache(maxsize=1024)
+def describe(name: str) -> Metric:
+    """A name's record, for showing it. Any name that is not built in gets a plain one."""
+    return (
+        _ANY_QUANTILE
+        if _QUANTILE.fullmatch(name)
+        else RECORDS.get(name.partition(":")[0], _UNKNOWN)
+    )
+
+
+def parse(name: str) -> tuple[Metric, float]:
+    """A name's record, and its parameter or quantile level."""
+    if not isinstance(name, str):
+        raise TypeError(f"a metric is a name or an offby.Metric, not {name!r:.60}")
+    if quantile := _QUANTILE.fullmatch("p50" if name == "median_ae" else name):
+        if not 0 < float(quantile[1]) <= 100:
+            raise ValueError(f"the quantile {name!r:.60} must be above p0 and at most p100")
+        return describe(name), float(quantile[1]) / 100
+    family, _, text = name.partition(":")
+    if family in RECORDS and (wanted := RECORDS[family].parameter):
+        try:
+            if wanted.accepts(float(text)):
+                return RECORDS[family], float(text)
+        except ValueError:
+            pass
+        raise ValueError(f"{name!r:.60} must be written {family}:{wanted.letter}, {wanted.wording}")
+    if name not in RECORDS:
+        known = [f"{n}:{r.parameter.letter}" if r.parameter else n for n, r in RECORDS.items()]
+        raise ValueError(f"unknown metric {name!r:.60}; choose from {', '.join(known)}, p95, ...")
+    return RECORDS[name], 0.0

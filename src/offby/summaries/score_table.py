@@ -1,0 +1,246 @@
+"""Filling, merging and saving a `Scores`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from datetime import timedelta, tzinfo
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from offby import state
+from offby.inputs import coding, keys, numbers, times
+from offby.inputs.batch import Batch
+from offby.inputs.coding import Coded
+from offby.inputs.periods import NO_TIME, Period
+from offby.inputs.reading import read_batches
+from offby.inputs.schema import FileOptions, Schema
+from offby.inputs.text import option
+from offby.kernels.table import Table
+from offby.metrics.plans import Choice
+from offby.summaries import errors
+from offby.summaries.cells import Cells, Integers, TooManyError, used
+from offby.summaries.errors import Errors
+from offby.summaries.grouped import MAX_KEYS, spread
+from offby.summaries.stateful import Stateful
+
+DEFAULT_GROUPS = 1_000_000
+MAX_MODELS = 10_000
+
+
+class ScoreTable(Stateful):
+    """How a `Scores` is filled, merged and saved. Its models share their cells.
+
+    A step of several days is kept in pieces, cut where months start, so that weeks can be rolled up
+    into months exactly. `_is_cut` is false if some of the rows came without those cuts.
+    """
+
+    COUNTERS: ClassVar[tuple[str, ...]] = ("skipped",)
+
+    def __init__(
+        self,
+        pred: str | Iterable[str] = "y_pred",
+        *,
+        true: str = "y_true",
+        weight: str | None = None,
+        by: str | Iterable[str] | None = None,
+        time: str | None = None,
+        every: str | timedelta | None = None,
+        tz: str | tzinfo | None = None,
+        week_start: str = "monday",
+        metrics: Choice = None,
+        max_groups: int = DEFAULT_GROUPS,
+    ) -> None:
+        self.schema = Schema.of(true, pred, weight, by, time)
+        self.models, self.by = self.schema.preds, self.schema.by
+        if len(self.models) > MAX_MODELS:
+            raise ValueError(f"there may be {MAX_MODELS:,} models, not {len(self.models):,}")
+        self.period = None if every is None else Period(every, tz, week_start)
+        self.max_groups = numbers.whole(max_groups, option("max_groups").rstrip("="), 1, MAX_KEYS)
+        self._has_zone = tz is not None  # else the first rows will bring it
+        self._judge = Errors(metrics, on_invalid="skip")
+        self.plan = self._judge.plan
+        self._clear()
+        Stateful.__init__(self)
+
+    def update(self, data: Any, **file_options: Any) -> None:
+        """Add more rows, from anything that `offby.score` takes: all of them, or none."""
+        part = self._like(max_groups=MAX_KEYS)
+        part.add_batches(read_batches(data, self.schema, FileOptions(**file_options)))
+        self.merge(part)
+
+    def add_batches(self, batches: Any) -> None:
+        """Add a generator's batches one by one, and close it."""
+        has_text_keys = False
+        with closing(batches):
+            for batch in batches:
+                self.add(batch)
+                has_text_keys |= batch.has_text_keys
+        if has_text_keys:
+            with self.locked():
+                self._cells.retype()
+
+    def add(self, batch: Batch) -> None:
+        """Add a batch that has a column for each of `models` and `by`. Invalid rows are counted."""
+        y_true, columns, period = batch.y_true, list(batch.keys), self.period
+        if period is not None:
+            if batch.t is None:
+                raise ValueError(f"{option('every', period.name)} needs {option('time')}")
+            if not self._has_zone:
+                period = Period(period.name, batch.zone, period.week_start)
+            columns.append(period.pieces(batch.t, batch.has_dates))
+        coded = coding.combined(columns) if len(columns) > 1 else columns[0] if columns else None
+        parts = [errors.tabulate(self._judge, y_true, p, batch.w, coded) for p in batch.y_preds]
+        firsts, tables = _aligned(parts)
+        starts = np.zeros(len(firsts), np.int64)
+        if period is not None:
+            codes, edges, base = used(taken(columns.pop(), firsts))
+            starts = np.array(edges, np.int64)[codes - base]
+            for table in tables:  # a row with no time is invalid
+                table.discard(np.flatnonzero(starts == NO_TIME))
+        with self.locked():
+            self._add(
+                [taken(column, firsts) for column in columns],
+                starts,
+                dict(zip(self.models, tables, strict=True)),
+                True,
+            )
+            if period is not None and len(firsts):
+                self.period, self._has_zone = period, True
+
+    def add_rows(
+        self, model: str, table: Table, found: Sequence[Any] = (), starts: Any = None
+    ) -> None:
+        """Add a table's rows to one model, given each row's key and the start of its step.
+
+        A key is a tuple if there are several `by` columns. `starts` are microseconds since the
+        epoch, of steps that each lie within one period.
+        """
+        parts = spread(found, len(self.by)) if len(self.by) > 1 else [list(found)] * len(self.by)
+        pieces = np.zeros(len(table), np.int64)
+        if self.period is not None:
+            pieces = piece_starts(self.period, np.asarray(starts, np.int64))
+        with self.locked():
+            self._add([coding.column(part) for part in parts], pieces, {model: table}, False)
+            self._has_zone = True
+
+    def _add(
+        self, columns: list[Coded], starts: Integers, tables: dict[str, Table], is_mine: bool
+    ) -> None:
+        """`is_mine` says that no one else holds the tables, so that they need not be copied."""
+        is_first = not len(self._cells)
+        try:
+            rows = self._cells.rows_of(columns, starts)
+        except TooManyError:
+            raise ValueError(
+                f"{option('every', self._settings()['every'])} makes more than "
+                f"{self.max_groups:,} groups: score with a longer period or a higher "
+                f"{option('max_groups')}"
+            ) from None
+        can_keep = (
+            is_mine and is_first and len(rows) == len(self._cells) and (rows[1:] > rows[:-1]).all()
+        )
+        for model, own in self._tables.items():
+            if can_keep and model in tables and len(self.COUNTERS) == 1:
+                self._tables[model] = tables[model]
+                continue
+            own.grow(len(self._cells))
+            if model in tables:
+                own.absorb(tables[model], rows)
+
+    def _like(self, **changes: Any) -> Self:
+        """An empty table with some other settings."""
+        return state.blank(type(self), self._settings() | changes)
+
+    def _refusal(self, other: Any) -> str:
+        mine, theirs = self._settings(), other._settings()
+        mine["pred"], theirs["pred"] = sorted(self.models), sorted(other.models)
+        for name in ("pred", "by", "every", "tz", "week_start"):
+            if mine[name] != theirs[name] and (name != "tz" or (mine[name] and theirs[name])):
+                return f"{option(name).rstrip('=')} differs: {mine[name]} and {theirs[name]}"
+        return self.plan.difference(other.plan)
+
+    def _absorb(self, other: Any) -> None:
+        self._add(other._cells.columns(), other._cells.starts, other._tables, False)
+        self._is_cut &= other._is_cut
+        if other._has_zone:
+            self.period, self._has_zone = other.period, True
+
+    def _clear(self) -> None:
+        # Segments may share an overflow group. Periods may not: a stretch of time would vanish.
+        self._cells = Cells(len(self.by), self.max_groups, overflows=self.period is None)
+        self._tables = {
+            model: Table(self.plan.layout, 0, len(self.COUNTERS)) for model in self.models
+        }
+        self._is_cut = True
+
+    def _settings(self) -> dict[str, Any]:
+        schema, period = self.schema, self.period
+        return {
+            "pred": list(self.models),
+            "true": schema.true,
+            "weight": schema.weight,
+            "by": list(self.by),
+            "time": schema.time,
+            "every": period and period.name,
+            "tz": period.tz if period and self._has_zone else None,
+            "week_start": period.week_start if period and period.name.endswith("w") else "monday",
+            "metrics": self._judge._settings()["metrics"],
+            "max_groups": self.max_groups,
+        }
+
+    def _content(self) -> Any:
+        columns = [used(column) for column in self._cells.columns()]
+        return {
+            "keys": [[keys.encode(key) for key in column.keys] for column in columns],
+            "cells": np.column_stack(
+                [*(column.codes for column in columns), self._cells.starts]
+            ).ravel(),
+            "tables": [table.content() for table in self._tables.values()],
+            "cut": self._is_cut,
+        }
+
+    def _load(self, content: Any) -> None:
+        matrix = np.asarray(content["cells"], np.int64).reshape(-1, len(self.by) + 1)
+        starts, tables = matrix[:, -1], {}
+        columns = [
+            coding.from_dictionary(codes, [keys.decode(key) for key in names])
+            for codes, names in zip(matrix.T[:-1], content["keys"], strict=True)
+        ]
+        for model, saved in zip(self.models, content["tables"], strict=True):
+            tables[model] = Table(self.plan.layout, 0, len(self.COUNTERS))
+            tables[model].load(saved)
+        # A long period may start a century before the earliest time.
+        is_sound = (
+            (np.abs(starts // 10**6) < 2e10) | (starts == NO_TIME) if self.period else starts == 0
+        )
+        if (
+            not is_sound.all()
+            or (matrix[:, :-1] < 0).any()
+            or {len(t) for t in tables.values()} != {len(matrix)}
+        ):
+            raise ValueError("the cells of a table of scores are impossible")
+        self._add(columns, starts, tables, True)
+        self._is_cut = bool(content["cut"])
+
+
+def taken(column: Coded, rows: Integers) -> Coded:
+    return Coded(column.codes[rows], column.keys, column.base)
+
+
+def piece_starts(period: Period, ticks: Integers) -> Integers:
+    """The start of each time's piece. A period that starts before the earliest time counts too."""
+    codes, edges, base = used(
+        period.pieces(np.where(ticks == NO_TIME, ticks, ticks.clip(times.VALID.start)))
+    )
+    return np.array(edges, np.int64)[codes - base]
+
+
+def _aligned(parts: list[tuple[Table, Integers]]) -> tuple[Integers, list[Table]]:
+    """Models' tables with the same rows. They differ only where a row of weight 0 is invalid."""
+    firsts = parts[0][1]
+    if all(np.array_equal(own, firsts) for _, own in parts[1:]):
+        return firsts, [table for table, _ in parts]
+    firsts = np.unique(np.concatenate([own for _, own in parts]))
+    return firsts, [table.regrouped(firsts.searchsorted(own), len(firsts)) for table, own in parts]

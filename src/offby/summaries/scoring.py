@@ -1,0 +1,61 @@
+"""`offby.score`: from a table of predictions to a table of their errors."""
+
+from collections.abc import Iterable
+from datetime import timedelta, tzinfo
+from typing import Any
+
+from offby.inputs.reading import read_batches
+from offby.inputs.schema import FileOptions
+from offby.inputs.text import option
+from offby.metrics.plans import Choice
+from offby.summaries.score_table import DEFAULT_GROUPS
+from offby.summaries.scores import Scores
+
+
+def score(
+    data: Any,
+    true: str = "y_true",
+    pred: str | Iterable[str] = "y_pred",
+    *,
+    weight: str | None = None,
+    by: str | Iterable[str] | None = None,
+    time: str | None = None,
+    every: str | timedelta | None = None,
+    tz: str | tzinfo | None = None,
+    week_start: str = "monday",
+    metrics: Choice = None,
+    max_groups: int = DEFAULT_GROUPS,
+    **file_options: Any,
+) -> Scores:
+    """Return the errors of each model in `pred`, by the columns `by` and in steps of `every`.
+
+    `data` is a pandas, Polars or Arrow frame, an Arrow stream, a dict of columns, or paths. Steps
+    follow `tz`: by default the `time` column's own zone, or else UTC. Invalid rows are skipped and
+    counted. `file_options` are those of the command line, such as `delimiter` or `time_format`.
+
+    >>> rows = {"y": [10, 20], "old": [14, 26], "new": [11, 19]}
+    >>> scores = score(rows, true="y", pred=["old", "new"])
+    >>> scores.ranked(), scores.total("new").mae
+    (['new', 'old'], 1.0)
+    """
+    if (time is None) != (every is None):
+        raise ValueError(
+            f"{option('time').rstrip('=')} and {option('every').rstrip('=')} go together, as in "
+            f"{option('time', 't')} {option('every', '1d')}"
+        )
+    if tz is not None and every is None:
+        raise ValueError(f"{option('tz').rstrip('=')} needs {option('every').rstrip('=')}")
+    scores = Scores(
+        pred,
+        true=true,
+        weight=weight,
+        by=by,
+        time=time,
+        every=every,
+        tz=tz,
+        week_start=week_start,
+        metrics=metrics,
+        max_groups=max_groups,
+    )
+    scores.add_batches(read_batches(data, scores.schema, FileOptions(**file_options)))
+    return scores
