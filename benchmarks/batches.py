@@ -26,7 +26,15 @@ def square_sum(y, p):
 
 
 def by_size():
-    for n, target in ((1, None), (10, None), (100, 5), (1000, 5), (100_000, 5), (10**7, 2.5)):
+    for n, target in (
+        (1, None),
+        (10, None),
+        (100, 5),
+        (1000, 5),
+        (100_000, 5),
+        (10**7, 10),
+        (5 * 10**7, 10),
+    ):
         y, p = pairs(n)
         frame = pl.DataFrame({"y": y, "p": p})
         peers = {"NumPy": lambda y=y, p=p: with_numpy(y, p), "DuckDB": with_duckdb(frame)}

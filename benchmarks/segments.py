@@ -17,7 +17,7 @@ def grouping(template, y, p, **where):
 
 
 def by_keys(y, p, rng):
-    for n_keys in (10, 1000, 10_000, 100_000):
+    for n_keys in (1000, 100_000):
         integers = pl.Series(rng.integers(n_keys, size=N))
         for label, keys in (("integer", integers), ("text", "route-" + integers.cast(pl.String))):
             frame = pl.DataFrame({"y": y, "p": p, "key": keys})

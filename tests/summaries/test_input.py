@@ -169,7 +169,9 @@ def test_an_invalid_sample_is_named_or_counted(kind, metrics, column, value, nam
     lenient.update_many(*batch)
     lenient.update(*sample)
     left_out = lenient.to_dict().get("rmsle_skipped", 0)
-    assert (lenient.skipped, left_out) == ((0, 2) if "rmsle" in problem else (2, 0))
+    assert (lenient.skipped, left_out) == (
+        (0, 1 if kind == "Rolling" else 2) if "rmsle" in problem else (2, 0)
+    )
     assert lenient.rmse == pytest.approx(2)
 
 

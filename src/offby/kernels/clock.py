@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from offby.kernels import micros, native
+from offby.kernels.strays import StrayFilter
 
 _STRETCH = 256
 
@@ -11,7 +12,7 @@ class Clock:
     """One clock serves a window, or all the segments of a `Grouped`.
 
     A step lasts `span / parts` microseconds, which need not be whole. A clock without steps
-    calls nothing late.
+    calls nothing late, and its `span` is only the scale on which a time is stray.
     """
 
     def __init__(self, span: int = 1, parts: int = 1, n_steps: int = 0, origin: int = 0) -> None:
@@ -20,6 +21,7 @@ class Clock:
         self.rewind()
 
     def rewind(self) -> None:
+        self.strays = StrayFilter(self.span * max(self.n_steps, 1) // self.parts)
         self.newest = micros.NEVER
         self.first_step = micros.NEVER
         self.cutoff = micros.NEVER  # when the window's first step starts

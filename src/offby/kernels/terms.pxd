@@ -41,7 +41,8 @@ cdef bint _try_add_at(
 ) noexcept nogil
 cdef void add(Layout layout, double* hi, double* sums, double y, double p, double w) noexcept nogil
 cdef void _add_defaults(
-    double* hi, double* sums, Py_ssize_t at, Py_ssize_t stride, double y, double p, double w
+    double* hi, double* sums, Py_ssize_t at, Py_ssize_t stride,
+    double y, double p, double w, bint weighs,
 ) noexcept nogil
 cdef void _add_chosen(
     Layout layout, double* hi, double* sums, double y, double p, double w

@@ -195,34 +195,36 @@ def _try_add_at(
 def add(layout: Layout, hi: Floats, sums: Floats, y: float, p: float, w: float) -> None:
     """Add one sample to `sums`, at the zoom and about the pivots in `hi`."""
     if layout.is_default:
-        _add_defaults(hi, sums, 0, 1, y, p, w)
+        sums[0] += 1.0
+        _add_defaults(hi, sums, 0, 1, y, p, w, True)
         hi[14] = max(hi[14], absolute(y, p, 0.0, 0.0))
     else:
         _add_chosen_apart(layout, hi, sums, y, p, w)
 
 
 def _add_defaults(
-    hi: Floats, sums: Floats, at: int, stride: int, y: float, p: float, w: float
+    hi: Floats, sums: Floats, at: int, stride: int, y: float, p: float, w: float, weighs: bool
 ) -> None:
     """`_add_chosen` for the default layout, spelled out so that it is inlined and vectorised.
 
     There the sums are columns 0 to 12, the zoom 13, the largest error 14, and the pivots 15 to 17.
+    The count is left to the caller, and unless it `weighs`, so are the two sums of weights.
     """
     zoom = hi[13]
     error, target = _error_offset(y, p, hi[15], hi[16]) * zoom, (y - hi[17]) * zoom
-    sums[at] += 1.0
-    sums[at + stride] += w
+    if weighs:
+        sums[at + stride] += w
+        sums[at + 5 * stride] += w * nonzero_target(y, p, 0.0, zoom)
     sums[at + 2 * stride] += w * squared(y, p, 0.0, zoom)
     sums[at + 3 * stride] += w * absolute(y, p, 0.0, zoom)
     sums[at + 4 * stride] += w * relative(y, p, 0.0, zoom)
-    sums[at + 5 * stride] += w * nonzero_target(y, p, 0.0, zoom)
     sums[at + 6 * stride] += w * symmetric(y, p, 0.0, zoom)
     sums[at + 7 * stride] += w * target_size(y, p, 0.0, zoom)
     sums[at + 8 * stride] += w * error
     sums[at + 9 * stride] += w * error * error
     sums[at + 10 * stride] += w * target
     sums[at + 11 * stride] += w * target * target
-    sums[at + 12 * stride] += 1.0 - nonzero_target(y, p, 0.0, zoom)
+    sums[at + 12 * stride] += 1.0 if y == 0.0 else 0.0
 
 
 def _add_chosen(layout: Layout, hi: Floats, sums: Floats, y: float, p: float, w: float) -> None:
@@ -420,12 +422,16 @@ def _default_lanes(row: Floats, y: Floats, p: Floats, w: Floats, weighted: bool,
     for i in range(0, n, 8):
         native.fetch_ahead(y, p, i, 8)
         for j in range(8):
-            _add_defaults(row, lanes, j, 8, y[i + j], p[i + j], w[i + j] if weighted else 1.0)
+            _add_defaults(
+                row, lanes, j, 8, y[i + j], p[i + j], w[i + j] if weighted else 1.0, weighted
+            )
             lanes[104 + j] += magnitude(y[i + j], p[i + j], 0.0, 0.0)
             lanes[112 + j] = max(lanes[112 + j], absolute(y[i + j], p[i + j], 0.0, 0.0))
     for k in range(13):
         row[k] = _across_eight(lanes, 8 * k)
-    row[14] = 0.0
+    row[0], row[14] = n, 0.0
+    if not weighted:
+        row[1], row[5] = n, n - row[12]
     for j in range(8):
         row[14] = max(row[14], lanes[112 + j])
     return _across_eight(lanes, 104)

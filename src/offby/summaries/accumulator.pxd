@@ -35,6 +35,7 @@ cdef class Accumulator(Stateful):
     cdef inline bint _is_valid(self, double y, double p, double w) noexcept
     cdef _invalid(self, double y, double p, double w, Py_ssize_t position)
 
+    cdef _refuse_stray(self, Py_ssize_t position)
     cdef _update_many(self, y_true, y_pred, w, t)
     cdef Samples _read_batch(self, y_true, y_pred, w, t)
     cdef _given_terms(self, y, p)

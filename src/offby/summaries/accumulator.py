@@ -99,6 +99,9 @@ class Accumulator(Stateful):
                 t = times.moment(time, -1)
                 rest = times.rest_of(time) if self.needs_rest else 0.0
         valid = self._is_valid(y, p, w) and (not timed or times.EARLIEST <= t <= times.LATEST)
+        if valid and self.clock is not None and self.clock.strays.is_stray(t, self.clock.newest):
+            valid = False
+            self._refuse_stray(-1)
         if valid and w > 0.0 and self.lock.depth == 0:
             self._add(y, p, w, t, rest)
             return
@@ -143,6 +146,14 @@ class Accumulator(Stateful):
                 name, problem = label, f"is negative ({value})"
         return ValueError(f"{numbers.label(name, position)} {problem}; on_invalid='skip' {outcome}")
 
+    def _refuse_stray(self, position: int) -> None:
+        if not self.skips:
+            raise ValueError(
+                f"{numbers.label('t', position)} is well ahead of this machine's clock, on a stream "
+                "that is otherwise live. If the time is right, call advance(t) first; "
+                "on_invalid='skip' counts such samples"
+            )
+
     # A batch.
 
     def _update_many(self, y_true: Any, y_pred: Any, w: Any, t: Any) -> None:
@@ -166,6 +177,14 @@ class Accumulator(Stateful):
         if hasattr(type(y_true), "iloc"):
             for name, other in (("y_pred", y_pred), ("w", w), ("t", t)):
                 pairing.require_same_order(y_true, other, name)
+        if ticks is not None and self.clock is not None:
+            strays = self.clock.strays.find(
+                native.integers(ticks), n, self.clock.newest, times.LATEST
+            )
+            if strays:
+                self._refuse_stray(strays[0])
+                ticks = ticks.copy()
+                ticks[strays] = times.NEVER
         given = self._given_terms(y, p) if self.has_given else None
         batch = samples.over(n, y, p, weights, ticks, rests, given)
         batch.earliest, batch.latest = times.EARLIEST, times.LATEST

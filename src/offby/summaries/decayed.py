@@ -59,7 +59,7 @@ class Decayed(Summary):
                 raise ValueError(f"half_life must be from 0.001 to 1e15 samples, not {ticks}")
         self._configure_row(plans.plan(metrics), on_invalid)
         self.takes_time = self.needs_time = self.needs_rest = by_time
-        self.clock = Clock() if by_time else None
+        self.clock = Clock(int(10 * ticks)) if by_time else None
         self.half_life = ticks  # a tick is a microsecond, or a sample
         self.landmark = times.NEVER
         self.position = 0
@@ -78,6 +78,10 @@ class Decayed(Summary):
         if t is not None:
             self._require_time()
         self._update_many(y_true, y_pred, w, t)
+
+    def advance(self, t: Time) -> None:
+        """Let event time pass up to `t` without a sample. An earlier time changes nothing."""
+        self._advance(t)
 
     def snapshot(self) -> errors.Errors:
         """Return the samples, with the weights that they have now, as an `Errors`."""

@@ -217,9 +217,8 @@ class Segments(Stateful):
 
     def _clear(self) -> None:
         self._require_ready()
-        for member in self.members.values():  # one that a user still holds goes on alone
-            member._clear()
-        self._model._clear()
+        self._model = self._model.fresh()
+        self._model.lock = self.lock
         self._empty()
 
     def _absorb(self, other: Any) -> None:
