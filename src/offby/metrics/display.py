@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 
 from offby.metrics.catalogue import describe
+from offby.metrics.plans import Plan
 from offby.metrics.record import Metric
 
 Records = Mapping[str, Metric]
@@ -23,6 +25,11 @@ def figure(metric: Metric | str, value: float) -> str:
     text = f"{value:.4g}"
     nearly_perfect = text == "1" and value != 1 and record.better == "higher"
     return f"{value:.10g}" if nearly_perfect else text
+
+
+def counters(plan: Plan) -> dict[str, str]:
+    """For each metric that has a domain, the figure that counts the samples outside it."""
+    return {metric: name for metric, name in pairwise(plan.figures) if name not in plan.records}
 
 
 def line(title: str, figures: Mapping[str, float], records: Records) -> str:
