@@ -21,19 +21,20 @@ def score(
     w: str | None = None,
     key: Columns | None = None,
     t: str | None = None,
+    **file_options: Any,
 ) -> Any:
     """Return an accumulator like `template` that has seen every row of `frame`, in order.
 
     `template` is any accumulator that can merge, `Errors()` by default. The other arguments name
-    columns, or the index. The work runs on Dask's current scheduler, and no rows are collected.
+    columns, or the index; a `Scores` names its own. The work runs on Dask's current scheduler.
     """
     if not hasattr(frame, "to_delayed") or not hasattr(frame, "columns"):
         raise TypeError(f"frame must be a Dask DataFrame, not {shards.kind_of(frame)}")
     available = list(frame.columns)
     if frame.index.name is not None and frame.index.name not in available:
         available.append(frame.index.name)
-    run = functools.partial(_run, frame)
-    return shards.score(run, available, y_true, y_pred, template, w=w, key=key, t=t)
+    named = {"y_true": y_true, "y_pred": y_pred, "w": w, "key": key, "t": t}
+    return shards.score(functools.partial(_run, frame), available, template, named, file_options)
 
 
 def _run(frame: Any, job: Job) -> tuple[Shard, ...]:
@@ -41,7 +42,7 @@ def _run(frame: Any, job: Job) -> tuple[Shard, ...]:
         frame = frame.reset_index()
     shared = delayed(job, traverse=False)
     level = [
-        delayed(_score_partition)(shared, index, partition)
+        delayed(Job.run)(shared, index, [partition])
         for index, partition in enumerate(frame[job.columns].to_delayed())
     ]
     while len(level) > FAN_IN:
@@ -51,7 +52,3 @@ def _run(frame: Any, job: Job) -> tuple[Shard, ...]:
         ]
     result: tuple[Shard, ...] = compute(*level)  # type: ignore[no-untyped-call]
     return result
-
-
-def _score_partition(job: Job, index: int, partition: Any) -> Shard:
-    return job.run(index, [partition])

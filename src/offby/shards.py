@@ -2,7 +2,7 @@
 
 Each partition is scored alone, and neighbours are merged in order. That equals one pass, except
 where a partition needs to know what came before it: the clock decides which rows are late, and
-the first `max_keys` keys decide which rows overflow. The first run tells whether either mattered.
+the keys that came first decide which rows overflow. The first run tells whether either mattered.
 If so it also gives both, and a second run starts each partition from them.
 """
 
@@ -16,34 +16,35 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from offby import state
 from offby.inputs import times
 from offby.inputs.keys import OVERFLOW, Key
-from offby.summaries import merging
+from offby.kernels.table import Table
+from offby.metrics.record import Metric
 from offby.summaries.errors import Errors
 from offby.summaries.grouped import Grouped
+from offby.summaries.merging import merge
 from offby.summaries.multioutput import MultiOutput
+from offby.summaries.scores import Scores
+from offby.summaries.summary import Summary
 from offby.summaries.time_rolling import TimeRolling
 
 Columns = str | Sequence[str]
+Feed = dict[str, Columns]  # the column or columns for each argument of `update_many`
+Place = tuple[int, int]  # a partition and an output
 FAN_IN = 16  # shards that one task merges
 
 _ARGUMENT = re.compile(r"(y_true|y_pred|w|key|t)(?:\[(\d+)\])?(?= )")
 
 
-class Span(NamedTuple):
-    """The oldest time of a partition, and the newest step that it took one output's clock to."""
-
-    partition: int
-    output: int
-    oldest: datetime
-    newest: datetime
-
-
 class Shard(NamedTuple):
-    """What some neighbouring partitions hold: an accumulator for each output."""
+    """What some neighbouring partitions hold: an accumulator for each output.
+
+    For time windows, `spans` has each place's oldest time, and the newest step that it reached.
+    """
 
     outputs: list[Any]
-    spans: list[Span]
+    spans: dict[Place, tuple[datetime, datetime]]
 
 
 @dataclass(frozen=True)
@@ -51,88 +52,95 @@ class Job:
     """The work for any one partition. `clocks` and `keys` are empty in the first run."""
 
     template: Any
-    pairs: list[tuple[str, Columns]]
-    others: dict[str, Columns]
-    clocks: dict[tuple[int, int], datetime] = field(default_factory=dict)
-    keys: dict[int, list[Key]] = field(default_factory=dict)
+    feeds: list[Feed]
+    file_options: dict[str, Any]
+    own_metrics: list[Metric]  # the template itself travels with their names only
+    clocks: dict[Place, datetime] = field(default_factory=dict)
+    keys: Sequence[list[Key]] = ()
 
     @property
     def columns(self) -> list[str]:
         """The names of the columns to read."""
-        named = [*(side for pair in self.pairs for side in pair), *self.others.values()]
-        return list(dict.fromkeys(name for names in named for name in listed(names)))
+        named = [name for feed in self.feeds for names in feed.values() for name in listed(names)]
+        return list(dict.fromkeys(named))
 
     def run(self, partition: int, batches: Iterable[Any]) -> Shard:
         """Score a partition. Each batch gives its columns by name."""
-        outputs = [self._start(partition, output) for output in range(len(self.pairs))]
-        windowed = isinstance(_member_template(self.template), TimeRolling)
+        outputs = [self._start(partition, output) for output in range(len(self.feeds))]
+        is_window = isinstance(_member_template(self.template), TimeRolling)
         oldest, row = [], 0
         for batch in batches:
-            others = {name: _take(batch, names) for name, names in self.others.items()}
-            for accumulator, (y_true, y_pred) in zip(outputs, self.pairs, strict=True):
+            for accumulator, feed in zip(outputs, self.feeds, strict=True):
                 try:
-                    accumulator.update_many(batch[y_true], _take(batch, y_pred), **others)
+                    if isinstance(accumulator, Scores):
+                        accumulator.update(batch, **self.file_options)
+                    else:
+                        given = {argument: _take(batch, names) for argument, names in feed.items()}
+                        accumulator.update_many(given.pop("y_true"), given.pop("y_pred"), **given)
                 except (TypeError, ValueError) as error:
-                    names = self.others | {"y_true": y_true, "y_pred": y_pred}
+                    names = {} if isinstance(accumulator, Scores) else feed
                     raise _located(error, names, partition, row) from None
-            row += len(batch[self.pairs[0][0]])
-            if windowed:
-                oldest += _oldest(others["t"])
-        spans = [
-            Span(partition, output, min(oldest), newest)
+            row += len(batch[self.feeds[0]["y_true"]])
+            oldest += _oldest(batch[self.feeds[0]["t"]]) if is_window else []
+        spans = {
+            (partition, output): (min(oldest), newest)
             for output, accumulator in enumerate(outputs)
             if oldest and (newest := _newest(accumulator))
-        ]
+        }
         return Shard(outputs, spans)
 
     def _start(self, partition: int, output: int) -> Any:
-        accumulator = self.template.fresh()
-        if output in self.keys:
-            keys = self.keys[output]
+        empty = self.template.fresh()
+        if self.own_metrics:
+            empty = state.loads(state.dumps(empty), metrics=self.own_metrics)
+        keys = self.keys[output] if self.keys else []
+        if keys and isinstance(empty, Scores):
+            empty.add_rows(empty.models[0], Table(empty.plan.layout, len(keys)), keys)
+        else:
             for key in keys:
-                accumulator._member(key)
+                empty._member(key)
         if (partition, output) in self.clocks:
-            accumulator.advance(self.clocks[partition, output])
-        return accumulator
+            empty.advance(self.clocks[partition, output])
+        return empty
 
 
 def combine(shards: Sequence[Shard]) -> Shard:
     """Merge shards that are in order. They are unchanged, so a task can be run again."""
-    outputs = zip(*[shard.outputs for shard in shards], strict=True)
-    return Shard(
-        [merging.merge(parts) for parts in outputs],
-        [span for shard in shards for span in shard.spans],
-    )
+    outputs = map(merge, zip(*[shard.outputs for shard in shards], strict=True))
+    return Shard(list(outputs), {k: span for shard in shards for k, span in shard.spans.items()})
 
 
 def score(
     run: Callable[[Job], Sequence[Shard]],
     available: Sequence[Any],
-    y_true: Columns,
-    y_pred: Columns,
     template: Any,
-    **others: Columns | None,
+    named: dict[str, Any],
+    file_options: dict[str, Any],
 ) -> Any:
     """`run` scores every partition of a table with `available` columns, and gives a few shards."""
     template = Errors() if template is None else template
-    if isinstance(template, type) or not (
-        hasattr(template, "fresh") and hasattr(template, "merge")
-    ):
+    if isinstance(template, type) or not all(hasattr(template, n) for n in ("fresh", "merge")):
         raise TypeError(f"template must be an accumulator such as Errors(), not {template!r:.60}")
+    if file_options and not isinstance(template, Scores):
+        raise TypeError(f"{next(iter(file_options))}= needs a Scores as the template")
     total = template.fresh()
     total.merge(template.fresh())  # refuses, with the reason, what cannot merge
-    job = _plan(total, y_true, y_pred, {k: v for k, v in others.items() if v is not None})
+    each = total._settings()["template"] if isinstance(total, MultiOutput) else total.fresh()
+    member = _member_template(each)
+    chosen = member.plan.chosen if isinstance(member, Summary | Scores) else ()
+    own_metrics = [metric for metric in chosen if isinstance(metric, Metric)]
+    job = Job(each, _feeds(total, named), file_options, own_metrics)
     _check(job, list(available))
-    shards = run(job)
-    if not shards:
+    if not (shards := run(job)):
         return total
-    shard = combine(shards)
-    clocks, keys = _clocks(job, shard.spans), _first_keys(shard.outputs)
-    if clocks or keys:
-        shard = combine(run(replace(job, clocks=clocks, keys=keys)))
-    if not isinstance(total, MultiOutput):
-        return shard.outputs[0]
-    total._load([None, [output._content() for output in shard.outputs]])
+    outputs, spans = combine(shards)
+    clocks, keys = _clocks(member, spans), list(map(_first_keys, outputs))
+    if clocks or any(keys):
+        outputs, _ = combine(run(replace(job, clocks=clocks, keys=keys)))
+    if isinstance(total, MultiOutput):
+        total._load([None, [output._content() for output in outputs]])
+    else:
+        total.merge(outputs[0])  # which, unlike a worker's result, has users' functions
     return total
 
 
@@ -141,21 +149,30 @@ def kind_of(frame: object) -> str:
     return f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
 
 
-def _plan(empty: Any, y_true: Columns, y_pred: Columns, others: dict[str, Columns]) -> Job:
-    for name, names in ({"y_true": y_true, "y_pred": y_pred} | others).items():
+def _feeds(empty: Any, named: dict[str, Any]) -> list[Feed]:
+    feed = {argument: names for argument, names in named.items() if names is not None}
+    for name, names in feed.items():
         several = isinstance(names, list | tuple) and len(names) > 0 and name not in ("w", "t")
         if not all(isinstance(one, str) for one in (names if several else [names])):
             raise TypeError(f"{name} must name a column, not {names!r:.60}")
-    if not isinstance(empty, MultiOutput):
-        if not isinstance(y_true, str):
-            raise ValueError("several y_true columns need a MultiOutput template")
-        if not isinstance(y_pred, str) and not hasattr(empty, "models"):
-            raise ValueError("several y_pred columns need a Comparison or MultiOutput template")
-        return Job(empty, [(y_true, y_pred)], others)
-    targets, predictions = listed(y_true), listed(y_pred)
-    if len(targets) != len(predictions):
-        raise ValueError(f"y_true has {len(targets)} columns but y_pred has {len(predictions)}")
-    return Job(empty._settings()["template"], list(zip(targets, predictions, strict=True)), others)
+    targets, predictions = listed(feed["y_true"]), listed(feed["y_pred"])
+    if isinstance(empty, Scores):
+        if feed != {"y_true": "y_true", "y_pred": "y_pred"}:
+            raise ValueError("a Scores names its own columns: give them to it, and none here")
+        own = empty.schema
+        named = {"y_true": own.true, "y_pred": own.preds, "w": own.weight, "t": own.time}
+        return [{k: names for k, names in named.items() if names is not None} | {"key": own.by}]
+    if isinstance(empty, MultiOutput):
+        if len(targets) != len(predictions):
+            raise ValueError(f"y_true has {len(targets)} columns but y_pred has {len(predictions)}")
+        return [
+            feed | {"y_true": y, "y_pred": p} for y, p in zip(targets, predictions, strict=True)
+        ]
+    if not isinstance(feed["y_true"], str):
+        raise ValueError("several y_true columns need a MultiOutput template")
+    if not isinstance(feed["y_pred"], str) and not hasattr(empty, "models"):
+        raise ValueError("several y_pred columns need a Comparison or MultiOutput template")
+    return [feed]
 
 
 def _check(job: Job, available: list[Any]) -> None:
@@ -167,33 +184,32 @@ def _check(job: Job, available: list[Any]) -> None:
     try:
         job.run(0, [dict.fromkeys(job.columns, np.empty(0))])
     except (TypeError, ValueError) as error:
-        given = ", ".join(["y_true", "y_pred", *job.others])
-        reason = str(error).partition(": ")[2]
+        given, reason = ", ".join(job.feeds[0]), str(error).partition(": ")[2]
         raise type(error)(f"the template cannot be fed {given}: {reason}") from None
 
 
-def _clocks(job: Job, spans: list[Span]) -> dict[tuple[int, int], datetime]:
-    """Each partition's clock at its first row, if an earlier partition could make a row late."""
-    clocks: dict[tuple[int, int], datetime] = {}
+def _clocks(window: Any, spans: dict[Place, tuple[datetime, datetime]]) -> dict[Place, datetime]:
+    """Each place's clock at its first row, if an earlier partition could make a row late."""
+    clocks: dict[Place, datetime] = {}
     latest: dict[int, datetime] = {}
     matters = False
-    for partition, output, oldest, newest in spans:
+    for (partition, output), (oldest, newest) in spans.items():
         if output in latest:
             clocks[partition, output] = latest[output]
-            probe = _member_template(job.template).fresh()
-            probe.update_many([0, 0], [0, 0], t=[latest[output], oldest])
+            (probe := TimeRolling(**window._settings() | {"metrics": None})).advance(latest[output])
+            probe.update(0, 0, t=oldest)
             matters = matters or probe.late > 0
         latest[output] = max(newest, latest.get(output, newest))
     return clocks if matters else {}
 
 
-def _first_keys(outputs: list[Any]) -> dict[int, list[Key]]:
-    """The keys that keep a segment of their own, of each output in which others overflowed."""
-    return {
-        output: [key for key in grouped if key is not OVERFLOW]
-        for output, grouped in enumerate(outputs)
-        if isinstance(grouped, Grouped) and OVERFLOW in grouped
-    }
+def _first_keys(output: Any) -> list[Key]:
+    """The keys that keep a segment of their own, if others overflowed."""
+    if isinstance(output, Scores) and len(output) > output.max_groups:
+        keys = [cell.key for cell in output.cells(output.models[0]) if OVERFLOW not in cell.key]
+        return [key if key[1:] else key[0] for key in keys]  # type: ignore[misc]
+    is_full = isinstance(output, Grouped) and OVERFLOW in output
+    return [key for key in output if key is not OVERFLOW] if is_full else []
 
 
 def _member_template(template: Any) -> Any:
@@ -222,10 +238,10 @@ def _take(batch: Any, names: Columns) -> Any:
     return batch[names] if isinstance(names, str) else tuple(batch[name] for name in names)
 
 
-def _located(error: Exception, names: dict[str, Columns], partition: int, row: int) -> Exception:
+def _located(error: Exception, names: Feed, partition: int, row: int) -> Exception:
     """The error again, in terms of the table's columns and rows."""
     place, message = f"partition {partition}", str(error)
-    if argument := _ARGUMENT.match(message):
+    if (argument := _ARGUMENT.match(message)) and argument[1] in names:
         place += f", row {row + int(argument[2])}" if argument[2] else ""
         message = f"column {names[argument[1]]!r}{message[argument.end() :]}"
     return (TypeError if isinstance(error, TypeError) else ValueError)(f"{place}: {message}")

@@ -32,17 +32,19 @@ def score(
     w: str | None = None,
     key: Columns | None = None,
     t: str | None = None,
+    **file_options: Any,
 ) -> Any:
     """Return an accumulator like `template` that has seen every row of `frame`, in order.
 
     `template` is any accumulator that can merge, `Errors()` by default. The other arguments name
-    columns. The executors need offby installed, and no rows are collected.
+    columns; a `Scores` names its own. The executors need offby installed.
     """
     if not isinstance(frame, DataFrame):
         raise TypeError(f"frame must be a Spark DataFrame, not {shards.kind_of(frame)}")
     run = functools.partial(_run, frame)
+    named = {"y_true": y_true, "y_pred": y_pred, "w": w, "key": key, "t": t}
     try:
-        return shards.score(run, frame.columns, y_true, y_pred, template, w=w, key=key, t=t)
+        return shards.score(run, frame.columns, template, named, file_options)
     except (Py4JJavaError, PySparkException) as error:
         refusal = _REFUSAL.search(str(error))
         if refusal is None:
@@ -65,7 +67,7 @@ def _column(frame: DataFrame, job: Job, name: str) -> Column:
     kind = frame.schema[name].dataType
     if not isinstance(kind, DecimalType):
         return column
-    if name not in shards.listed(job.others.get("key", [])):
+    if name not in shards.listed(job.feeds[0].get("key", [])):
         return column.cast("double")
     # A key must keep every digit.
     return column.cast("long" if kind.scale == 0 and kind.precision <= 18 else "string")
@@ -75,8 +77,15 @@ def _score_partition(job: Job, batches: Iterable[Any]) -> Iterator[Any]:
     context, names = TaskContext.get(), job.columns
     assert context is not None
     place = context.partitionId()
-    shard = job.run(place, (dict(zip(names, batch.columns, strict=True)) for batch in batches))
+    columns = (map(_in_utc, batch.columns) for batch in batches)
+    shard = job.run(place, (dict(zip(names, each, strict=True)) for each in columns))
     yield pa.record_batch({"place": [place], "shard": [pickle.dumps(shard)]})
+
+
+def _in_utc(column: Any) -> Any:
+    """A timestamp comes in the session's zone, which is no property of the data."""
+    is_zoned = pa.types.is_timestamp(column.type) and column.type.tz
+    return column.cast(pa.timestamp(column.type.unit, "UTC")) if is_zoned else column
 
 
 def _to_parent(row: tuple[int, bytes]) -> tuple[int, tuple[int, bytes]]:

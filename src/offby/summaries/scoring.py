@@ -1,9 +1,13 @@
 """`offby.score`: from a table of predictions to a table of their errors."""
 
-from collections.abc import Iterable
+import importlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import asdict
 from datetime import timedelta, tzinfo
-from typing import Any
+from typing import Any, cast
 
+from offby.inputs.batch import Batch
 from offby.inputs.reading import read_batches
 from offby.inputs.schema import FileOptions
 from offby.inputs.text import option
@@ -29,9 +33,9 @@ def score(
 ) -> Scores:
     """Return the errors of each model in `pred`, by the columns `by` and in steps of `every`.
 
-    `data` is a pandas, Polars or Arrow frame, an Arrow stream, a dict of columns, or paths. Steps
-    follow `tz`: by default the `time` column's own zone, or else UTC. Invalid rows are skipped and
-    counted. `file_options` are those of the command line, such as `delimiter` or `time_format`.
+    `data` is a pandas, Polars, Arrow, Dask or Spark frame, an Arrow stream, a dict of columns, or
+    paths. Steps follow `tz`: by default the `time` column's own zone, or else UTC. Invalid rows are
+    skipped and counted. `file_options` are those of the command line, such as `delimiter`.
 
     >>> rows = {"y": [10, 20], "old": [14, 26], "new": [11, 19]}
     >>> scores = score(rows, true="y", pred=["old", "new"])
@@ -57,5 +61,32 @@ def score(
         metrics=metrics,
         max_groups=max_groups,
     )
-    scores.add_batches(read_batches(data, scores.schema, FileOptions(**file_options)))
-    return scores
+    return filled(scores, data, FileOptions(**file_options))
+
+
+def filled(
+    empty: Scores, data: Any, options: FileOptions, watch: Callable[[Batch], None] | None = None
+) -> Scores:
+    """The table with all of `data` in it. `watch` sees each batch, unless `data` is distributed."""
+    if library := distributed_by(data):
+        adapter = importlib.import_module(f"offby.{library}")
+        return cast(Scores, adapter.score(data, template=empty, **asdict(options)))
+
+    def watched() -> Iterator[Batch]:
+        with closing(read_batches(data, empty.schema, options)) as batches:
+            for batch in batches:
+                if watch is not None:
+                    watch(batch)
+                yield batch
+
+    empty.add_batches(watched())
+    return empty
+
+
+def distributed_by(data: Any) -> str | None:
+    """The adapter that scores `data` where it lies, told without importing its library."""
+    for cls in type(data).__mro__:
+        module = cls.__module__
+        if cls.__name__ == "DataFrame" and module.startswith(("dask", "pyspark.sql")):
+            return "dask" if module.startswith("dask") else "spark"
+    return None
