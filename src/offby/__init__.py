@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from offby.inference import Drift as Drift
     from offby.inference import Episode as Episode
     from offby.inference import Intervals as Intervals
+    from offby.inference.check import check as check
     from offby.inputs.keys import OVERFLOW as OVERFLOW
     from offby.kernels.locks import COMPILED as COMPILED
     from offby.kernels.threads import set_threads as set_threads
     from offby.metrics.record import Metric as Metric
     from offby.monitor import LabelJoin as LabelJoin
     from offby.monitor import Monitor as Monitor
+    from offby.page.writing import report as report
     from offby.state import dumps as dumps
     from offby.state import loads as loads
     from offby.storage import load as load
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from offby.summaries.rolling import Rolling as Rolling
     from offby.summaries.scores import Scores as Scores
     from offby.summaries.scoring import score as score
+    from offby.summaries.state_files import merge_files as merge_files
     from offby.summaries.time_rolling import TimeRolling as TimeRolling
 
     _one_call: OneCall
@@ -38,11 +41,13 @@ else:
     # Each is imported on first use, so the command line can set its process up before NumPy loads.
     _HOMES = {
         **dict.fromkeys(["Comparison", "Drift", "Episode", "Intervals"], "inference"),
+        "check": "inference.check",
         "OVERFLOW": "inputs.keys",
         "COMPILED": "kernels.locks",
         "set_threads": "kernels.threads",
         "Metric": "metrics.record",
         **dict.fromkeys(["LabelJoin", "Monitor"], "monitor"),
+        "report": "page.writing",
         **dict.fromkeys(["dumps", "loads"], "state"),
         "load": "storage",
         "rolling": "summaries.curves",
@@ -54,6 +59,7 @@ else:
         "Rolling": "summaries.rolling",
         "Scores": "summaries.scores",
         "score": "summaries.scoring",
+        "merge_files": "summaries.state_files",
         "TimeRolling": "summaries.time_rolling",
     }
 

@@ -4,11 +4,11 @@ import errno
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import offby
 from offby.monitor.checkpoint import Checkpoint
-from offby.summaries.scores import Scores, as_scores
 
 HEADER = "y_true,y_pred,new,site,t\n"
 EAST = "10,12,10,a,0\n20,19,21,b,90000\n,1,1,a,0\n"
@@ -138,20 +138,23 @@ def test_a_failed_run_keeps_the_last_state(cli, saved, write, monkeypatch, tmp_p
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.csv", "east.csv", "east.state"]
 
 
-@pytest.mark.parametrize("key", [("a",), ("a", "b"), ("a", 10**30), ("a", "b", 0)])
-def test_scores_with_impossible_keys_do_not_load(key):
-    scores = Scores(["y_pred"], ["site"], "1d")
-    scores._parts["y_pred"].update(1, 2, key=key)
+@pytest.mark.parametrize("cell", [[0], [1, 0], [-1, 0], [0, 2**61], [0, 0, 0]])
+def test_scores_with_impossible_cells_do_not_load(cell, monkeypatch):
+    rows = {"y_true": [1], "y_pred": [2], "site": ["a"], "t": [0]}
+    scores = offby.score(rows, by="site", time="t", every="1d")
+    forged = scores._content() | {"cells": np.array(cell)}
+    monkeypatch.setattr(scores, "_content", lambda: forged)
     with pytest.raises(ValueError, match="corrupt"):
         offby.loads(offby.dumps(scores))
 
 
 def test_scores_saved_in_format_1_still_open():
-    scores = as_scores(offby.loads(FIXTURE.read_bytes()))
+    scores = offby.load(FIXTURE)
     assert (scores.ranked(), scores.by, scores.every) == (["new", "y_pred"], ("site",), "1d")
     assert (scores.total("y_pred").count, scores.total("y_pred").skipped) == (3, 2)
-    assert scores.segments("y_pred")["a",].mae == 3
-    assert {start: e.mae for start, e in scores.periods("new").items()} == {0: 0, 86400: 1}
+    assert dict(scores.worst(metric="mae", model="y_pred"))["a"] == 3
+    days = scores.rollup(by=[]).cells("new")
+    assert {start: errors.mae for _, start, errors in days if errors.count} == {0: 0, 86400: 1}
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURE.parent.iterdir()), ids=lambda path: path.stem)

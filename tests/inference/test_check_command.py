@@ -28,7 +28,7 @@ def check(capsys, *arguments):
     capsys.readouterr()
     code = main(["check", *arguments, "--json"])
     rows = map(json.loads, capsys.readouterr().out.splitlines())
-    return code, {(row.get("key") or row.get("model"), row["metric"]): row for row in rows}
+    return code, {(row.get("key", row.get("model")), row["metric"]): row for row in rows}
 
 
 @pytest.mark.parametrize(
@@ -62,8 +62,8 @@ def test_one_bad_segment_fails_though_the_total_passes(capsys):
     write("new.csv", 1, n=20_000, shops=41, bad_shop=2)
     code, rows = check(capsys, "new.csv", "--reference", "old.csv", "--by", "shop")
     assert code == 1
-    assert {key for (key, _), row in rows.items() if row["verdict"] == "worse"} == {"0"}
-    assert rows["40", "mae"]["reference"] is None
+    assert {key for (key, _), row in rows.items() if row["verdict"] == "worse"} == {0}
+    assert rows[40, "mae"]["reference"] is None
     main(["check", "new.csv", "--reference", "old.csv", "--by", "shop"])
     assert capsys.readouterr().out.endswith("in 1 segment.\n")
 

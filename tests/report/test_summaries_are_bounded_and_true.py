@@ -56,7 +56,7 @@ def test_the_whole_range_of_times_fits():
 
 def test_weeks_start_on_monday():
     line = view_of(np.ones(7200), t=START + 3600 * np.arange(50, 7250.0)).timeline
-    assert line.step == "7d"
+    assert line.step == "1w"
     assert {datetime.fromtimestamp(start, UTC).weekday() for start in line.points} == {0}
 
 
@@ -75,9 +75,10 @@ def test_a_small_stream_is_its_own_sample():
     assert drawn.error.tolist() == [1, 3] and drawn.share.tolist() == [0.25, 0.75]
 
 
-def test_rows_outside_a_metrics_domain_are_in_no_chart():
+def test_rows_outside_a_metrics_domain_are_left_out_of_that_metric_alone():
     view = view_of(np.array([1.0, -5.0]), metrics=["rmsle"])
-    assert view.figures["skipped"] == 1 and view.sample.error.tolist() == [1]
+    assert (view.figures["skipped"], view.figures["rmsle_skipped"]) == (0, 1)
+    assert view.sample.error.tolist() == [1, -5]
 
 
 def test_the_sample_of_a_sorted_weighted_stream_is_fair():
@@ -139,7 +140,7 @@ def test_drawing_midway_changes_nothing():
     [
         ({"y_pred": [1, np.nan]}, "y_pred"),
         ({"y_pred": [1]}, "y_pred"),
-        ({"t": [0, 1.7e12]}, r"t\[1\]"),
+        ({"t": [0, np.nan]}, r"t\[1\]"),
         ({"t": [0]}, "t has 1"),
         ({"t": None}, "every batch"),
         ({"key": ["a"]}, "key"),

@@ -1,17 +1,19 @@
 """`offby demo`: the main job, on real data that ships with the package."""
 
 import argparse
-from datetime import UTC, datetime
+from datetime import datetime
 from importlib import resources
 from pathlib import Path
 
-from offby import Errors, Scores, score
+from offby import score
 from offby.cli import options
 from offby.cli.display import show
-from offby.cli.output import format_table
+from offby.cli.output import Row
+from offby.metrics.text_tables import format_table
 
+_Months = dict[datetime, Row]
 _FLIGHTS = resources.files("offby") / "data" / "flights.parquet"
-_CHAMPION, _CHALLENGER = "pred_champion", "pred_challenger"
+_MODELS = "pred_champion", "pred_challenger"
 _BAR_WIDTH = 21
 
 _OPENING = """\
@@ -36,41 +38,30 @@ def run(args: argparse.Namespace) -> int:
             copy.write(_FLIGHTS.read_bytes())
         return 0
     with resources.as_file(_FLIGHTS) as path:
-        months = score(path, pred=[_CHAMPION, _CHALLENGER], time="t_pred", every="1mo")
+        months = score(path, pred=_MODELS, time="t_pred", every="1mo")
     if not args.json:
-        print(_OPENING, _chart(months), "", _finding(months), "", sep="\n")
+        rows: list[_Months] = [{row["start"]: row for row in months.to_dicts(m)} for m in _MODELS]
+        print(_OPENING, _chart(*rows), "", _finding(*rows), "", sep="\n")
     show(months.rollup(every=None), args.json)
     if not args.json:
         print(_CLOSING)
     return 0
 
 
-def _chart(months: Scores) -> str:
-    periods = [_by_start(months, model) for model in months.models]
-    scale = _BAR_WIDTH / max(errors.rmse for model in periods for errors in model.values())
-    lines = [
-        [
-            _month(start),
-            *(f"{m[start].rmse:4.1f} " + "#" * round(m[start].rmse * scale) for m in periods),
-        ]
-        for start in periods[0]
-    ]
-    return format_table(["month", *months.models], lines, labels=3)
+def _chart(champion: _Months, challenger: _Months) -> str:
+    scale = _BAR_WIDTH / max(row["rmse"] for row in (*champion.values(), *challenger.values()))
+
+    def bar(row: Row) -> str:
+        return f"{row['rmse']:4.1f} " + "#" * round(float(row["rmse"] * scale))
+
+    lines = ([f"{t:%B}", bar(champion[t]), bar(challenger[t])] for t in sorted(champion))
+    return format_table(["month", *_MODELS], lines, labels=3)
 
 
-def _finding(months: Scores) -> str:
-    start, worst = max(_by_start(months, _CHAMPION).items(), key=lambda item: item[1].rmse)
-    rival = _by_start(months, _CHALLENGER)[start]
+def _finding(champion: _Months, challenger: _Months) -> str:
+    worst = max(champion.values(), key=lambda row: row["rmse"])
+    ratio = worst["rmse"] / challenger[worst["start"]]["rmse"]
     return (
-        f"The champion goes stale. In {_month(start)} it is {worst.rmse / rival.rmse:.1f} times "
-        "as far off as the\n"
-        f"challenger, and its predictions run {worst.bias:.0f} minutes too long on average."
+        f"The champion goes stale. In {worst['start']:%B} it is {ratio:.1f} times as far off as "
+        f"the\nchallenger, and its predictions run {worst['bias']:.0f} minutes too long on average."
     )
-
-
-def _by_start(months: Scores, model: str) -> dict[float, Errors]:
-    return dict(sorted({start or 0.0: errors for _, start, errors in months.cells(model)}.items()))
-
-
-def _month(start: float) -> str:
-    return f"{datetime.fromtimestamp(start, UTC):%B}"

@@ -1,13 +1,17 @@
 """Prints scores and saved states."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import Any
 
-from offby import OVERFLOW, Grouped, Scores, state
-from offby.cli.output import HEADLINE_METRICS, Row, format_table, format_value, print_json
+from offby import OVERFLOW, Grouped, MultiOutput, Scores, TimeRolling
+from offby.cli.output import Row, format_time, print_json
+from offby.inputs.keys import identity
 from offby.inputs.text import note, printable
+from offby.metrics import display
 from offby.metrics.catalogue import DEFAULTS
+from offby.metrics.text_tables import HEADLINE_METRICS, format_table, format_value
 
 _LABELS = ("key", "start", "window", "model")
 
@@ -19,120 +23,127 @@ def show(saved: Any, as_json: bool) -> None:
     except TypeError:
         _show_other(saved, as_json)
         return
-    is_split = bool(scores.by or scores.every)
-    totals = [_model(scores, model) | scores.total(model).to_dict() for model in scores.ranked()]
-    groups = list(_group_rows(scores)) if is_split else []
-    is_monitor = state.kind(type(saved)) == "Monitor"
-    windows = [_window_row(saved, scores, model) for model in scores.ranked() if is_monitor]
-    if not as_json:
-        tables = _tables(scores, totals, groups)
-        if is_monitor:
-            tables += [_wide(windows, scores), *_event_counts(saved.status())]
-        print("\n\n".join(tables))
-    elif is_monitor:
-        print_json([*(total | saved.status() for total in totals), *groups, *windows])
+    models, late = scores.ranked(), _late(saved, scores.models)
+    is_split, is_monitor = bool(scores.by or scores.every), hasattr(saved, "status")
+
+    def line(model: str, figures: Row, *key: Any) -> Row:
+        row: dict[str, Any] = {"model": model} if models[1:] else {}
+        for name, value in figures.items():
+            row[name] = value
+            if late and name == "skipped":
+                row["late"] = late[model, *key]
+        return row
+
+    totals = [line(model, scores.total(model).to_dict()) for model in models]
+    groups = [
+        line(model, row | _labels(row), *identity(row.get("key", ())))
+        for model, row in (_in_order(scores, models) if is_split else ())
+    ]
+    windows = [
+        line(model, {"window": (window := saved.window(model)).period} | window.to_dict())
+        for model in (models if is_monitor else ())
+    ]
+    status = saved.status() if is_monitor else {}
+    if as_json:
+        # Whoever adds up the lines must not count a sample twice, so groups come alone.
+        is_whole = is_monitor or not is_split
+        print_json([*({**total, **status} for total in totals if is_whole), *groups, *windows])
     else:
-        # Never both: whoever adds up the rows must not count a sample twice.
-        print_json(groups if is_split else totals)
+        print("\n\n".join(_tables(scores, totals, groups, windows, status)))
     if any(row.get("overflow") for row in groups):
         note(f"there are more segments than the limit, so the later ones share {OVERFLOW}")
 
 
-def _model(scores: Scores, model: str) -> dict[str, Any]:
-    return {"model": model} if len(scores.models) > 1 else {}
+def _late(saved: Any, models: Sequence[str]) -> Counter[tuple[Any, ...]]:
+    """The samples that came too late for time windows: by model, and by model and segment."""
+    late: Counter[tuple[Any, ...]] = Counter()
+    parts: Any = saved if isinstance(saved, MultiOutput) else [saved]
+    for model, part in zip(models, parts, strict=False):
+        if isinstance(part, TimeRolling):
+            late[model,] = part.late
+        elif isinstance(part, Grouped) and isinstance(part.template, TimeRolling):
+            for key, window in part.items():
+                late.update(dict.fromkeys([(model,), (model, identity(key))], window.late))
+    return late
 
 
-def _window_row(monitor: Any, scores: Scores, model: str) -> Row:
-    window = monitor.window(model)
-    return {**_model(scores, model), "window": window.period, **window.to_dict()}
-
-
-def _group_rows(scores: Scores) -> Iterator[Row]:
+def _in_order(scores: Scores, models: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Periods in order within each segment, or else the worst segment first. Models adjoin."""
-    models = scores.ranked()
-    groups = list(zip(*map(scores.to_dicts, models), strict=True))
-    worst = [] if scores.every else scores.worst(len(groups), model=models[0], min_count=0)
-    ranks = {(key,) if len(scores.by) == 1 else key: rank for rank, (key, _) in enumerate(worst)}
+    worst = [] if scores.every else scores.worst(len(scores), model=models[0], min_count=0)
+    ranks = {key if scores.by[1:] else (key,): rank for rank, (key, _) in enumerate(worst)}
 
-    def order(group: Sequence[Row]) -> tuple[Any, ...]:
+    def place(group: Sequence[Row]) -> tuple[Any, ...]:
         key, start = group[0].get("key", ()), group[0].get("start")
         if not scores.every:
-            return key[0] is OVERFLOW, ranks[key]
-        parts = [
-            (part is None, 0, str(part)) if type(part) is not int else (False, part, "")
-            for part in key
-        ]
+            return OVERFLOW in key, ranks[key]
+        parts = [(k is None, k if isinstance(k, int | float) else 0, str(k)) for k in key]
         return parts, start is None, start and start.timestamp()
 
-    for group in sorted(groups, key=order):
-        for model, row in zip(models, group, strict=True):
-            row = _model(scores, model) | row | (_key(row["key"]) if scores.by else {})
-            if row.get("start"):
-                row["start"] = row["start"].isoformat().replace("+00:00", "Z")
-            yield row
+    for group in sorted(zip(*map(scores.to_dicts, models), strict=True), key=place):
+        yield from zip(models, group, strict=True)
 
 
-def _key(key: Any) -> dict[str, Any]:
-    if key is OVERFLOW or (isinstance(key, tuple) and OVERFLOW in key):
-        return {"key": str(OVERFLOW), "overflow": True}
-    return {"key": key[0] if isinstance(key, tuple) and len(key) == 1 else key}
+def _labels(row: Row) -> dict[str, Any]:
+    """A row's key and start as JSON has them."""
+    labels: dict[str, Any] = {}
+    if start := row.get("start"):
+        labels["start"] = format_time(start.timestamp(), start.tzinfo)
+    if OVERFLOW in (key := row.get("key", ())):
+        labels.update(key=str(OVERFLOW), overflow=True)
+    elif len(key) == 1:
+        labels["key"] = key[0]
+    return labels
 
 
-def _tables(scores: Scores, totals: Sequence[Row], groups: Sequence[Row]) -> list[str]:
-    tables = [_wide(groups, scores)] if groups else []
-    if len(totals) > 1 or groups:
-        title = f"Ranked by {scores.plan.headline}, best first" if len(totals) > 1 else "In all"
-        tables.append(f"{title}\n{_wide(totals, scores)}")
-        if len({total["count"] for total in totals}) > 1:
-            tables.append(
-                "The counts differ: each model is scored on the rows that are valid for it."
-            )
+def _tables(
+    scores: Scores, totals: list[Row], groups: list[Row], windows: list[Row], status: Row
+) -> Iterator[str]:
+    if groups:
+        yield _wide(groups, scores)
+    if groups or totals[1:]:
+        title = f"Ranked by {scores.plan.headline}, best first" if totals[1:] else "In all"
+        yield f"{title}\n{_wide(totals, scores)}"
     else:
-        tables.append(_tall(totals[0]))
-    return tables
-
-
-def _event_counts(status: Row) -> list[str]:
-    counts = {name: value for name, value in status.items() if value > 0}
-    return [_tall(counts, "events")] if counts else []
+        yield _tall(totals[0], "metric", scores)
+    if len({total["count"] for total in totals}) > 1:
+        yield "The counts differ: each model is scored on the rows that are valid for it."
+    if windows:
+        yield _wide(windows, scores)
+    if counts := {name: value for name, value in status.items() if value > 0}:
+        yield _tall(counts, "events")
 
 
 def _wide(rows: Sequence[Row], scores: Scores) -> str:
     labels = [name for name in _LABELS if name in rows[0]]
-    metrics = HEADLINE_METRICS if scores.metrics == DEFAULTS else scores.metrics
-    figures = ["count", "skipped", *metrics]
-    for metric, counter in pairwise(scores.plan.figures):
-        if counter not in scores.metrics and any(row.get(counter) for row in rows):
-            figures.insert(figures.index(metric) + 1, counter)
-    if any(row.get("late") for row in rows):
-        figures.insert(2, "late")
-    titles = {"key": " / ".join(scores.by), "start": f"start ({scores.tz})"}
-    starts = [row["start"] for row in rows if row.get("start")]
-    shown = (
-        10
-        if all(start[11:][:9] in ("00:00:00Z", "00:00:00+", "00:00:00-") for start in starts)
-        else None
-    )
+    figures = ["count", "skipped", *["late"] * any(row.get("late") for row in rows)]
+    for metric in HEADLINE_METRICS if scores.metrics == DEFAULTS else scores.metrics:
+        counter = display.counters(scores.plan).get(metric, "")
+        figures += [metric, *[counter] * any(row.get(counter) for row in rows)]
+    are_days = all(re.search("T00:00:00[Z+-]", row["start"]) for row in rows if row.get("start"))
 
     def cell(row: Row, name: str) -> str:
-        if name == "start" and row[name]:
-            return str(row[name][:shown].removesuffix("Z").replace("T", " "))
-        return format_value("" if name in labels else name, row[name])
+        if name == "start" and (start := row[name]):
+            return str(start[:10] if are_days else start.removesuffix("Z").replace("T", " "))
+        return format_value(
+            "" if name in labels else scores.plan.records.get(name, name), row[name]
+        )
 
+    titles = {"key": " / ".join(scores.by), "start": f"start ({scores.tz})"}
     header = [titles.get(name, name) for name in labels + figures]
     lines = ([cell(row, name) for name in labels + figures] for row in rows)
     return format_table(header, lines, len(labels))
 
 
-def _tall(row: Row, title: str = "metric") -> str:
-    lines = [(name, format_value(name, value)) for name, value in row.items() if value is not None]
+def _tall(row: Row, title: str, scores: Scores | None = None) -> str:
+    records = scores.plan.records if scores else {}
+    lines = [(n, format_value(records.get(n, n), v)) for n, v in row.items() if v is not None]
     return format_table([title, "value"], lines)
 
 
 def _show_other(saved: Any, as_json: bool) -> None:
     """A drift detector, a label join, a river metric or the like: whatever it says of itself."""
     if isinstance(saved, Grouped):
-        rows = [_key(key) | _figures(member) for key, member in saved.items()]
+        rows = [_labels({"key": (key,)}) | _figures(member) for key, member in saved.items()]
     else:
         rows = [_figures(saved)]
     if as_json:

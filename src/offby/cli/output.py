@@ -1,22 +1,15 @@
-"""Rows of results, as a table for people or as JSON Lines."""
+"""Rows of results as JSON Lines."""
 
 import json
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from datetime import UTC, tzinfo
 from typing import Any
 
-from rich.cells import cell_len
-
 from offby.inputs import times
-from offby.inputs.text import printable
-from offby.metrics import display
 
 Row = Mapping[str, Any]
-
-HEADLINE_METRICS = ("rmse", "mae", "bias", "mape", "r2")
-_DIGITS = 6
-_WIDEST_CELL = 60
 
 
 def print_json(rows: Iterable[Row]) -> None:
@@ -29,44 +22,11 @@ def print_json(rows: Iterable[Row]) -> None:
         sys.stdout.write(json.dumps(defined, default=str) + "\n")
 
 
-def format_time(seconds: float) -> str:
+def format_time(seconds: float, zone: tzinfo = UTC) -> str:
     """Epoch seconds in ISO 8601.
 
     >>> format_time(86400)
     '1970-01-02T00:00:00Z'
     """
-    return times.to_datetime(round(seconds * 1e6)).isoformat().replace("+00:00", "Z")
-
-
-def format_value(name: str, value: Any) -> str:
-    """A figure or label as people read it. `name` says whether it is a percentage.
-
-    >>> format_value("mape", 0.0926), format_value("count", 1200), format_value("r2", math.nan)
-    ('9.26%', '1,200', '-')
-    """
-    if value is None:
-        return "(missing)"
-    if isinstance(value, tuple | list):
-        return " / ".join(format_value("", part) for part in value)
-    if not name or isinstance(value, bool) or not isinstance(value, int | float):
-        return printable(value, _WIDEST_CELL)
-    if math.isnan(value):
-        return "-"
-    brief = display.figure(name, value)
-    if isinstance(value, int) or brief.endswith("%") or abs(value) >= 10 ** (_DIGITS - 1):
-        return brief
-    # Tables have room for more digits, and trailing zeros keep their columns even.
-    return max(f"{value:#,.{_DIGITS}g}", brief, key=len)
-
-
-def format_table(header: Sequence[str], lines: Iterable[Sequence[str]], labels: int = 1) -> str:
-    """Cells of text in columns: the first `labels` flush left, and the figures flush right."""
-    table = [[printable(cell, _WIDEST_CELL) for cell in line] for line in (header, *lines)]
-    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-    table.insert(1, ["-" * width for width in widths])
-
-    def pad(index: int, cell: str) -> str:
-        space = " " * (widths[index] - cell_len(cell))
-        return cell + space if index < labels else space + cell
-
-    return "\n".join("  ".join(map(pad, range(len(line)), line)).rstrip() for line in table)
+    moment = times.to_datetime(round(seconds * 1e6)).astimezone(zone)
+    return moment.isoformat().replace("+00:00", "Z")

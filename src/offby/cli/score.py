@@ -8,11 +8,13 @@ from offby.storage import check_state_target, save_state
 from offby.summaries.score_table import DEFAULT_GROUPS
 from offby.summaries.scoring import score
 
+_FILES_HELP = "CSV, JSON Lines or Parquet: a file, a folder, a pattern, or - for standard input"
+_GROUPS_HELP = "the most groups that --by and --every may make (default: %(default)s)"
 _EXAMPLES = """examples:
   offby score predictions.csv
   offby score 'logs/*.parquet' --true minutes --pred old --pred new
   offby score log.jsonl.gz --by route --metric mae,p95
-  offby score log.csv --time t --every 1d --json
+  offby score log.csv --time t --every 1d --tz Europe/Berlin --json
   cat today.csv | offby score - --save today.state"""
 
 
@@ -20,26 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE... [options]"
     parser.epilog = _EXAMPLES
     add = parser.add_argument
-    add(
-        "files",
-        nargs="+",
-        metavar="FILE",
-        help="CSV, JSON Lines or Parquet: a file, a pattern, or - for standard input",
-    )
+    add("files", nargs="+", metavar="FILE", help=_FILES_HELP)
     options.add_metric_option(parser)
-    add("--every", metavar="PERIOD", help="split by --time into periods: 15m, 1h, 1d, 1w, 1mo, 1y")
-    options.add_zone_options(parser)
-    add(
-        "--max-groups",
-        type=int,
-        default=DEFAULT_GROUPS,
-        metavar="N",
-        help=f"the most groups that --by and --every may make (default: {DEFAULT_GROUPS})",
-    )
+    options.add_period_options(parser, "split by --time into periods: 15m, 1h, 1d, 1w, 1mo, 1y")
+    add("--week-start", default="monday", metavar="DAY", help="a week's first (default: monday)")
+    add("--max-groups", type=int, default=DEFAULT_GROUPS, metavar="N", help=_GROUPS_HELP)
     options.add_save_option(parser)
     options.add_json_option(parser)
-    options.add_column_options(parser)
-    options.add_spelling_options(parser)
+    options.add_file_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:

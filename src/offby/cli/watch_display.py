@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from offby.cli.output import HEADLINE_METRICS, format_table, format_time, format_value
+from offby.cli.output import format_time
 from offby.inputs.text import printable
+from offby.metrics.text_tables import HEADLINE_METRICS, format_table, format_value
 from offby.monitor import Monitor
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from statistics import NormalDist
 from typing import Any, NamedTuple
 
 from offby.inference import Intervals
-from offby.metrics import display
+from offby.metrics.catalogue import is_built_in
 from offby.summaries.summary import Summary
 
 RISK = 0.05
@@ -67,14 +67,17 @@ def changes(
 
 
 def _worsening(name: str, reference: Summary, current: Summary) -> float:
-    """The relative growth in a metric's distance from perfect."""
-    perfect = 1.0 if display.badness(name, 1.0) < 0 else 0.0
-    before, now = abs(reference.get(name) - perfect), abs(current.get(name) - perfect)
-    # A good model's bias is near zero, so it is no yardstick for itself.
-    yardstick = reference.get("rmse") if name == "bias" and _has(reference, "rmse") else before
-    if math.isnan(now - before) or yardstick:
-        return (now - before) / (yardstick or 1)
-    return math.inf if now > before else 0.0
+    """How far a metric moved the wrong way, over the reference's distance from perfect."""
+    record, before = current.plan.record(name), reference.get(name)
+    rise = record.badness(current.get(name)) - record.badness(before)
+    # Of a user's own scores, only a fraction is known to end at 1.
+    ends_at_one = record.better == "higher" and (is_built_in(name) or record.unit == "fraction")
+    yardstick = abs(before - ends_at_one)
+    if record.better == "zero" and record.unit == "target" and "rmse" in reference.metrics:
+        yardstick = reference.get("rmse")  # a good model's bias is near zero, so it is none
+    if math.isnan(rise) or yardstick:
+        return rise / (yardstick or 1)
+    return math.inf if rise > 0 else 0.0
 
 
 def _relative_errors(side: Measured) -> dict[str, float]:
@@ -85,15 +88,11 @@ def _relative_errors(side: Measured) -> dict[str, float]:
         for name, error in side.intervals.standard_errors().items():
             found[name] = error and error / estimates[name]
         found["mse"] = 2 * found["rmse"]
-    elif errors.weight == errors.count >= MIN_ROWS and _has(errors, "mae") and _has(errors, "rmse"):
+    elif errors.weight == errors.count >= MIN_ROWS and {"mae", "rmse"} <= {*errors.metrics}:
         # Sums keep no order, so this takes the rows to be independent.
         shape = errors.get("rmse") / errors.get("mae") if errors.get("mae") else 1.0
         found["mae"] = math.sqrt(max(shape * shape - 1, 0) / (errors.count - 1))
     return {name: error for name, error in found.items() if math.isfinite(error)}
-
-
-def _has(errors: Summary, name: str) -> bool:
-    return name in errors.metrics
 
 
 def _bounds(worsening: float, relative_error: float, risk: float) -> tuple[float, float]:

@@ -1,151 +1,158 @@
-"""What a report is made of, gathered from data files or from saved state."""
+"""What a report is made of, gathered from data or from saved state."""
 
-import argparse
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from offby import Errors, Grouped
-from offby.cli import options
-from offby.cli.merge import merge_files
+from offby import Errors, Grouped, Scores
 from offby.inference import Comparison, Drift
 from offby.inference.comparison import MAX_MODELS
-from offby.inputs.schema import Schema
-from offby.monitor import Monitor
+from offby.inputs import zones
+from offby.inputs.batch import Batch
+from offby.inputs.schema import FileOptions, Schema
+from offby.inputs.text import option
+from offby.metrics import plans
 from offby.plot import Profile, words
+from offby.plot.profile import MAX_SEGMENTS
 from offby.plot.sources import views_of
-from offby.plot.timeline import Figures, Timeline
-from offby.plot.view import View, choose_metric, ranked
-from offby.summaries.scores import Scores
+from offby.plot.view import View, ranked
+from offby.summaries.scoring import distributed_by, filled
+from offby.summaries.state_files import content, files_of, saved_in
 from offby.summaries.summary import Summary
 
-_DATA_OPTIONS = ("weight", "by", "time", "every", "reference", "tolerance")
 _LOSSES: dict[str, Any] = {"rmse": "squared", "mse": "squared", "mae": "absolute"}
+
+
+class Request(NamedTuple):
+    """The arguments of `offby.report`. `settings` has those of `Profile` that were given."""
+
+    schema: Schema
+    options: FileOptions
+    names_models: bool
+    metrics: plans.Choice
+    settings: dict[str, Any]
 
 
 @dataclass
 class Report:
     """`views` go best first. `metric` is None for a state that keeps no error metrics.
 
-    `columns` is for data files. The rest is for a state: what it `holds`, a monitor's `recent`
-    window, and `counts` that belong to no model.
+    `columns` is for data. A state says what it `holds`, and has `counts` that are no model's.
     """
 
-    paths: Sequence[str]
     views: Mapping[str, View]
+    by: Sequence[str]
+    comparison: Comparison | None
+    columns: Schema | None = None
+    holds: str | None = None
+    counts: Mapping[str, Any] = field(default_factory=dict)
     metric: str | None = None
     asked: Sequence[str] = ()
-    columns: Schema | None = None
-    by: Sequence[str] = ()
-    comparison: Comparison | None = None
-    holds: str | None = None
-    recent: Mapping[str, Figures] = field(default_factory=dict)
-    counts: Mapping[str, Any] = field(default_factory=dict)
+    paths: Sequence[str] = ()
 
 
-def from_data(paths: Sequence[str], args: argparse.Namespace) -> Report:
-    from offby.inputs.reading import read_batches
+def gather(data: Any, request: Request) -> Report:
+    asked = () if request.metrics is None else plans.plan(request.metrics).names
+    if (saved := saved_in(data, request.metrics)) is None:
+        report = _from_data(data, request)
+    else:
+        report = _from_state(saved, request)
+    if any(view.metrics for view in report.views.values()):
+        for name in reversed(asked or [None]):  # each must be tracked, and the first one ranks
+            views, report.metric = ranked(report.views, name)
+        report.views, report.asked = views, asked or [str(report.metric)]
+    elif asked:
+        raise ValueError(f"no metric can be chosen: the state holds {report.holds}")
+    if "tz" in request.settings:
+        for view in report.views.values():
+            view.zone = zones.named(zones.name_of(request.settings["tz"]))
+    report.paths = files_of(data)
+    return report
 
-    columns = options.schema(args)
-    if args.every is not None and columns.time is None:
-        raise ValueError("--every needs --time, as in --time t --every 1d")
-    if len(columns.preds) > MAX_MODELS:
+
+def _from_data(data: Any, request: Request) -> Report:
+    schema, options, _, metrics, settings = request
+    if "every" in settings and schema.time is None:
+        raise ValueError(f"{_flag('every')} needs {_flag('time')}, as in {option('time', 't')}")
+    if len(schema.preds) > MAX_MODELS:
         raise ValueError(f"a report takes at most {MAX_MODELS} models; offby score takes more")
-    drift = {name: getattr(args, name) for name in ("reference", "tolerance")}
-    drift = {name: value for name, value in drift.items() if value is not None}
-    profiles = {name: Profile(args.metric, on_invalid="skip", **drift) for name in columns.preds}
-    metric = args.metric[0] if args.metric else "rmse"
-    periods = comparison = None
-    if args.every is not None:
-        periods = Scores(columns.preds, every=args.every, metrics=[metric, "bias"])
-    if len(profiles) > 1 and metric in _LOSSES:
-        comparison = Comparison(columns.preds, loss=_LOSSES[metric], on_invalid="skip")
+    profiles = {name: Profile(metrics, on_invalid="skip", **settings) for name in schema.preds}
+    columns: dict[str, Any] = {n: getattr(schema, n) for n in ("true", "weight", "by", "time")}
+    columns["metrics"] = profiles[schema.preds[0]].metrics
+    if distributed_by(data):  # its rows stay where they are, so there are only sums to draw
+        every = schema.time and settings.get("every", "1d")
+        empty = Scores(schema.preds, **columns, every=every, tz=settings.get("tz"))
+        return Report(views_of(filled(empty, data, options)), schema.by, None, schema)
 
-    with closing(read_batches(paths, columns, options.file_options(args))) as batches:
-        for batch in batches:
-            key = batch.keys or None
-            t = None if batch.t is None else batch.t.view("M8[us]")
-            for profile, y_pred in zip(profiles.values(), batch.y_preds, strict=True):
-                profile.update_many(batch.y_true, y_pred, batch.w, key=key, t=t)
-            if periods:
-                periods.update(replace(batch, keys=()))
-            if comparison:
-                comparison.update_many(batch.y_true, batch.y_preds, batch.w)
+    loss, comparison = _LOSSES.get(plans.plan(metrics).headline), None
+    if loss and schema.preds[1:]:
+        comparison = Comparison(schema.preds, loss=loss, on_invalid="skip")
 
-    views = views_of(profiles)
-    if periods:
-        for model, view in views.items():
-            view.timeline = _timeline(periods, model, view)
-    asked = args.metric or ()
-    return Report(paths, ranked(views, metric), metric, asked, columns, columns.by, comparison)
+    def watch(batch: Batch) -> None:
+        for profile, y_pred in zip(profiles.values(), batch.y_preds, strict=True):
+            profile.add(replace(batch, y_preds=(y_pred,), keys=()))
+        if comparison:
+            comparison.update_many(batch.y_true, batch.y_preds, batch.w)
+
+    segments = filled(
+        Scores(schema.preds, **columns, max_groups=MAX_SEGMENTS), data, options, watch
+    )
+    views = {
+        model: replace(v, table=segments.select(model)) for model, v in views_of(profiles).items()
+    }
+    return Report(views, schema.by, comparison, schema)
 
 
-def from_states(paths: Sequence[str], args: argparse.Namespace) -> Report:
-    for option in _DATA_OPTIONS:
-        if getattr(args, option) not in (None, []):
-            raise ValueError(f"--{option} is for data files: a state is drawn as it was saved")
-    saved: Any = merge_files(paths)
-    report = Report(paths, _chosen(_views(saved), args.pred), holds=_holds(saved))
-    report.by = getattr(saved, "by", ())
-    if isinstance(saved, Comparison | Monitor) and not args.pred:
-        report.comparison = saved.comparison if isinstance(saved, Monitor) else saved
-    if isinstance(saved, Monitor):
-        windows = {model: saved.window(model) for model in report.views}
-        report.recent = {model: w.to_dict() for model, w in windows.items() if w.count}
+def _from_state(saved: Any, request: Request) -> Report:
+    schema = request.schema
+    given = {name: value for name in ("weight", "by", "time") if (value := getattr(schema, name))}
+    given |= request.settings
+    coarser = ("by", "every", "tz") if isinstance(saved, Scores) else ("tz",)
+    if refused := [name for name in given if name not in coarser]:
+        raise ValueError(f"{_flag(refused[0])} is for data files: a state is drawn as it was saved")
+    if isinstance(saved, Scores):
+        saved = saved.rollup(**given)
+
+    comparison = saved if isinstance(saved, Comparison) else getattr(saved, "comparison", None)
+    report = Report(_views(saved), getattr(saved, "by", ()), comparison, holds=_holds(saved))
+    if hasattr(saved, "status"):
         report.counts = {name: n for name, n in saved.status().items() if n and n == n}
     elif not report.views and not isinstance(saved, Grouped):
         is_metric = not hasattr(saved, "to_dict")
         report.counts = {type(saved).__name__: saved.get()} if is_metric else saved.to_dict()
-    if any(view.metrics for view in report.views.values()):
-        report.asked = [choose_metric(report.views, name) for name in args.metric or [None]]
-        report.metric = report.asked[0]
-        report.views = ranked(report.views, report.metric)
-    elif args.metric:
-        raise ValueError(f"--metric does not apply: the state holds {report.holds}")
+    if request.names_models:
+        if unknown := [name for name in schema.preds if name not in report.views]:
+            known = ", ".join(report.views) or "none"
+            raise ValueError(f"the state has no model '{unknown[0]}'; it has {known}")
+        report.views, report.comparison = {name: report.views[name] for name in schema.preds}, None
     return report
 
 
 def _views(saved: Any) -> dict[str, View]:
-    if isinstance(saved, Scores):
-        views = {model: View(saved.total(model).to_dict()) for model in saved.models}
-        for model, view in views.items():
-            view.segments, view.timeline = saved.segments(model), _timeline(saved, model, view)
-        return views
     if isinstance(saved, Grouped) and isinstance(saved.template, Drift):
         return views_of({words.label(k, 500): part for k, part in saved.items()}) if saved else {}
     try:
         return views_of(saved)
     except TypeError:
+        if isinstance(saved, Mapping):
+            raise
         return {}
-
-
-def _timeline(scores: Scores, model: str, view: View) -> Timeline | None:
-    points = {start: e.to_dict() for start, e in scores.periods(model).items() if e.count}
-    if not points or scores.every is None:
-        return None
-    left_out = view.figures["count"] - sum(figures["count"] for figures in points.values())
-    return Timeline(points, scores.every, left_out=left_out)
-
-
-def _chosen(views: dict[str, View], names: Sequence[str] | None) -> dict[str, View]:
-    for name in names or ():
-        if name not in views:
-            raise ValueError(
-                f"the state has no model '{name}'; it has {', '.join(views) or 'none'}"
-            )
-    return {name: views[name] for name in names} if names else views
 
 
 def _holds(saved: Any) -> str:
     """The state in words. A window is named, since its figures are not those of all time."""
+    if isinstance(saved, Mapping):
+        return " and ".join(dict.fromkeys(map(_holds, saved.values())))
     if isinstance(saved, Grouped):
         return f"{_holds(saved.template)} for each of {len(saved):,} segments"
-    if isinstance(saved, Errors | Scores):
+    if isinstance(saved, Errors | Scores | Profile):
         return "all-time errors"
     if isinstance(saved, Summary):
-        return f"the window {saved._title()}"
-    name = type(saved).__name__
+        return f"the window {repr(saved)[1:].partition(' count=')[0]}"
     if not hasattr(saved, "to_dict") and hasattr(saved, "get"):
-        return f"the river metric {name}"
-    return f"an {name}" if name[0] in "AEIOU" else f"a {name}"
+        return f"the river metric {type(saved).__name__}"
+    return content(saved)
+
+
+def _flag(name: str) -> str:
+    return option(name).rstrip("=")

@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import UTC, tzinfo
 from typing import NamedTuple
 
 from offby.inference import Episode
 from offby.inputs import times
-from offby.metrics.display import badness
 from offby.page.content import Report
 from offby.plot.view import View
-from offby.plot.words import amount, is_loss, label, step, title
+from offby.plot.words import amount, label, step
 
 # A bias is worth a word when it is this share of the RMSE, and this many standard errors.
 _NOTABLE_BIAS = 0.25
@@ -60,33 +59,34 @@ def findings(report: Report) -> list[Finding]:
     return [finding for finding in found if finding.sentences]
 
 
-def date_range(start: float, end: float | None) -> str:
+def date_range(start: float, end: float | None, zone: tzinfo = UTC) -> str:
     """Two times with what they share said once, and to the minute if they are close.
 
     >>> date_range(0, 86400 * 40), date_range(0, 5400), date_range(0, None)
     ('1 Jan to 10 Feb 1970', '1 Jan 1970 00:00 to 01:30', '1 Jan 1970')
     """
     first, last = (
-        times.to_datetime(round(t * 1e6)) for t in (start, start if end is None else end)
+        times.to_datetime(round(t * 1e6)).astimezone(zone)
+        for t in (start, start if end is None else end)
     )
     day, last_day = (f"{when.day} {when:%b}" for when in (first, last))
     if end is None:
         return f"{day} {first.year} {first:%H:%M}".removesuffix(" 00:00")
-    if last - first < timedelta(days=2):
-        clock = "%H:%M" if last - first > timedelta(minutes=5) else "%H:%M:%S"
+    if end - start < 2 * 86400:
+        clock = "%H:%M" if end - start > 5 * 60 else "%H:%M:%S"
         last_day = "" if last_day == day else f"{last_day} "
         return f"{day} {first.year} {first:{clock}} to {last_day}{last:{clock}}"
     return f"{day}{f' {first.year}' * (first.year != last.year)} to {last_day} {last.year}"
 
 
-def span(episode: Episode) -> str:
+def span(episode: Episode, zone: tzinfo) -> str:
     """From an episode's onset to its clearing, in dates or else in rows, counted from 1."""
     if episode.onset_time is not None and episode.cleared_time is not None:
-        return date_range(episode.onset_time, episode.cleared_time)
+        return date_range(episode.onset_time, episode.cleared_time, zone)
     if episode.cleared_at is not None:
         return f"row {episode.onset + 1:,} to {episode.cleared_at + 1:,}"
     if episode.onset_time is not None:
-        return f"{date_range(episode.onset_time, None)} onwards"
+        return f"{date_range(episode.onset_time, None, zone)} onwards"
     return f"row {episode.onset + 1:,} onwards"
 
 
@@ -102,24 +102,23 @@ def change(episode: Episode) -> str:
 
 
 def _size(name: str, view: View, metric: str) -> str:
-    value = view.figures[metric]
     if metric in ("rmse", "mae") and "mae" in view.figures:
-        return f"{name} is off by {amount(view.figures['mae'])} on average."
-    return f"The {title(metric)} of {name} is {amount(value, metric)}."
+        return f"{name} is off by {view.amount('mae')} on average."
+    return f"The {view.title(metric)} of {name} is {view.amount(metric)}."
 
 
 def _lead(report: Report, metric: str) -> str:
     (best, first), (rival, second), *rest = report.views.items()
-    best, rival, name = label(best), label(rival), title(metric)
+    best, rival, name = label(best), label(rival), first.title(metric)
     ours, theirs = first.figures[metric], second.figures[metric]
     if math.isnan(ours):
         return f"The models cannot be ranked: {name} is undefined."
     if math.isnan(theirs):
-        return f"Only {best} has a defined {name}: {amount(ours, metric)}."
+        return f"Only {best} has a defined {name}: {first.amount(metric)}."
     if ours == theirs:
-        return f"{best} and {rival} are level, with {name} {amount(ours, metric)}."
-    margin, link = f"{name} {amount(ours, metric)} against {amount(theirs, metric)}", "for"
-    if is_loss(metric) and metric != "bias":
+        return f"{best} and {rival} are level, with {name} {first.amount(metric)}."
+    margin, link = f"{name} {first.amount(metric)} against {second.amount(metric)}", "for"
+    if first.record(metric).better == "lower" and ours >= 0:
         margin, link = f"{_percent(1 - ours / theirs)} lower {name}", "than"
     if _shared_leader(report) not in (None, next(iter(report.views))):
         return f"{best} has {margin} {link} {rival}, but not on the rows that all models predicted."
@@ -147,10 +146,10 @@ def _accuracy(report: Report, views: dict[str, View]) -> Iterator[str]:
         yield f"{name} does worse than always predicting the mean: R² is {amount(figures['r2'])}."
     if "max_error" in figures and len(report.views) == 1:
         yield f"The largest error is {amount(figures['max_error'])}."
-    if (metric := report.metric) and (recent := report.recent.get(next(iter(report.views)))):
+    if (metric := report.metric) and view.recent:
         yield (
-            f"The {title(metric)} of {name} is {amount(recent[metric], metric)} in the latest "
-            f"window, against {amount(figures[metric], metric)} over all time."
+            f"The {view.title(metric)} of {name} is {view.amount(metric, view.recent)} in the "
+            f"latest window, against {view.amount(metric)} over all time."
         )
     if len(views) > 1 and report.metric:
         yield from _steps_won(views, report.metric)
@@ -170,8 +169,8 @@ def _steps_won(views: dict[str, View], metric: str) -> Iterator[str]:
     if not (best.timeline and second.timeline and best.timeline.step == second.timeline.step):
         return
     ours, theirs = best.timeline.points, second.timeline.points
-    shared = ours.keys() & theirs.keys()
-    won = sum(badness(metric, ours[k][metric]) < badness(metric, theirs[k][metric]) for k in shared)
+    shared, badness = ours.keys() & theirs.keys(), best.record(metric).badness
+    won = sum(badness(ours[k][metric]) < badness(theirs[k][metric]) for k in shared)
     unit = step(best.timeline.step)
     if len(shared) > 1:
         steps = f"steps of {unit}" if unit[0].isdigit() else f"{unit}s"
@@ -183,7 +182,7 @@ def _drift(views: dict[str, View]) -> Finding:
     unjudged: dict[str, list[str]] = {}
     for name, view in views.items():
         if view.episodes:
-            sentences.append(_episodes(name, view.episodes))
+            sentences.append(_episodes(name, view.episodes, view.zone))
         elif view.episodes is not None:
             steady.append(name)
         elif view.drift_note:
@@ -197,12 +196,12 @@ def _drift(views: dict[str, View]) -> Finding:
     return Finding("Drift", sentences, is_warning)
 
 
-def _episodes(name: str, episodes: list[Episode]) -> str:
+def _episodes(name: str, episodes: list[Episode], zone: tzinfo) -> str:
     def length(episode: Episode) -> float:
         return math.inf if episode.cleared_at is None else episode.cleared_at - episode.onset
 
     episode = max(episodes, key=length)
-    when = f"from about {span(episode)}"
+    when = f"from about {span(episode, zone)}"
     count = max(len(episodes), *(episode.number for episode in episodes))
     if count == 1:
         return f"{name} drifted {when}: {change(episode)}."
@@ -262,13 +261,15 @@ def _range(low: float, high: float) -> str:
 
 
 def _segments(views: dict[str, View], metric: str) -> Finding:
-    sentences = [
-        f"{name} is worst on {label(key)}, with {title(metric)} {amount(figures[metric], metric)} "
-        f"against {amount(view.figures[metric], metric)} overall."
-        for name, view in list(views.items())[:2]
-        for key, figures in view.worst_segments(1, metric)
-        if len(view.segments) > 1
-    ]
+    sentences = []
+    for name, view in list(views.items())[:2]:
+        for key, figures in view.worst_segments(1, metric) if len(view.segments) > 1 else ():
+            shown = "mae" if math.isnan(figures[metric]) and "mae" in figures else metric
+            undefined = f"{view.title(metric)} undefined and " * (shown != metric)
+            sentences.append(
+                f"{name} is worst on {label(key)}, with {undefined}{view.title(shown)} "
+                f"{view.amount(shown, figures)} against {view.amount(shown)} overall."
+            )
     return Finding("Segments", sentences)
 
 

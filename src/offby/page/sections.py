@@ -11,14 +11,16 @@ from matplotlib.figure import Figure
 
 import offby
 from offby import plot
-from offby.cli.output import HEADLINE_METRICS
+from offby.metrics import display
+from offby.metrics.record import Domain
+from offby.metrics.text_tables import HEADLINE_METRICS
 from offby.page import findings
 from offby.page.content import Report
 from offby.page.markup import Html, svg, table, tag
 from offby.plot import bars, shape, style, words
 from offby.plot.timeline import Timeline
 from offby.plot.view import FEWEST_SEGMENT_ROWS, View
-from offby.plot.words import amount, label, title
+from offby.plot.words import amount, label
 
 _WIDTHS = {"wide": style.WIDTH, "narrow": 3.5}
 _MOST_EPISODES = 12
@@ -47,11 +49,9 @@ def render(report: Report) -> str:
 
 
 def _origin(report: Report) -> str:
-    first, *others = report.paths
-    source = "standard input" if first == "-" else label(Path(first).name)
-    parts = ["offby report", source + (f" and {len(others):,} more" if others else "")]
-    if report.holds:
-        parts.append(report.holds)
+    names = ["standard input" if path == "-" else label(Path(path).name) for path in report.paths]
+    source = f"{names[0]} and {len(names) - 1:,} more" if names[1:] else "".join(names)
+    parts = [part for part in ("offby report", source, report.holds) if part]
     if report.metric:
         figures = [view.figures for view in report.views.values()]
         read = max(each["count"] + each["skipped"] for each in figures)
@@ -74,7 +74,7 @@ def _tiles(report: Report) -> Iterator[Html]:
     if report.metric and len(report.views) == 1:
         (view,) = report.views.values()
         tiles = (
-            tag("div", tag("dt", _column(name)), tag("dd", amount(view.figures[name], name)))
+            tag("div", tag("dt", _column(view, name)), tag("dd", view.amount(name)))
             for name in _shown_metrics(report, view)
         )
         yield tag("dl", *tiles, class_="tiles")
@@ -92,14 +92,16 @@ def _charts(report: Report) -> Iterator[Html]:
         pictures = (svg(figure(width=width), kind, caption) for kind, width in _WIDTHS.items())
         return _section(heading, caption, *pictures, *more)
 
-    if lines := [view.timeline for view in drawn.values() if view.timeline]:
-        line, caption = lines[0], _timeline_caption(report, lines[0], metric)
+    if lines := [(view, view.timeline) for view in drawn.values() if view.timeline]:
+        view, line = lines[0]
         heading = "Error over time" if line.timed else "Error along the rows"
+        caption = _timeline_caption(view, line, metric)
         yield chart(plot.over_time, heading, caption, *_episodes(report))
     elif episodes := list(_episodes(report)):
         yield _section("Drift episodes", "", *episodes)
     if len(report.views) > 1:
-        caption = f"By {title(metric)}, best first, each on the rows that are valid for it."
+        title = next(iter(drawn.values())).title(metric)
+        caption = f"By {title}, best first, each on the rows that are valid for it."
         yield chart(plot.ranking, "Model ranking", caption, _models(report))
     if any(view.worst_segments(1, metric) for view in drawn.values()):
         caption, details = _segments_caption(report, drawn), _segments(report, drawn, metric)
@@ -123,13 +125,15 @@ def _section(heading: str, caption: str, *content: Html) -> Html:
     return tag("section", tag("h2", heading), *captions, *content)
 
 
-def _timeline_caption(report: Report, line: Timeline, metric: str) -> str:
-    caption = f"{_capital(title(metric))} per {words.step(line.step)}"
+def _timeline_caption(view: View, line: Timeline, metric: str) -> str:
+    caption = f"{_column(view, metric)} per {words.step(line.step)}"
     if line.timed:
-        caption += f" from {findings.date_range(min(line.points), None)}, in UTC."
+        caption += (
+            f" from {findings.date_range(min(line.points), None, view.zone)}, in {view.zone}."
+        )
     else:
         caption += ", in the order of the file."
-    if report.recent:
+    if view.recent:
         caption += " A monitor keeps the steps of its latest window only."
     if line.left_out:
         caption += f" Left out for a missing or stray time: {_rows(line.left_out)}."
@@ -141,15 +145,12 @@ def _rows(n: int) -> str:
 
 
 def _episodes(report: Report) -> Iterator[Html]:
-    found = [
-        (name, episode) for name, view in report.views.items() for episode in view.episodes or ()
+    found = [(name, e, v.zone) for name, v in report.views.items() for e in v.episodes or ()]
+    found.sort(key=lambda entry: (entry[1].onset_time or 0, entry[1].onset))
+    rows = [
+        [label(name), _capital(findings.span(e, zone)), _capital(findings.change(e))]
+        for name, e, zone in found[-_MOST_EPISODES:]
     ]
-    found.sort(key=lambda pair: (pair[1].onset_time or 0, pair[1].onset))
-    rows = []
-    for name, episode in found[-_MOST_EPISODES:]:
-        rows.append(
-            [label(name), *map(_capital, (findings.span(episode), findings.change(episode)))]
-        )
     if rows:
         header = ["Model" if report.metric else "Segment", "Drift episode", "What changed"]
         first = 0 if len(report.views) > 1 else 1
@@ -160,9 +161,11 @@ def _episodes(report: Report) -> Iterator[Html]:
 
 def _models(report: Report) -> Html:
     views = list(report.views.items())[: bars.MAX_BARS]
-    names = [*_shown_metrics(report, views[0][1]), "count", "skipped"]
-    rows = ([label(model), *(amount(v.figures[n], n) for n in names)] for model, v in views)
-    return table(["Model", *map(_column, names)], rows)
+    best = views[0][1]
+    names = [*_shown_metrics(report, best), "count", "skipped"]
+    names = [name for name in names if all(name in view.figures for _, view in views)]
+    rows = ([label(model), *map(view.amount, names)] for model, view in views)
+    return table(["Model", *(_column(best, name) for name in names)], rows)
 
 
 def _segments_caption(report: Report, drawn: Mapping[str, View]) -> str:
@@ -170,7 +173,7 @@ def _segments_caption(report: Report, drawn: Mapping[str, View]) -> str:
     by = f" by {label(tuple(report.by))}" if report.by else ""
     n = len(segments) - (offby.OVERFLOW in segments)
     caption = f"Of {n:,} segment{'s' * (n != 1)}{by}."
-    sizes = [part.count for view in drawn.values() for part in view.segments.values()]
+    sizes = [part["count"] for view in drawn.values() for part in view.segments.values()]
     if min(sizes) < FEWEST_SEGMENT_ROWS <= max(sizes):
         caption += f" Those with fewer than {FEWEST_SEGMENT_ROWS} rows are left out."
     if offby.OVERFLOW in segments:
@@ -179,15 +182,15 @@ def _segments_caption(report: Report, drawn: Mapping[str, View]) -> str:
 
 
 def _segments(report: Report, drawn: Mapping[str, View], metric: str) -> Html:
-    has = next(iter(drawn.values())).figures
-    names = [name for name in dict.fromkeys([metric, "mae", "bias", "count"]) if name in has]
+    best = next(iter(drawn.values()))
+    names = [n for n in dict.fromkeys([metric, "mae", "bias", "count"]) if n in best.figures]
     first = 0 if len(drawn) > 1 else 1
     rows = (
-        [label(model), label(key, 200), *(amount(figures[name], name) for name in names)][first:]
+        [label(model), label(key, 200), *(view.amount(name, figures) for name in names)][first:]
         for model, view in drawn.items()
         for key, figures in view.worst_segments(_MOST_SEGMENTS, metric)
     )
-    header = ["Model", "Segment", *map(_column, names)][first:]
+    header = ["Model", "Segment", *(_column(best, name) for name in names)][first:]
     return tag("details", tag("summary", "As a table"), table(header, rows, labels=2 - first))
 
 
@@ -208,10 +211,13 @@ def _notes(report: Report) -> Iterator[str]:
             notes.append(f"rows skipped for a missing or invalid value: {figures['skipped']:,}")
         if figures.get("late"):
             notes.append(f"rows too late for the window: {figures['late']:,}")
-        if figures.get("zero_targets"):
-            notes.append(
-                f"rows that MAPE leaves out for a target of 0: {figures['zero_targets']:,}"
-            )
+        for metric, counter in display.counters(view.plan).items() if view.plan else ():
+            domain = view.record(metric).domain
+            needs = domain.wording if isinstance(domain, Domain) else "values in its domain"
+            if n := figures[counter]:
+                notes.append(
+                    f"rows that {view.title(metric)} leaves out, as it needs {needs}: {n:,}"
+                )
         if notes:
             yield f"For {label(name)}, {'; '.join(notes)}."
     for name, view in drawn:
@@ -227,8 +233,8 @@ def _notes(report: Report) -> Iterator[str]:
     yield f"Made by offby {offby.__version__}."
 
 
-def _column(name: str) -> str:
-    return "Rows" if name == "count" else _capital(title(name))
+def _column(view: View, name: str) -> str:
+    return "Rows" if name == "count" else _capital(view.title(name))
 
 
 def _capital(text: str) -> str:

@@ -1,6 +1,6 @@
 """The report's charts, as Matplotlib figures.
 
-Each chart takes an accumulator, a `Monitor`, a `Profile`, or a dict of them by model name.
+Each chart takes a `Scores`, an accumulator, a `Monitor`, a `Profile`, or a dict of them by name.
 
 >>> import offby, offby.plot
 >>> routes = offby.Grouped(offby.Errors())

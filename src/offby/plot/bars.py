@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from offby.inputs import numbers
 from offby.plot import style, words
 from offby.plot.sources import ranked_views
+from offby.plot.view import View
 
 MAX_BARS = 32
 _BAR_HEIGHT = 0.4
@@ -21,8 +22,8 @@ def ranking(source: Any, metric: str | None = None, *, width: float = style.WIDT
     views, metric = ranked_views(source, metric)
     names, colours = list(views)[:MAX_BARS], style.colours(views)
     figure = style.canvas(width, _AXIS_HEIGHT + _BAR_HEIGHT * len(names))
-    bars = [(name, views[name].figures[metric]) for name in names]
-    _draw(figure.add_subplot(), bars, [colours.get(n, style.MUTED) for n in names], metric, width)
+    bars = [(name, views[name].figures[metric], colours.get(name, style.MUTED)) for name in names]
+    _draw(figure.add_subplot(), bars, views[names[0]], metric, width)
     return figure
 
 
@@ -35,12 +36,12 @@ def worst_segments(
     colours = style.colours(views)
     worst = {name: views[name].worst_segments(k, metric) for name in colours}
     if not (most := max(map(len, worst.values()))):
-        raise ValueError("there are no segments to draw: use a Grouped, or a Profile with key=")
+        raise ValueError("there are no segments to draw: give by= or key=, or use a Grouped")
     colours = {name: colour for name, colour in colours.items() if worst[name]}
     figure, panels = style.panels(colours, width, _AXIS_HEIGHT + _BAR_HEIGHT * most)
     for name, axes in panels.items():
-        bars = [(key, figures[metric]) for key, figures in worst[name]]
-        _draw(axes, bars, [colours[name]] * len(bars), metric, width / style.columns(panels, width))
+        bars = [(key, figures[metric], colours[name]) for key, figures in worst[name]]
+        _draw(axes, bars, views[name], metric, width / style.columns(panels, width))
     lows, highs = zip(*(axes.get_xlim() for axes in panels.values()), strict=True)
     for axes in panels.values():
         axes.set(xlim=(min(lows), max(highs)), ylim=(most - 0.5, -0.5))
@@ -48,19 +49,19 @@ def worst_segments(
 
 
 def _draw(
-    axes: Axes, bars: Sequence[tuple[Any, float]], colours: list[str], metric: str, width: float
+    axes: Axes, bars: Sequence[tuple[Any, float, str]], view: View, metric: str, width: float
 ) -> None:
     """Names and figures go above their bars, where a long name has room even on a phone."""
-    lengths = [value if math.isfinite(value) else 0.0 for _, value in bars]
-    axes.barh([row + 0.2 for row in range(len(bars))], lengths, 0.3, color=colours)
-    style.dress(axes, x=words.title(metric))
+    lengths = [value if math.isfinite(value) else 0.0 for _, value, _ in bars]
+    axes.barh([row + 0.2 for row in range(len(bars))], lengths, 0.3, color=[c for *_, c in bars])
+    style.dress(axes, x=view.title(metric))
     axes.set(xticks=[], yticks=[], ylim=(len(bars) - 0.5, -0.5))
     axes.xaxis.label.set(x=1, ha="right")
     axes.spines["bottom"].set_visible(False)
     axes.margins(x=0)
     across = axes.get_yaxis_transform()
-    for row, (key, value) in enumerate(bars):
-        text = words.amount(value, metric)
+    for row, (key, value, _) in enumerate(bars):
+        text = words.amount(value, view.record(metric))
         axes.text(0, row - 0.08, style.fit(key, width - 1.1), transform=across, **style.PLAIN)
         axes.text(1, row - 0.08, text, transform=across, ha="right", weight="bold", **style.PLAIN)
         axes.axhspan(row + 0.05, row + 0.35, color=style.GRID, linewidth=0, zorder=0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import UTC
+from datetime import tzinfo
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter
 
 from offby.inputs import times
-from offby.plot import style, words
+from offby.metrics.record import Metric
+from offby.plot import style
 from offby.plot.sample import Floats
 from offby.plot.sources import ranked_views
 from offby.plot.timeline import Timeline
@@ -24,6 +25,7 @@ from offby.plot.timeline import Timeline
 if TYPE_CHECKING:
     from offby.inference import Episode
 
+_Span = tuple[float, float]
 _MOST_POINTS = 800
 _MOST_MARKERS = 30
 _GAP = 3.5  # usual spacings, so that a weekend without rows does not break the line
@@ -51,24 +53,24 @@ def over_time(
     colours = style.colours(views)
     lines = {name: line for name in colours if (line := views[name].timeline)}
     if not lines:
-        raise ValueError("there is no history to draw: use a Profile, a TimeRolling or a Monitor")
+        raise ValueError("there is no history to draw: give every=, or use a Profile or a window")
     if len({line.timed for line in lines.values()}) > 1:
         raise ValueError("some of the models have times and some have none")
     shown = [name for name in dict.fromkeys([metric, "bias"]) if _all_have(lines.values(), name)]
     if metric not in shown:
         raise ValueError(f"{metric} is not tracked step by step: name it in metrics=")
 
+    view, first = views[next(iter(lines))], next(iter(lines.values()))
     figure = style.canvas(width, 1.5 + 1.1 * len(shown))
     ratios = [2, 1][: len(shown)]
     panels = figure.subplots(len(shown), sharex=True, squeeze=False, height_ratios=ratios)[:, 0]
     entries: dict[str, Artist] = {}
     for axes, name in zip(panels, shown, strict=True):
         entries = {model: _draw(axes, line, name, colours[model]) for model, line in lines.items()}
-        style.dress(axes, y=words.title(name))
-        style.scale(axes.yaxis, 5 if name == metric else 3, name)
-        _anchor(axes, name)
-    first = next(iter(lines.values()))
-    span = _set_time_axis(panels[-1], list(lines.values()), width)
+        style.dress(axes, y=view.title(name))
+        style.scale(axes.yaxis, 5 if name == metric else 3, view.record(name).unit)
+        _anchor(axes, view.record(name))
+    span = _set_time_axis(panels[-1], list(lines.values()), view.zone, width)
 
     drifted = [name for name in lines if _stretches(views[name].episodes, first.timed, span)]
     for lane, name in enumerate(drifted):
@@ -121,24 +123,24 @@ def _extremes(y: Floats) -> list[int]:
     return sorted({int(index) for pair in ends for index in pair})
 
 
-def _anchor(axes: Axes, metric: str) -> None:
+def _anchor(axes: Axes, record: Metric) -> None:
     """Show zero, so that noise does not look like change, except where the ideal is 1."""
     axes.margins(y=0.12)
-    if metric == "bias":
+    if record.better == "zero":
         axes.axhline(0, color=style.MUTED, linewidth=0.8, zorder=1)
-    elif words.is_loss(metric):
+    elif record.better == "lower" and not axes.dataLim.y0 < 0:
         axes.set_ylim(0, 1.12 * axes.dataLim.y1 if axes.dataLim.y1 > 0 else 1)
 
 
-def _set_time_axis(axes: Axes, lines: list[Timeline], width: float) -> tuple[float, float]:
+def _set_time_axis(axes: Axes, lines: list[Timeline], zone: tzinfo, width: float) -> _Span:
     timed, ticks = lines[0].timed, 4 if style.is_narrow(width) else 12
     start = min(min(line.points) for line in lines)
     stop = max(max(line.points) + line.length for line in lines)
     left, right = _on_axis([start, stop], timed)
     axes.set_xlim(left, right)
     if timed:
-        locator = dates.AutoDateLocator(UTC, ticks // 3 + 1, ticks + 2)  # type: ignore[no-untyped-call]
-        formatter = dates.ConciseDateFormatter(locator, UTC)  # type: ignore[no-untyped-call]
+        locator = dates.AutoDateLocator(zone, ticks // 3 + 1, ticks + 2)  # type: ignore[no-untyped-call]
+        formatter = dates.ConciseDateFormatter(locator, zone)  # type: ignore[no-untyped-call]
         axes.xaxis.set(major_locator=locator, major_formatter=formatter)
     else:
         style.scale(axes.xaxis, ticks)
@@ -147,9 +149,7 @@ def _set_time_axis(axes: Axes, lines: list[Timeline], width: float) -> tuple[flo
     return left, right
 
 
-def _stretches(
-    episodes: list[Episode] | None, timed: bool, span: tuple[float, float]
-) -> list[tuple[float, float]]:
+def _stretches(episodes: list[Episode] | None, timed: bool, span: _Span) -> list[_Span]:
     """Where the episodes lie on the axis, from onset to clearing. A brief one is widened."""
     stretches = []
     for episode in episodes or ():

@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from datetime import timedelta, tzinfo
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from offby import Errors, Grouped
-from offby.inputs import numbers, times
-from offby.metrics import display
+from offby.inputs import coding, numbers, pairing, times
+from offby.inputs.batch import Batch
+from offby.inputs.periods import Period
+from offby.inputs.schema import FileOptions
+from offby.inputs.time_columns import TimeColumn
+from offby.metrics import display, plans
 from offby.metrics.catalogue import DEFAULTS
 from offby.plot.replay import Replay
-from offby.plot.sample import Floats, Sampler
+from offby.plot.sample import Sampler
 from offby.plot.timeline import Stepper
 from offby.plot.view import View
 from offby.summaries.accumulator import counted
+from offby.summaries.errors import Errors
+from offby.summaries.scores import Scores
 
 if TYPE_CHECKING:
     from offby.inputs.numbers import Column
-    from offby.metrics.plans import Choice
+    from offby.kernels.locks import Lock
     from offby.summaries.accumulator import OnInvalid
 
+MAX_SEGMENTS = 100_000
+_TIMES = times.VALID[0], times.VALID[-1]
 _QUANTILES = ("median_ae", "p95")
 
 
@@ -30,7 +38,8 @@ class Profile:
 
     `metrics` are tracked beside the defaults, and the first of them is the one drawn. `reference`
     and `tolerance` are those of `Drift`, but the reference is by default the first tenth of the
-    rows. A profile is for drawing: it is not merged or saved.
+    rows. `every` and `tz` are as for `offby.score`; by default the steps grow with the stream.
+    A profile is for drawing: it is not merged or saved.
 
     >>> profile = Profile()
     >>> profile.update_many([10, 20], [13, 16], t=[0, 3600])
@@ -40,19 +49,25 @@ class Profile:
 
     def __init__(
         self,
-        metrics: Choice = None,
+        metrics: plans.Choice = None,
         *,
         reference: int | Column | None = None,
         tolerance: float = 0.1,
         on_invalid: OnInvalid = "raise",
+        every: str | timedelta | None = None,
+        tz: str | tzinfo | None = None,
     ) -> None:
-        self._metrics = (*Errors(metrics).metrics, *DEFAULTS)
-        self._total = Errors([*self._metrics, *_QUANTILES], on_invalid=on_invalid)
-        self._segments = Grouped(Errors(self._metrics, on_invalid="skip"))
-        self._replay = Replay(reference, tolerance)
-        self._sampler = Sampler()
+        self.metrics = (*plans.plan(metrics).chosen, *DEFAULTS)
+        self._total = Errors([*self.metrics, *_QUANTILES], on_invalid=on_invalid)
+        self._segments = Scores(by="key", metrics=self.metrics, max_groups=MAX_SEGMENTS)
+        self._replay, self._sampler = Replay(reference, tolerance), Sampler()
         self._stepper: Stepper | None = None
-        self._rows = 0
+        self._period = Period("1d" if every is None else every, tz)
+        self._has_step, self._has_zone = every is not None, tz is not None
+
+    def locked(self) -> Lock:
+        """Return the lock, for a `with` block in which no other thread uses this profile."""
+        return self._total.locked()
 
     def update_many(
         self,
@@ -66,53 +81,55 @@ class Profile:
         """Add a batch: all of it, or none. Without `t`, the rows' order stands in for time."""
         y, p = numbers.column(y_true, "y_true"), numbers.column(y_pred, "y_pred")
         weights = None if w is None else numbers.column(w, "w")
-        with self._total.locked():
-            total = self._total.fresh()
-            total.update_many(y, p, weights)
-            ticks = self._read_times(t, len(y))
-            if key is not None:
-                self._segments.update_many(y, p, weights, key=key)
-            self._total.merge(total)
-            error = p - y if total.count == len(y) else self._valid_errors(y, p, weights)
-            self._sampler.add(p, error, np.ones(len(y)) if weights is None else weights)
-            self._follow(y, p, weights, error, ticks)
+        keys, time = () if key is None else (coding.column(key),), TimeColumn("t", FileOptions())
+        for name, column in {"y_pred": y_pred, "w": w, "key": key, "t": t}.items():
+            pairing.require_same_order(y_true, column, name)
+        ticks = None if t is None else time.read(t)
+        for name, read in {"t": ticks, "key": keys[0].codes if keys else None}.items():
+            if read is not None and len(read) != len(y):
+                raise ValueError(f"{name} has {len(read):,} values, but y_true has {len(y):,}")
+        self.add(Batch(y, (p,), weights, keys, ticks, time.zone, time.has_dates))
 
-    def _read_times(self, t: Column | None, n: int) -> NDArray[np.int64] | None:
-        if self._stepper and self._stepper.timed != (t is not None):
-            raise ValueError("t must be given with every batch, or with none")
-        if t is None:
-            return None
-        ticks = times.column(t, False)[0]
-        if len(ticks) != n:
-            raise ValueError(f"t has {len(ticks):,} values, but y_true has {n:,}")
-        if self._total.on_invalid == "raise" and not (dated := _are_dated(ticks)).all():
+    def add(self, batch: Batch) -> None:
+        """Add a batch that has one model and at most one column of keys."""
+        y, (p,), w, t = batch.y_true, batch.y_preds, batch.w, batch.t
+        is_counted = counted(self._total, y, p, w)
+        error = np.subtract(p, y, out=np.full(len(y), np.nan), where=is_counted)
+        is_dated = np.full(len(y), True) if t is None else t == t.clip(*_TIMES)
+        if self._total.on_invalid == "raise" and not is_dated.all():
             raise ValueError(
-                f"t[{dated.argmin()}] is missing or outside the years 1678 to 2262; "
+                f"t[{is_dated.argmin()}] is missing or outside the years 1678 to 2262; "
                 "on_invalid='skip' leaves such samples out of the timeline"
             )
-        return ticks
+        with self.locked():
+            stepper = self._stepper_for(batch)
+            if t is not None and batch.has_dates:
+                t = self._period.midnights(t)
+            stepper.add(replace(batch, t=t, has_dates=False))
+            if batch.keys:
+                self._segments.add(batch)
+            self._total.update_many(y, p, w)
+            self._sampler.add(p, error, np.ones(len(y)) if w is None else w)
+            self._replay.add(error[is_dated], None if t is None else t[is_dated])
 
-    def _valid_errors(self, y: Floats, p: Floats, w: Floats | None) -> Floats:
-        """Each row's error, or NaN where the totals left the row out."""
-        error = np.full(len(y), np.nan)
-        np.subtract(p, y, out=error, where=counted(self._total, y, p, w))
-        return error
-
-    def _follow(
-        self, y: Floats, p: Floats, w: Floats | None, error: Floats, ticks: NDArray[np.int64] | None
-    ) -> None:
-        self._stepper = self._stepper or Stepper(self._metrics, ticks is not None)
-        if ticks is not None and not (dated := _are_dated(ticks)).all():
-            y, p, error, ticks = y[dated], p[dated], error[dated], ticks[dated]
-            w = None if w is None else w[dated]
-        at = np.arange(self._rows, self._rows + len(y)) if ticks is None else ticks
-        self._stepper.add(y, p, w, at)
-        self._replay.add(error, ticks)
-        self._rows += len(y)
+    def _stepper_for(self, batch: Batch) -> Stepper:
+        """The first batch tells whether there are times, and in which zone."""
+        is_timed = batch.t is not None
+        if self._has_step and not is_timed:
+            raise ValueError("every= needs t")
+        if self._stepper is None:
+            if not self._has_zone:
+                self._period = Period(self._period.name, batch.zone)
+            every = self._period.name if self._has_step else None
+            self._stepper = Stepper(self.metrics, is_timed, every, self._period.tz)
+        elif self._stepper.timed != is_timed:
+            raise ValueError("t must be given with every batch, or with none")
+        return self._stepper
 
     def _view(self) -> View:
-        with self._total.locked():
-            view = View(self._total.to_dict(), segments=dict(self._segments.items()))
+        with self.locked():
+            view = View(self._total.to_dict(), self._total.plan, self._segments.rollup())
+            view.zone = self._period.zone
             view.timeline = self._stepper.read(self._total.count) if self._stepper else None
             view.sample = self._sampler.read()
             if (drift := self._replay.read()) is None:
@@ -125,11 +142,7 @@ class Profile:
 
     def __repr__(self) -> str:
         figures = self._total.to_dict()
-        return display.line("Profile", {name: figures[name] for name in ("count", "rmse", "bias")})
+        return display.line("Profile", {n: figures[n] for n in ("count", "rmse", "bias")}, {})
 
     def _repr_html_(self) -> str:
-        return display.table("Profile", "", [("", self._total.to_dict())])
-
-
-def _are_dated(ticks: NDArray[np.int64]) -> NDArray[np.bool_]:
-    return (ticks >= times.VALID.start) & (ticks < times.VALID.stop)
+        return display.table("Profile", "", [("", self._total.to_dict())], self._total.plan.records)

@@ -34,7 +34,7 @@ def distribution(source: Any, metric: str | None = None, *, width: float = style
     axes.set_xlim(edges[0], edges[-1])
     style.dress(axes, _ERROR, "share of rows")
     style.scale(axes.xaxis, 5 if style.is_narrow(width) else 10)
-    style.scale(axes.yaxis, 4, "mape")
+    style.scale(axes.yaxis, 4, "fraction")
     if len(samples) > 1:
         style.legend(figure, entries)
     return figure

@@ -13,7 +13,6 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, ScalarFormatter
 
-from offby.metrics import display
 from offby.plot import words
 
 INK, MUTED, GRID = "#1c2430", "#5c6675", "#e6e9ee"
@@ -78,16 +77,14 @@ def dress(axes: Axes, x: str = "", y: str = "") -> None:
     axes.tick_params(length=0, pad=5, labelsize=FONT_SIZE, colors=MUTED)
     axes.grid(axis="y", color=GRID, linewidth=0.8)
     axes.set_axisbelow(True)
-    axes.set_xlabel(x, color=MUTED, fontsize=FONT_SIZE)
-    axes.set_ylabel(y, color=MUTED, fontsize=FONT_SIZE)
-    for axis in (axes.xaxis, axes.yaxis):
+    for axis, title in ((axes.xaxis, x), (axes.yaxis, y)):
+        axis.set_label_text(title, PLAIN | {"color": MUTED})
         axis.get_offset_text().set(color=MUTED, fontsize=FONT_SIZE)
 
 
-def scale(axis: Axis, ticks: int, metric: str = "") -> None:
+def scale(axis: Axis, ticks: int, unit: str = "none") -> None:
     axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
-    is_fraction = display.figure(metric, 1.0).endswith("%")
-    axis.set_major_formatter(FuncFormatter(_percent) if is_fraction else _Thousands())
+    axis.set_major_formatter(FuncFormatter(_percent) if unit == "fraction" else _Thousands())
 
 
 def _percent(fraction: float, _: int) -> str:

@@ -1,15 +1,20 @@
 """Errors step by step, along time or along rows, in steps that grow with the stream."""
 
+from __future__ import annotations
+
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from offby import OVERFLOW, Errors, Grouped
 from offby.inputs import times
-from offby.plot.sample import Floats
+from offby.inputs.batch import Batch
+from offby.inputs.periods import Period
+from offby.metrics.plans import Choice
+from offby.summaries.scores import Scores
+from offby.summaries.time_rolling import TimeRolling
 
 MAX_STEPS = 200
 _FEWEST_STEPS = 12
@@ -18,10 +23,9 @@ _STRAY_SHARE = 0.01
 
 # Each length divides the next, so that longer steps are exact merges of shorter ones.
 _DURATIONS = "1ms 10ms 100ms 1s 5s 15s 1m 5m 15m 1h 3h 6h 12h 1d 1w 4w 12w 48w 240w"
-_TIME_LENGTHS = [times.duration(text, "step") for text in _DURATIONS.split()]
-_ROW_LENGTHS = [lead * 10**power for power in range(18) for lead in (1, 5)]
+# Without times, each row takes a millisecond.
+_ROW_DURATIONS = [f"{lead * 10**power}ms" for power in range(12) for lead in (1, 5)]
 _MONTH = 30.44 * 86400
-_MONDAY = times.duration("4d", "step")
 
 Figures = Mapping[str, Any]
 
@@ -38,6 +42,15 @@ class Timeline(NamedTuple):
     timed: bool = True
     left_out: int = 0
 
+    @staticmethod
+    def of(source: Scores | TimeRolling) -> Timeline | None:
+        """The steps that have rows, of a window or of one model that has no segments."""
+        is_table = isinstance(source, Scores)
+        rows = source.to_dicts() if isinstance(source, Scores) else source.history()
+        points = sorted((row["start"].timestamp(), row) for row in rows if row["count"])
+        step = getattr(source, "every" if is_table else "step")
+        return Timeline(dict(points), step) if points else None
+
     @property
     def length(self) -> float:
         """A step's seconds or rows. Calendar months get their mean length."""
@@ -47,69 +60,66 @@ class Timeline(NamedTuple):
             return int(self.step[:-2]) * _MONTH
         return times.duration(self.step, "step") / 1e6
 
+    @property
+    def counts(self) -> list[int]:
+        return [figures["count"] for figures in self.points.values()]
+
 
 class Stepper:
-    """At most `MAX_STEPS` steps. Their length depends on the rows alone, not on their order."""
+    """Steps of `every`, or else at most `MAX_STEPS`, whose length no order of the rows changes."""
 
-    def __init__(self, metrics: Sequence[str], timed: bool) -> None:
-        self.timed = timed
-        self._template = Errors(metrics, on_invalid="skip")
-        self._lengths = _TIME_LENGTHS if timed else _ROW_LENGTHS
-        self._origin = _MONDAY if timed else 0
-        self._steps: dict[int, Errors] = {}
+    def __init__(self, metrics: Choice, timed: bool, every: str | None, tz: str | None) -> None:
+        self.timed, self._rows = timed, 0
+        self._lengths = [every] if every else _DURATIONS.split() if timed else _ROW_DURATIONS
+        self._scores = Scores(every=self._lengths[0], tz=tz if timed else None, metrics=metrics)
 
-    def add(self, y_true: Floats, y_pred: Floats, w: Floats | None, at: NDArray[np.int64]) -> None:
-        """`at` is each row's time in microseconds, or its number."""
-        at = at - self._origin
-        # A few rows show most lengths to be too short, without a pass over all of them.
-        while len(np.unique(at[:: len(at) // 1000 + 1] // self._lengths[0])) > MAX_STEPS:
-            self._steps, self._lengths = _lengthened(self._steps, self._lengths)
-        while True:
-            batch = Grouped(self._template, MAX_STEPS)
-            batch.update_many(y_true, y_pred, w, key=at // self._lengths[0])
-            steps: dict[Any, Errors] = dict(batch.items())
-            if OVERFLOW not in steps and len(steps.keys() | self._steps.keys()) <= MAX_STEPS:
-                break
-            self._steps, self._lengths = _lengthened(self._steps, self._lengths)
-        for step, errors in steps.items():
-            self._steps.setdefault(step, self._template.fresh()).merge(errors)
+    def add(self, batch: Batch) -> None:
+        n = len(batch.y_true)
+        t = 1000 * np.arange(self._rows, self._rows + n) if batch.t is None else batch.t
+        # Adding a row to each of a million steps is slow, and a few rows show that it would be.
+        few = t[:: n // 10_000 + 1]
+        while self._is_crowded(len({*Period(self._lengths[0], self._scores.tz).starts(few)})):
+            self._lengthen()
+        self._scores.add(replace(batch, keys=(), t=t))
+        self._rows += n
+        while self._is_crowded(len(self._scores)):
+            self._lengthen()
 
     def read(self, count: int) -> Timeline | None:
         """Steps long enough to be read. `count` is the number of valid rows, timed or not."""
-        steps, lengths = _without_strays(self._steps), self._lengths
-        if not steps:
+        if (line := Timeline.of(self._scores)) is None:
             return None
-        while max(steps) - min(steps) >= MAX_STEPS or _is_noisy(steps, lengths):
-            steps, lengths = _lengthened(steps, lengths)
-        length, unit = lengths[0], 1e6 if self.timed else 1
-        points = {(k * length + self._origin) / unit: steps[k].to_dict() for k in sorted(steps)}
-        step = times.spell(length) if self.timed else f"{length:,}"
-        return Timeline(points, step, self.timed, count - sum(e.count for e in steps.values()))
+        if longer := self._lengths[1:]:
+            usual = self._scores.between(*_usual_span(line))
+            line = Timeline.of(usual) or line
+            for step in longer:
+                if not _is_better(coarser := Timeline.of(usual.rollup(every=step)) or line, line):
+                    break
+                line = coarser
+        left_out = count - sum(line.counts)
+        if self.timed:
+            return line._replace(left_out=left_out)
+        points = {float(round(1000 * start)): figures for start, figures in line.points.items()}
+        return Timeline(points, f"{round(1000 * line.length):,}", False, left_out)
+
+    def _is_crowded(self, n_steps: int) -> bool:
+        return n_steps > MAX_STEPS and len(self._lengths) > 1
+
+    def _lengthen(self) -> None:
+        self._scores, self._lengths = self._scores.rollup(every=self._lengths[1]), self._lengths[1:]
 
 
-def _lengthened(
-    steps: Mapping[int, Errors], lengths: list[int]
-) -> tuple[dict[int, Errors], list[int]]:
-    longer: dict[int, Errors] = {}
-    for step, errors in steps.items():
-        longer.setdefault(step // (lengths[1] // lengths[0]), errors.fresh()).merge(errors)
-    return longer, lengths[1:]
+def _is_better(coarser: Timeline, line: Timeline) -> bool:
+    """Whether the steps are too many, or hold few rows while longer ones still make a line."""
+    if round((max(line.points) - min(line.points)) / line.length) >= MAX_STEPS:
+        return True
+    return statistics.median(line.counts) < _ENOUGH_ROWS and len(coarser.points) >= _FEWEST_STEPS
 
 
-def _is_noisy(steps: Mapping[int, Errors], lengths: list[int]) -> bool:
-    """Whether the steps hold few rows, and longer ones would still make a line."""
-    if statistics.median(errors.count for errors in steps.values()) >= _ENOUGH_ROWS:
-        return False
-    return len(lengths) > 1 and len(_lengthened(steps, lengths)[0]) >= _FEWEST_STEPS
-
-
-def _without_strays(steps: Mapping[int, Errors]) -> dict[int, Errors]:
-    """Leaves out the few rows that are dated 1970, say, among this year's."""
-    order = sorted(step for step, errors in steps.items() if errors.count)
-    if not order:
-        return {}
-    counts = [steps[step].count for step in order]
-    levels = [_STRAY_SHARE, 1 - _STRAY_SHARE]
-    first, last = np.quantile(order, levels, weights=counts, method="inverted_cdf").tolist()
-    reach = 2 * (last - first + 1)
-    return {step: steps[step] for step in order if first - reach <= step <= last + reach}
+def _usual_span(line: Timeline) -> list[Any]:
+    """Bounds that leave out the few rows that are dated 1970, say, among this year's."""
+    starts, levels = list(line.points), [_STRAY_SHARE, 1 - _STRAY_SHARE]
+    first, last = np.quantile(starts, levels, weights=line.counts, method="inverted_cdf")
+    reach = 2 * (last - first) + 2.5 * line.length
+    bounds = round(1e6 * (first - reach)), round(1e6 * (last + reach))
+    return [times.to_datetime(t) if t in times.VALID else None for t in bounds]

@@ -2,39 +2,60 @@
 
 from __future__ import annotations
 
-import heapq
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from offby import OVERFLOW
-from offby.metrics.catalogue import DEFAULTS, describe
+from offby.inputs.keys import OVERFLOW, Key
+from offby.metrics.catalogue import describe
+from offby.metrics.plans import Plan
+from offby.metrics.record import Metric
+from offby.plot import words
 from offby.plot.sample import Sample
 from offby.plot.timeline import Figures, Timeline
-from offby.summaries.summary import Summary
+from offby.summaries.scores import Scores
 
 if TYPE_CHECKING:
     from offby.inference import Drift, Episode
 
 FEWEST_SEGMENT_ROWS = 30
-_COUNTS = ("count", "skipped", "late", "zero_targets")
 
 
 @dataclass
 class View:
-    """`episodes` is None where drift was not judged, and `drift_note` may say why."""
+    """`table` is by segment alone, and `recent` has the figures of a monitor's window.
+
+    `episodes` is None where drift was not judged, and `drift_note` may say why.
+    """
 
     figures: Figures
+    plan: Plan | None = None
+    table: Scores | None = None
     timeline: Timeline | None = None
-    segments: Mapping[Any, Any] = field(default_factory=dict)
+    zone: tzinfo = UTC
     sample: Sample | None = None
     episodes: list[Episode] | None = None
     drift_note: str | None = None
+    recent: Figures | None = None
 
     @property
-    def metrics(self) -> list[str]:
-        return [name for name in self.figures if name not in _COUNTS]
+    def metrics(self) -> tuple[str, ...]:
+        return self.plan.names if self.plan else ()
+
+    def record(self, name: str) -> Metric:
+        return (self.plan and self.plan.records.get(name)) or describe(name)
+
+    def title(self, name: str) -> str:
+        """The record's, unless it stands for a whole family, as for p95 or huber:5."""
+        record = self.record(name)
+        return words.label(record.title if record.name == name else name)
+
+    def amount(self, name: str, figures: Figures | None = None) -> str:
+        """A figure of the whole, or of some part."""
+        return words.amount((figures or self.figures)[name], self.record(name))
 
     def take_drift(self, drift: Drift) -> None:
         if drift.learning and not drift.episode_count:
@@ -42,38 +63,42 @@ class View:
         else:
             self.episodes, self.drift_note = drift.episodes, drift.warning
 
-    def worst_segments(self, k: int, metric: str) -> list[tuple[Any, Figures]]:
+    @cached_property
+    def segments(self) -> dict[Key, Figures]:
+        rows = self.table.to_dicts() if self.table and self.table.by else []
+        return {_whole(row["key"]): row for row in rows}
+
+    def worst_segments(self, k: int, metric: str) -> list[tuple[Key, Figures]]:
         """The segments that are too small to judge are left out, unless all of them are."""
-        segments = {key: part for key, part in self.segments.items() if key is not OVERFLOW}
-        large = {key: part for key, part in segments.items() if part.count >= FEWEST_SEGMENT_ROWS}
-        values = {key: _read(part, metric) for key, part in (large or segments).items()}
-        defined = (key for key, value in values.items() if not math.isnan(value))
-        worst = heapq.nlargest(k, defined, key=lambda key: describe(metric).badness(values[key]))
-        return [(key, segments[key].to_dict()) for key in worst]
+        sizes = {key: row["count"] for key, row in self.segments.items() if key is not OVERFLOW}
+        least = FEWEST_SEGMENT_ROWS if max(sizes.values(), default=0) >= FEWEST_SEGMENT_ROWS else 1
+        if self.table and sizes:
+            order = [_whole(key) for key, _ in self.table.worst(k + 1, metric, min_count=least)]
+        else:  # those of an `Intervals`, which keeps no row of sums
+            large = [key for key, size in sizes.items() if size >= least]
+            order = sorted(large, key=lambda key: -self.segments[key][metric])
+        return [(key, self.segments[key]) for key in order if key in sizes][:k]
 
 
-def _read(segment: Any, metric: str) -> float:
-    return segment.get(metric) if isinstance(segment, Summary) else float(segment.to_dict()[metric])
+def _whole(key: Key) -> Key:
+    """One part stands for itself, and so do the parts of the overflow group."""
+    while isinstance(key, tuple) and (len(key) == 1 or OVERFLOW in key):
+        key = key[0]
+    return key
 
 
-def choose_metric(views: Mapping[str, View], metric: str | None) -> str:
-    """`metric` if every model has it. By default RMSE, or the first of the user's own choice."""
-    first, *others = (view.metrics for view in views.values())
-    shared = [name for name in first if all(name in metrics for metrics in others)]
-    if not shared:
+def ranked(views: Mapping[str, View], metric: str | None) -> tuple[dict[str, View], str]:
+    """The models, best first, and the metric that ranks them. An undefined figure is the worst."""
+    first, *others = views.values()
+    shared = [name for name in first.metrics if all(name in view.metrics for view in others)]
+    if not (shared and first.plan):
         raise ValueError("there is no metric that every model tracks")
-    if metric is None:
-        return "rmse" if tuple(shared[: len(DEFAULTS)]) == DEFAULTS else shared[0]
-    if metric not in shared:
-        raise ValueError(f"{metric!r:.60} is not tracked; choose from {', '.join(shared)}")
-    return metric
-
-
-def ranked(views: Mapping[str, View], metric: str) -> dict[str, View]:
-    """Best first. An undefined figure is the worst."""
+    chosen = metric or (first.plan.headline if first.plan.headline in shared else shared[0])
+    if chosen not in shared:
+        raise ValueError(f"{chosen!r:.60} is not tracked; choose from {', '.join(shared)}")
 
     def badness(name: str) -> float:
-        value = views[name].figures[metric]
-        return math.inf if math.isnan(value) else describe(metric).badness(value)
+        value = views[name].figures[chosen]
+        return math.inf if math.isnan(value) else first.record(chosen).badness(value)
 
-    return {name: views[name] for name in sorted(views, key=badness)}
+    return {name: views[name] for name in sorted(views, key=badness)}, chosen

@@ -1,36 +1,15 @@
-"""Metrics, keys and steps in words, for the charts and the page around them."""
+"""Figures, keys and steps in words, for the charts and the page around them."""
 
 import re
 
 from offby.metrics import display
-from offby.metrics.catalogue import describe
+from offby.metrics.record import Metric
 
-_TITLES = {
-    "r2": "R²",
-    "smape": "sMAPE",
-    "median_ae": "median error",
-    "std": "std of error",
-    **{name: name.upper() for name in ("mse", "rmse", "mae", "mape", "wape", "nrmse")},
-    **{name: name.upper() for name in ("msle", "rmsle")},
-}
 _UNITS = {"us": "microsecond", "ms": "millisecond", "s": "second", "m": "minute", "h": "hour"}
 _UNITS |= {"d": "day", "w": "week", "mo": "month", "": "row"}
 
 
-def title(metric: str) -> str:
-    """
-    >>> title("rmse"), title("max_error"), title("p95")
-    ('RMSE', 'max error', 'p95')
-    """
-    return _TITLES.get(metric, label(metric.replace("_", " ")))
-
-
-def is_loss(metric: str) -> bool:
-    """Whether zero is the ideal, as against R², say."""
-    return describe(metric).better != "higher"
-
-
-def amount(value: float, metric: str = "") -> str:
+def amount(value: float, metric: Metric | str = "") -> str:
     """A figure, with a true minus sign."""
     return re.sub("^-", "\N{MINUS SIGN}", display.figure(metric, value))
 
