@@ -261,3 +261,10 @@ from offby.inputs.reading import read_batches, Schema
 list(read_batches({"y_true": [1], "y_pred": [2], "t": ["2024-01-02"]}, Schema(time="t")))
 print(*{"duckdb", "pyarrow", "pandas", "polars"} & {*sys.modules})"""
     assert python(code).strip() == ""
+
+
+def test_a_table_may_have_no_rows(door):
+    numbers, t = pa.array([], pa.float64()), pa.array([], pa.timestamp("us"))
+    data = door(y_true=numbers, y_pred=numbers, shop=pa.array([], pa.string()), t=t)
+    batches = read_batches(data, Schema(by=("shop",), time="t"))
+    assert sum(len(batch.y_true) + len(batch.t) for batch in batches) == 0
