@@ -325,7 +325,7 @@ def test_each_parquet_file_keeps_its_own_columns_and_types(tmp_path):
         pq.write_table(pa.table(table), tmp_path / f"{i}.parquet")
     assert rows(tmp_path / "*.parquet", Schema("y", ("Y",), by=("route",))) == [
         *[(1, 2, 7), (3, 4, None), (5, 6, 8), (7, 8, -9)],
-        *[(0.25, 0.5, "07"), (0.1, 1.5, "1.0")],
+        *[(0.25, 0.5, "07"), (0.1, 1.5, 1)],
     ]
 
 

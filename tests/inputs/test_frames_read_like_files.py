@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from offby.inputs import times
+from offby.inputs.files.database import Database
 from offby.inputs.reading import is_paths, read_batches
 from offby.inputs.schema import FileOptions, Schema
 
@@ -105,6 +106,26 @@ def test_a_number_is_the_same_at_every_door(door, column, expected):
     )
 
 
+@pytest.mark.parametrize(
+    ("cell", "key"),
+    [
+        *[(cell, cell) for cell in (True, 0.5, NOON.date(), NOON, NOON.replace(tzinfo=None))],
+        *[(7.0, 7), (np.float32(0.1), 0.1), (Decimal("7.00"), 7), (timedelta(minutes=1), 60)],
+    ],
+    ids=repr,
+)
+def test_a_key_is_the_same_at_every_door(door, cell, key):
+    if door.name == "dict" and type(cell) is np.float32:
+        key = float(cell)  # the test's own conversion has widened it
+    data = door(y_true=[1, 2], y_pred=[1, 2], shop=[cell, None])
+    assert keys(one(data, Schema(by=("shop",))).keys[0]) == [key, None]
+
+
+def test_the_number_of_threads_holds_for_files(monkeypatch):
+    monkeypatch.setenv("OFFBY_THREADS", "3")
+    assert Database().rows("SELECT current_setting('threads')") == [(3,)]
+
+
 SECONDS = int(NOON.timestamp())
 TIMES = [
     *[(SECONDS * scale, None, NOON, False) for scale in (1, 1.0, 10**3, 10**6, 10**9)],
@@ -170,8 +191,9 @@ def test_a_pandas_period_is_its_start(form, freq, tmp_path):
     data = frame.astype(object) if form == "objects" else frame
     if form in ("arrow", "parquet"):
         data = DOORS[form](pa.Table.from_pandas(frame), tmp_path)
-    batch = one(data, Schema(time="t"))
+    batch = one(data, Schema(time="t", by=("t",)))
     assert moments(batch) == [datetime(2024, 1, 1, tzinfo=UTC), None]
+    assert keys(batch.keys[0]) == [str(frame.t[0]), None]
     assert batch.has_dates == (freq != "h")
 
 
@@ -223,7 +245,7 @@ def test_small_chunks_are_joined(form):
         ({"day": ["soon"]}, ValueError, r"day\[0\] is 'soon'.*time_format="),
         ({"day": [True]}, TypeError, r"day\[0\] must be"),
         ({"day": 5}, TypeError, "day must be a column"),
-        ({"shop": [{}]}, TypeError, "shop"),
+        ({"shop": [{}]}, ValueError, "shop"),
     ],
 )
 def test_an_error_names_the_users_column(columns, error, message):

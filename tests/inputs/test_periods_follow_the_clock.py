@@ -70,6 +70,13 @@ def test_pieces_are_periods_cut_at_months(every, tz):
     )
 
 
+def test_threads_share_a_long_column(monkeypatch):
+    monkeypatch.setenv("OFFBY_THREADS", "3")
+    t = np.repeat(QUARTER_HOURS, 16)
+    codes, starts, _ = Period("1d").pieces(t)
+    assert np.array_equal(np.array(starts)[codes], t // DAY * DAY)
+
+
 def test_the_repeated_hour_is_two_periods():
     t = ticks("2024-11-03T05:30Z", "2024-11-03T06:30Z")
     hours, quarters = Period("1h", "America/New_York"), Period("6h", "America/New_York")

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.inputs import coding
+from offby.inputs import arrow, coding
 from offby.inputs.coding import Coded
+from offby.inputs.text import option
 
 Floats = NDArray[np.float64]
 
@@ -31,9 +32,14 @@ class Batch:
     has_text_keys: bool = False
 
 
-def segments(cells: Any, padding: str = "") -> Coded:
+def segments(cells: Any, name: str, padding: str = "") -> Coded:
     """Empty text is missing, as it must be in CSV. Each name is tidied once, not each row."""
-    coded = codes, found, base = coding.column(cells)
+    if str(getattr(cells, "type", "")) == "month_day_nano_interval":
+        cells = arrow.to_numbers(cells)
+    try:
+        coded = codes, found, base = coding.column(list(cells) if type(cells) is tuple else cells)
+    except TypeError as error:
+        raise ValueError(f"{name} cannot be used for {option('by')}: {error}") from None
     if not isinstance(found, list) or not (padding or "" in found):
         return coded
     names = [key.strip(padding) or None if isinstance(key, str) else key for key in found]

@@ -8,9 +8,7 @@ import numpy as np
 
 from offby.inputs import names, numbers, pairing
 from offby.inputs.batch import Batch, Floats, segments
-from offby.inputs.coding import Coded
 from offby.inputs.schema import FileOptions, Schema
-from offby.inputs.text import option
 from offby.inputs.time_columns import TimeColumn
 
 Columns = dict[str, numbers.Column]
@@ -22,7 +20,7 @@ def read(data: Any, schema: Schema, options: FileOptions) -> Generator[Batch, No
     time = TimeColumn(schema.time or "", options)
     for columns in _parts(data, schema):
         y_true, *others = [_numbers(columns[name], name, options) for name in schema.numbers]
-        keys = tuple(_keys(columns[name], name) for name in schema.by)
+        keys = tuple(segments(columns[name], name) for name in schema.by)
         t = None if schema.time is None else time.read(columns[schema.time])
         read = [*others, *(key.codes for key in keys), *([] if t is None else [t])]
         for name, column in zip([*schema.numbers[1:], *schema.by, schema.time], read, strict=False):
@@ -41,13 +39,6 @@ def _numbers(values: numbers.Column, name: str, options: FileOptions) -> Floats:
     column = numbers.column(values, name)
     codes = options.missing_codes
     return np.where(np.isin(column, codes), np.nan, column) if codes else column
-
-
-def _keys(values: numbers.Column, name: str) -> Coded:
-    try:
-        return segments(list(values) if isinstance(values, tuple) else values)
-    except TypeError as error:
-        raise TypeError(f"{name} cannot be used for {option('by')}: {error}") from None
 
 
 def _is(data: Any, module: str, kind: str) -> bool:

@@ -10,7 +10,7 @@ from offby.inputs import coding, times, zones
 from offby.inputs.coding import Coded
 from offby.inputs.text import option
 from offby.inputs.zones import Clock, Ticks
-from offby.kernels import micros
+from offby.kernels import micros, threads
 
 # The key of the rows that have no time. It is part of the saved format.
 NO_TIME = -(2**62)
@@ -19,7 +19,7 @@ _HOUR = 3_600_000_000
 _DAY = 24 * _HOUR
 _WEEK = 7 * _DAY
 _CALENDAR = re.compile(r"([1-9][0-9]{0,3}) ?(mo)|([1-9][0-9]?) ?(y)", re.ASCII)
-_BLOCK = 2**20  # rows; other threads get a turn between blocks
+_LEAST_SHARE = 2**19  # rows that are worth a thread
 
 
 class Period:
@@ -91,8 +91,11 @@ class Period:
         grid = np.arange((last - first >> shift) + 1) << shift
         guesses = (edges.searchsorted(first + grid, "right") - 1).astype(np.int32)
         codes = np.empty(len(ticks), np.int32)
-        for i in range(0, len(ticks), _BLOCK):
-            micros.locate(ticks[i : i + _BLOCK], edges, guesses, shift, codes[i : i + _BLOCK])
+        threads.share(
+            lambda i, j: micros.locate(ticks[i:j], edges, guesses, shift, codes[i:j]),
+            len(ticks),
+            _LEAST_SHARE,
+        )
         return Coded(codes, [*starts.tolist(), NO_TIME])
 
     def _all_pieces(self, clock: Clock, first: int, last: int) -> Ticks:
@@ -139,6 +142,8 @@ class Period:
 
 
 def _extremes(ticks: Ticks, valid: range) -> tuple[int, int]:
-    blocks = (ticks[i : i + _BLOCK] for i in range(0, len(ticks) or 1, _BLOCK))
-    firsts, lasts = zip(*(micros.extremes(b, valid[0], valid[-1]) for b in blocks), strict=True)
+    found = threads.share(
+        lambda i, j: micros.extremes(ticks[i:j], valid[0], valid[-1]), len(ticks), _LEAST_SHARE
+    )
+    firsts, lasts = zip(*found, strict=True)
     return min(firsts), max(lasts)

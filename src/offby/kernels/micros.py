@@ -61,10 +61,12 @@ def extremes(column: Any, least: int, most: int) -> tuple[int, int]:
     """The first and last of the times from `least` to `most`. With none, these two swapped."""
     ticks, n = native.integers(column), len(column)
     first, last = most, least
+    thread = native.let_go()
     for i in range(n):
         t = ticks[i]
         first = min(first, t if t >= least else most)
         last = max(last, t if t <= most else least)
+    native.take_back(thread)
     return first, last
 
 
@@ -77,6 +79,7 @@ def locate(column: Any, edges: Any, guesses: Any, shift: int, codes: Any) -> Non
     guess, out = native.small_integers(guesses), native.small_integers(codes)
     beyond = len(edges) - 1
     first, stop = edge[0], edge[beyond]
+    thread = native.let_go()
     for i in range(n):
         t, code = ticks[i], beyond
         if first <= t < stop:
@@ -85,3 +88,4 @@ def locate(column: Any, edges: Any, guesses: Any, shift: int, codes: Any) -> Non
             while t >= edge[code + 1]:
                 code += 1
         out[i] = code
+    native.take_back(thread)

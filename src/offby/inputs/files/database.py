@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from offby.kernels import threads
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -41,7 +43,9 @@ def literals(texts: Iterable[str]) -> str:
 class Database:
     def __init__(self) -> None:
         self._helper = ThreadPoolExecutor(1)
-        connection = self._helper.submit(duckdb.connect, config=_SETTINGS)
+        connection = self._helper.submit(
+            duckdb.connect, config=_SETTINGS | {"threads": threads.count()}
+        )
         importlib.import_module("pyarrow")  # the two take equally long, and can share the time
         self._connection = connection.result()
         self._connection.execute(

@@ -71,7 +71,9 @@ class Parquet(Source):
             return self._periods(name, arrow.to_numpy(cells))
         if kind.startswith("duration"):
             return cells.view(pa.type_for_alias(kind))
-        return cells.cast(pa.timestamp("us", zone)) if (zone := self.zone(name)) else cells
+        return (
+            cells.cast(pa.timestamp(cells.type.unit, zone)) if (zone := self.zone(name)) else cells
+        )
 
     def ticks(self, name: str, times: Floats, unit: str | None) -> Ticks:
         if unit != "period":

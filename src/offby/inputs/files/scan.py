@@ -24,8 +24,10 @@ from offby.inputs.times import VALID
 if TYPE_CHECKING:
     import pyarrow as pa
 
+# Other types, such as lists, are keys as text.
 _KEY_TYPE = re.compile(
-    r"U?(TINYINT|SMALLINT|INTEGER|BIGINT)|BOOLEAN|(period|duration|TIMESTAMP.* IN).*"
+    r"(U?(TINYINT|SMALLINT|INTEGER|BIGINT)|BOOLEAN|FLOAT|DOUBLE|DATE|INTERVAL"
+    r"|(DECIMAL|TIMESTAMP|period|duration).*)(?<!\[])"
 )
 _WHOLE_ROW = -1
 _LEAST_ROWS = 4096
@@ -157,8 +159,10 @@ class Scan:
 
     def _batch(self, values: list[Any], record_batch: pa.RecordBatch, has_dates: bool) -> Batch:
         source, schema = self._source, self._source.schema
-        cells = (source.keys(name, record_batch[f"k{i}"]) for i, name in enumerate(schema.by))
-        keys = tuple(segments(column, source.padding) for column in cells)
+        keys = tuple(
+            segments(source.keys(name, record_batch[f"k{i}"]), name, source.padding)
+            for i, name in enumerate(schema.by)
+        )
         self._segments = math.prod(len(column.keys) for column in keys)
         return Batch(
             y_true=values[0],
