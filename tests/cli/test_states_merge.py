@@ -164,3 +164,29 @@ def test_every_kind_of_state_is_shown_and_merged_or_refused(cli, path):
     assert not any(isinstance(value, dict) for row in rows for value in row.values())
     twice = cli("merge", path, path, "--json")
     assert len(twice.rows) == len(rows) if twice.code == 0 else "merge" in twice.error
+
+
+def test_windows_show_their_late_rows(cli, write):
+    window, columns = offby.TimeRolling("1h"), {"y_true": [0] * 3, "y_pred": [1, 2, 3]}
+    segments, t = offby.Grouped(window), [9000, 9000, 0]
+    window.update_many(**columns, t=t)
+    segments.update_many(**columns, t=t, key=["a", "b", "a"])
+    [row] = cli("merge", write("a.state", offby.dumps(window)), "--json").rows
+    assert (list(row), row["count"], row["late"]) == (list(window.to_dict()), 2, 1)
+    path = write("b.state", offby.dumps(segments))
+    assert {row["key"]: row["late"] for row in cli("merge", path, "--json").rows} == {
+        "a": 1,
+        "b": 0,
+    }
+    header, _, total = cli("merge", path).out.splitlines()[-3:]
+    assert dict(zip(header.split(), total.split(), strict=True))["late"] == "1"
+
+
+def test_a_users_metric_is_shown_in_its_unit_and_the_library_merges_its_files(cli, write):
+    over = offby.Metric("over", lambda y_true, y_pred: y_pred > y_true, unit="fraction")
+    rows = {"y_true": [1, 1], "y_pred": [0, 2]}
+    paths = [write(name, offby.dumps(offby.score(rows, metrics=over))) for name in "ab"]
+    assert "50%" in cli("merge", *paths).out
+    merged = offby.merge_files(paths, metrics=[over])
+    merged.update({"y_true": [1], "y_pred": [5]})
+    assert merged.total().get("over") == 0.6

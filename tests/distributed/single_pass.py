@@ -78,3 +78,20 @@ def _assert_same(result, expected):
         return
     for mine, theirs in parts:
         _assert_same(mine, theirs)
+
+
+OVER = offby.Metric("over", lambda y_true, y_pred: y_pred > y_true)
+SCORINGS = {
+    "total": {},
+    "overflow": {"pred": ["y_pred", "rival"], "by": ["route", "gate"], "max_groups": 4},
+    "one column overflows": {"by": "gate", "weight": "w", "max_groups": 2},
+    "steps": {"by": "route", "time": "t", "every": "1h", "metrics": ["p95", OVER]},
+}
+
+
+def assert_same_scores(result, frame, settings):
+    """Both are then fed again, which needs the function of a user's metric."""
+    expected = offby.score(frame, **settings)
+    for scores in (result, expected):
+        scores.update(frame[:9])
+    pd.testing.assert_frame_equal(result.to_frame(), expected.to_frame(), rtol=1e-11)

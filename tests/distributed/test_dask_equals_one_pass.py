@@ -6,7 +6,15 @@ import pytest
 
 import offby
 import offby.river
-from tests.distributed.single_pass import CASES, SKIP, assert_single_pass, table
+from tests.distributed.single_pass import (
+    CASES,
+    OVER,
+    SCORINGS,
+    SKIP,
+    assert_same_scores,
+    assert_single_pass,
+    table,
+)
 
 dd = pytest.importorskip("dask.dataframe")
 score = pytest.importorskip("offby.dask").score
@@ -18,6 +26,35 @@ def test_threads(case, partitions):
     (template, columns), frame = CASES[case], table()
     result = score(dd.from_pandas(frame, partitions), template=template, **columns)
     assert_single_pass(result, template, frame, columns)
+
+
+@pytest.mark.parametrize("partitions", [1, 40])
+@pytest.mark.parametrize("case", SCORINGS)
+def test_offby_score_takes_a_dask_frame(case, partitions):
+    result = offby.score(dd.from_pandas(table(), partitions), **SCORINGS[case])
+    assert_same_scores(result, table(), SCORINGS[case])
+
+
+def test_the_columns_zone_and_the_spelling_of_missing_values_hold():
+    frame = table().fillna({"y_pred": -999}).assign(t=table().t.dt.tz_convert("America/Denver"))
+    settings = {"time": "t", "every": "1d", "missing": -999}
+    result = offby.score(dd.from_pandas(frame, 3), **settings)
+    assert result.tz == "America/Denver"
+    assert_same_scores(result, frame, settings)
+
+
+def test_check_and_report_take_a_dask_frame():
+    parts = dd.from_pandas(table(), 3)
+    assert offby.check(parts, table(), 0, by="route").ok
+    assert not offby.check(parts.assign(y_pred=parts.rival), parts).ok
+    page = offby.report(parts, None, pred=["rival", "y_pred"], by="route", time="t")
+    assert page.headline.startswith("y_pred has") and "RMSE per day" in page.html
+    assert "Not judged: the rows of a Dask" in page.html
+
+
+def test_scoring_a_frame_loads_no_adapter(python):
+    code = "import sys, offby; offby.score({'y_true': [1], 'y_pred': [2]}); print(*sys.modules)"
+    assert not {"dask", "pyspark", "offby.shards"} & set(python(code).split())
 
 
 def test_the_table_has_late_rows_and_overflow():
@@ -86,6 +123,9 @@ def test_river_metrics_and_comparisons_are_templates_too():
         ({"y_true": ["y_true", "rival"]}, ValueError, "need a MultiOutput"),
         ({"y_true": ["y_true", "w"], "template": offby.MultiOutput()}, ValueError, "2 columns"),
         ({"template": offby.TimeRolling("1h")}, TypeError, "cannot be fed y_true, y_pred: .* t"),
+        ({"template": offby.Scores(), "key": "route"}, ValueError, "names its own columns"),
+        ({"template": offby.Scores(by="shop")}, ValueError, "no column 'shop'"),
+        ({"missing": -999}, TypeError, "needs a Scores"),
         ({"key": "route"}, TypeError, "cannot be fed y_true, y_pred, key"),
     ],
 )
@@ -133,3 +173,10 @@ def test_a_worker_killed_in_mid_run_loses_and_repeats_nothing(cluster, tmp_path)
     assert len(workers) == 2
     assert int(Path(marker).read_text()) in workers
     assert_single_pass(result, template, frame, columns)
+
+
+def test_a_users_metric_reaches_other_processes(cluster):
+    parts, template = dd.from_pandas(table(), 20), offby.Grouped(offby.Errors(OVER, **SKIP))
+    assert_same_scores(offby.score(parts, **SCORINGS["steps"]), table(), SCORINGS["steps"])
+    result = score(parts, template=template, key="route")
+    assert_single_pass(result, template, table(), {"key": "route"})

@@ -6,7 +6,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import offby
-from tests.distributed.single_pass import CASES, assert_single_pass, table
+from tests.distributed.single_pass import (
+    CASES,
+    SCORINGS,
+    assert_same_scores,
+    assert_single_pass,
+    table,
+)
 
 pytest.importorskip("pyspark")
 score = pytest.importorskip("offby.spark").score
@@ -30,6 +36,12 @@ def test_local_spark(spark, case, partitions):
     (template, columns), frame = CASES[case], table()
     result = score(partitioned(spark, frame, partitions), template=template, **columns)
     assert_single_pass(result, template, frame, columns)
+
+
+@pytest.mark.parametrize("case", ["overflow", "steps"])
+def test_offby_score_takes_a_spark_frame_whatever_the_sessions_zone(spark, case):
+    result = offby.score(partitioned(spark, table(), 3), **SCORINGS[case])
+    assert_same_scores(result, table(), SCORINGS[case])
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def changes(
     tolerance: float,
     n_segments: int = 0,
 ) -> Iterator[Change]:
-    """Each metric's change. Those in `gated` get a verdict: "ok", "worse" or "unsure".
+    """Each metric's change. Those in `gated` get a verdict: "ok", "worse", "unsure" or "new".
 
     The total is judged by its estimate. One of `n_segments` is "worse" only when chance, given
     that many tries, cannot explain it.
@@ -62,6 +62,7 @@ def changes(
                 surely, _ = _bounds(worsening, noise.get(name, math.nan), risk)
             limit = tolerance + 1e-12  # rounding alone fails nothing
             verdict = "worse" if surely > limit else "ok" if worsening <= limit else "unsure"
+            verdict = verdict if reference.errors.count else "new"
         values = reference.errors.get(name), current.errors.get(name)
         yield Change(name, *values, worsening, low, high, verdict)
 
@@ -86,7 +87,7 @@ def _relative_errors(side: Measured) -> dict[str, float]:
     if side.intervals is not None:
         estimates: dict[str, Any] = side.intervals.to_dict()
         for name, error in side.intervals.standard_errors().items():
-            found[name] = error and error / estimates[name]
+            found[name] = error / (estimates[name] or 1)
         found["mse"] = 2 * found["rmse"]
     elif errors.weight == errors.count >= MIN_ROWS and {"mae", "rmse"} <= {*errors.metrics}:
         # Sums keep no order, so this takes the rows to be independent.

@@ -76,7 +76,9 @@ class Verdict:
 
     def _conclusion(self) -> str:
         def segments(verdict: str) -> str:
-            n = len({row["key"] for row in self._rows if "key" in row and _word(row) == verdict})
+            n = len(
+                {row["key"] for row in self._rows if "key" in row and row["verdict"] == verdict}
+            )
             return f"{n:,} segment{'s' * (n > 1)}" if n else ""
 
         limit = f"the tolerance of {100 * self.tolerance:g}%"
@@ -100,16 +102,12 @@ class Verdict:
                 *(format_value(record, row[side]) for side in ("reference", "current")),
                 _share(row["worsening"]),
                 "" if math.isnan(low) else f"{_share(low)} to {_share(high)}",
-                _word(row),
+                row["verdict"] or "",
             ]
 
         titles = [" / ".join(self.by) if name == "key" else name for name in labels]
         header = [*titles, *counts, "reference", "current", "worse by", "95% interval", "verdict"]
         return format_table(header, map(line, rows), len(labels))
-
-
-def _word(row: Row) -> str:
-    return (row["verdict"] or "") if row["reference_count"] else "new"
 
 
 def _urgency(row: Row) -> tuple[bool, float]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from offby import Errors, Grouped, Scores
 from offby.inference import Comparison, Drift
@@ -20,17 +20,8 @@ from offby.summaries.scoring import distributed_by, filled
 from offby.summaries.state_files import content, files_of, saved_in
 from offby.summaries.summary import Summary
 
+_COLUMNS = ("true", "pred", "weight", "by", "time")
 _LOSSES: dict[str, Any] = {"rmse": "squared", "mse": "squared", "mae": "absolute"}
-
-
-class Request(NamedTuple):
-    """The arguments of `offby.report`. `settings` has those of `Profile` that were given."""
-
-    schema: Schema
-    options: FileOptions
-    names_models: bool
-    metrics: plans.Choice
-    settings: dict[str, Any]
 
 
 @dataclass
@@ -51,38 +42,41 @@ class Report:
     paths: Sequence[str] = ()
 
 
-def gather(data: Any, request: Request) -> Report:
-    asked = () if request.metrics is None else plans.plan(request.metrics).names
-    if (saved := saved_in(data, request.metrics)) is None:
-        report = _from_data(data, request)
+def gather(data: Any, options: FileOptions, metrics: plans.Choice, given: dict[str, Any]) -> Report:
+    """`given` has the other arguments of `offby.report`, of those that are not None."""
+    asked = () if metrics is None else plans.plan(metrics).names
+    if (saved := saved_in(data, metrics)) is None:
+        report = _from_data(data, options, metrics, given)
     else:
-        report = _from_state(saved, request)
+        report = _from_state(saved, given)
     if any(view.metrics for view in report.views.values()):
         for name in reversed(asked or [None]):  # each must be tracked, and the first one ranks
             views, report.metric = ranked(report.views, name)
         report.views, report.asked = views, asked or [str(report.metric)]
     elif asked:
         raise ValueError(f"no metric can be chosen: the state holds {report.holds}")
-    if "tz" in request.settings:
-        for view in report.views.values():
-            view.zone = zones.named(zones.name_of(request.settings["tz"]))
+    for view in report.views.values() if "tz" in given else ():
+        view.zone = zones.named(zones.name_of(given["tz"]))
     report.paths = files_of(data)
     return report
 
 
-def _from_data(data: Any, request: Request) -> Report:
-    schema, options, _, metrics, settings = request
+def _from_data(data: Any, options: FileOptions, metrics: Any, given: dict[str, Any]) -> Report:
+    columns = {name: given[name] for name in given if name in _COLUMNS}
+    schema, settings = Schema.of(**columns), {n: given[n] for n in given if n not in _COLUMNS}
     if "every" in settings and schema.time is None:
         raise ValueError(f"{_flag('every')} needs {_flag('time')}, as in {option('time', 't')}")
     if len(schema.preds) > MAX_MODELS:
         raise ValueError(f"a report takes at most {MAX_MODELS} models; offby score takes more")
     profiles = {name: Profile(metrics, on_invalid="skip", **settings) for name in schema.preds}
-    columns: dict[str, Any] = {n: getattr(schema, n) for n in ("true", "weight", "by", "time")}
     columns["metrics"] = profiles[schema.preds[0]].metrics
     if distributed_by(data):  # its rows stay where they are, so there are only sums to draw
         every = schema.time and settings.get("every", "1d")
-        empty = Scores(schema.preds, **columns, every=every, tz=settings.get("tz"))
-        return Report(views_of(filled(empty, data, options)), schema.by, None, schema)
+        empty = Scores(**columns, every=every, tz=settings.get("tz"))
+        views = views_of(filled(empty, data, options))
+        note = "the rows of a Dask or Spark frame are not collected"
+        views = {name: replace(view, drift_note=note) for name, view in views.items()}
+        return Report(views, schema.by, None, schema)
 
     loss, comparison = _LOSSES.get(plans.plan(metrics).headline), None
     if loss and schema.preds[1:]:
@@ -94,24 +88,17 @@ def _from_data(data: Any, request: Request) -> Report:
         if comparison:
             comparison.update_many(batch.y_true, batch.y_preds, batch.w)
 
-    segments = filled(
-        Scores(schema.preds, **columns, max_groups=MAX_SEGMENTS), data, options, watch
-    )
-    views = {
-        model: replace(v, table=segments.select(model)) for model, v in views_of(profiles).items()
-    }
+    table = filled(Scores(**columns, max_groups=MAX_SEGMENTS), data, options, watch)
+    views = {name: replace(v, table=table.select(name)) for name, v in views_of(profiles).items()}
     return Report(views, schema.by, comparison, schema)
 
 
-def _from_state(saved: Any, request: Request) -> Report:
-    schema = request.schema
-    given = {name: value for name in ("weight", "by", "time") if (value := getattr(schema, name))}
-    given |= request.settings
-    coarser = ("by", "every", "tz") if isinstance(saved, Scores) else ("tz",)
-    if refused := [name for name in given if name not in coarser]:
+def _from_state(saved: Any, given: dict[str, Any]) -> Report:
+    changes = {name: given[name] for name in given if name not in ("true", "pred")}
+    possible = ("by", "every", "tz") if isinstance(saved, Scores) else ("tz",)
+    if refused := [name for name in changes if name not in possible]:
         raise ValueError(f"{_flag(refused[0])} is for data files: a state is drawn as it was saved")
-    if isinstance(saved, Scores):
-        saved = saved.rollup(**given)
+    saved = saved.rollup(**changes) if isinstance(saved, Scores) else saved
 
     comparison = saved if isinstance(saved, Comparison) else getattr(saved, "comparison", None)
     report = Report(_views(saved), getattr(saved, "by", ()), comparison, holds=_holds(saved))
@@ -120,11 +107,12 @@ def _from_state(saved: Any, request: Request) -> Report:
     elif not report.views and not isinstance(saved, Grouped):
         is_metric = not hasattr(saved, "to_dict")
         report.counts = {type(saved).__name__: saved.get()} if is_metric else saved.to_dict()
-    if request.names_models:
-        if unknown := [name for name in schema.preds if name not in report.views]:
+    if "pred" in given:
+        models = Schema.of(pred=given["pred"]).preds
+        if unknown := [name for name in models if name not in report.views]:
             known = ", ".join(report.views) or "none"
             raise ValueError(f"the state has no model '{unknown[0]}'; it has {known}")
-        report.views, report.comparison = {name: report.views[name] for name in schema.preds}, None
+        report.views, report.comparison = {name: report.views[name] for name in models}, None
     return report
 
 

@@ -8,7 +8,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from offby.inputs.schema import FileOptions, Schema
+from offby.inputs.schema import FileOptions
 from offby.metrics.plans import Choice
 from offby.storage import is_state, replace_file
 
@@ -29,7 +29,7 @@ def report(
     data: Any,
     path: str | os.PathLike[str] | None = "report.html",
     *,
-    true: str = "y_true",
+    true: str | None = None,
     pred: str | Iterable[str] | None = None,
     weight: str | None = None,
     by: str | Iterable[str] | None = None,
@@ -52,15 +52,14 @@ def report(
     """
     if path is not None:
         _check_target(Path(path))
-    schema = Schema.of(true, Schema.preds if pred is None else pred, weight, by, time)
-    settings = {"every": every, "tz": tz, "reference": reference, "tolerance": tolerance}
+    named = {"true": true, "pred": pred, "weight": weight, "by": by or None, "time": time}
+    settings = {**named, "every": every, "tz": tz, "reference": reference, "tolerance": tolerance}
     given = {name: value for name, value in settings.items() if value is not None}
 
     # Matplotlib is slow to import, and --help and mistakes should not wait for it.
     from offby.page import content, findings, sections
 
-    request = content.Request(schema, FileOptions(**file_options), pred is not None, metrics, given)
-    gathered = content.gather(data, request)
+    gathered = content.gather(data, FileOptions(**file_options), metrics, given)
     page = Page(findings.headline(gathered), sections.render(gathered))
     if path is not None:
         replace_file(Path(path), page.html.encode())

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from offby.inputs import coding, numbers, pairing, times
+from offby.inputs import coding, pairing, times
 from offby.inputs.batch import Batch
 from offby.inputs.periods import Period
-from offby.inputs.schema import FileOptions
-from offby.inputs.time_columns import TimeColumn
+from offby.inputs.reading import read_batches
+from offby.inputs.schema import Schema
 from offby.metrics import display, plans
 from offby.metrics.catalogue import DEFAULTS
 from offby.plot.replay import Replay
@@ -79,16 +79,15 @@ class Profile:
         t: Column | None = None,
     ) -> None:
         """Add a batch: all of it, or none. Without `t`, the rows' order stands in for time."""
-        y, p = numbers.column(y_true, "y_true"), numbers.column(y_pred, "y_pred")
-        weights = None if w is None else numbers.column(w, "w")
-        keys, time = () if key is None else (coding.column(key),), TimeColumn("t", FileOptions())
-        for name, column in {"y_pred": y_pred, "w": w, "key": key, "t": t}.items():
+        given = {"y_true": y_true, "y_pred": y_pred, "w": w, "t": t}
+        for name, column in (given | {"key": key}).items():
             pairing.require_same_order(y_true, column, name)
-        ticks = None if t is None else time.read(t)
-        for name, read in {"t": ticks, "key": keys[0].codes if keys else None}.items():
-            if read is not None and len(read) != len(y):
-                raise ValueError(f"{name} has {len(read):,} values, but y_true has {len(y):,}")
-        self.add(Batch(y, (p,), weights, keys, ticks, time.zone, time.has_dates))
+        schema = Schema(weight=None if w is None else "w", time=None if t is None else "t")
+        (batch,) = read_batches(given, schema)
+        keys = () if key is None else (coding.column(key),)
+        if keys and (n := len(keys[0].codes)) != len(batch.y_true):
+            raise ValueError(f"y_true has {len(batch.y_true):,} values, but key has {n:,}")
+        self.add(replace(batch, keys=keys))
 
     def add(self, batch: Batch) -> None:
         """Add a batch that has one model and at most one column of keys."""
