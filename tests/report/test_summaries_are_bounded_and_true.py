@@ -153,3 +153,11 @@ def test_a_refused_batch_changes_nothing(change, message):
     with pytest.raises(ValueError, match=message):
         profile.update_many(**batch | change)
     assert pickle.dumps(profile) == before
+
+
+@pytest.mark.parametrize("zone", ["Australia/Lord_Howe", "Pacific/Apia", "America/Sao_Paulo"])
+def test_steps_grow_without_loss_where_the_clock_is_odd(zone):
+    """Their clocks moved by half an hour, by a whole day, and at midnight."""
+    t = datetime(2011, 10, 1, tzinfo=UTC).timestamp() + 1000.0 * np.arange(20_000)
+    lines = [view_of(np.ones(len(t)), batch, t, tz=zone).timeline for batch in (150, None)]
+    assert lines[0].counts == lines[1].counts and sum(lines[0].counts) == len(t)

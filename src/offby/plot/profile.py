@@ -10,7 +10,6 @@ import numpy as np
 
 from offby.inputs import coding, pairing, times
 from offby.inputs.batch import Batch
-from offby.inputs.periods import Period
 from offby.inputs.reading import read_batches
 from offby.inputs.schema import Schema
 from offby.metrics import display, plans
@@ -61,9 +60,7 @@ class Profile:
         self._total = Errors([*self.metrics, *_QUANTILES], on_invalid=on_invalid)
         self._segments = Scores(by="key", metrics=self.metrics, max_groups=MAX_SEGMENTS)
         self._replay, self._sampler = Replay(reference, tolerance), Sampler()
-        self._stepper: Stepper | None = None
-        self._period = Period("1d" if every is None else every, tz)
-        self._has_step, self._has_zone = every is not None, tz is not None
+        self._stepper = Stepper(self.metrics, every, tz)
 
     def locked(self) -> Lock:
         """Return the lock, for a `with` block in which no other thread uses this profile."""
@@ -101,35 +98,20 @@ class Profile:
                 "on_invalid='skip' leaves such samples out of the timeline"
             )
         with self.locked():
-            stepper = self._stepper_for(batch)
+            self._stepper.add(batch)
             if t is not None and batch.has_dates:
-                t = self._period.midnights(t)
-            stepper.add(replace(batch, t=t, has_dates=False))
+                t = self._stepper.period.midnights(t)
             if batch.keys:
                 self._segments.add(batch)
             self._total.update_many(y, p, w)
             self._sampler.add(p, error, np.ones(len(y)) if w is None else w)
             self._replay.add(error[is_dated], None if t is None else t[is_dated])
 
-    def _stepper_for(self, batch: Batch) -> Stepper:
-        """The first batch tells whether there are times, and in which zone."""
-        is_timed = batch.t is not None
-        if self._has_step and not is_timed:
-            raise ValueError("every= needs t")
-        if self._stepper is None:
-            if not self._has_zone:
-                self._period = Period(self._period.name, batch.zone)
-            every = self._period.name if self._has_step else None
-            self._stepper = Stepper(self.metrics, is_timed, every, self._period.tz)
-        elif self._stepper.timed != is_timed:
-            raise ValueError("t must be given with every batch, or with none")
-        return self._stepper
-
     def _view(self) -> View:
         with self.locked():
             view = View(self._total.to_dict(), self._total.plan, self._segments.rollup())
-            view.zone = self._period.zone
-            view.timeline = self._stepper.read(self._total.count) if self._stepper else None
+            view.zone = self._stepper.period.zone
+            view.timeline = self._stepper.read(self._total.count)
             view.sample = self._sampler.read()
             if (drift := self._replay.read()) is None:
                 view.drift_note = "the rows are not in time order, and are too many to sort here"

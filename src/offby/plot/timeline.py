@@ -5,6 +5,7 @@ from __future__ import annotations
 import statistics
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import timedelta, tzinfo
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,10 +46,11 @@ class Timeline(NamedTuple):
     @staticmethod
     def of(source: Scores | TimeRolling) -> Timeline | None:
         """The steps that have rows, of a window or of one model that has no segments."""
-        is_table = isinstance(source, Scores)
-        rows = source.to_dicts() if isinstance(source, Scores) else source.history()
+        if isinstance(source, Scores):
+            rows, step = source.to_dicts(), str(source.every)
+        else:
+            rows, step = source.history(), source.step
         points = sorted((row["start"].timestamp(), row) for row in rows if row["count"])
-        step = getattr(source, "every" if is_table else "step")
         return Timeline(dict(points), step) if points else None
 
     @property
@@ -68,17 +70,29 @@ class Timeline(NamedTuple):
 class Stepper:
     """Steps of `every`, or else at most `MAX_STEPS`, whose length no order of the rows changes."""
 
-    def __init__(self, metrics: Choice, timed: bool, every: str | None, tz: str | None) -> None:
-        self.timed, self._rows = timed, 0
-        self._lengths = [every] if every else _DURATIONS.split() if timed else _ROW_DURATIONS
-        self._scores = Scores(every=self._lengths[0], tz=tz if timed else None, metrics=metrics)
+    def __init__(
+        self, metrics: Choice, every: str | timedelta | None, tz: str | tzinfo | None
+    ) -> None:
+        self._lengths: list[Any] = _DURATIONS.split() if every is None else [every]
+        self._scores = Scores(every=self._lengths[0], tz=tz, metrics=metrics)
+        self._timed: bool | None = None if every is None else True
+        self._rows = 0
+
+    @property
+    def period(self) -> Period:
+        assert self._scores.period is not None
+        return self._scores.period
 
     def add(self, batch: Batch) -> None:
-        n = len(batch.y_true)
+        if self._timed is None and batch.t is None:
+            self._lengths = _ROW_DURATIONS
+            self._scores = Scores(every=self._lengths[0], metrics=self._scores.plan.chosen)
+        elif self._timed == (batch.t is None):
+            raise ValueError("t must be given with every batch, or with none and without every=")
+        self._timed, n = batch.t is not None, len(batch.y_true)
         t = 1000 * np.arange(self._rows, self._rows + n) if batch.t is None else batch.t
-        # Adding a row to each of a million steps is slow, and a few rows show that it would be.
-        few = t[:: n // 10_000 + 1]
-        while self._is_crowded(len({*Period(self._lengths[0], self._scores.tz).starts(few)})):
+        # Making a million steps is slow, and a few rows show that there would be far too many.
+        while self._is_crowded(len({*self.period.starts(t[:: n // 10_000 + 1])}) // 2):
             self._lengthen()
         self._scores.add(replace(batch, keys=(), t=t))
         self._rows += n
@@ -97,7 +111,7 @@ class Stepper:
                     break
                 line = coarser
         left_out = count - sum(line.counts)
-        if self.timed:
+        if self._timed:
             return line._replace(left_out=left_out)
         points = {float(round(1000 * start)): figures for start, figures in line.points.items()}
         return Timeline(points, f"{round(1000 * line.length):,}", False, left_out)
