@@ -120,6 +120,13 @@ def test_scores_lend_their_columns_to_data():
     assert verdict.ok and set(verdict.to_frame().store.dropna()) == {2, 4, 5}
 
 
+def test_pred_picks_among_the_models_of_scores():
+    frames = sales(1).assign(worse=0), sales(0).assign(worse=50)
+    current, reference = (offby.score(frame, pred=["y_pred", "worse"]) for frame in frames)
+    assert not offby.check(current, reference).ok
+    assert offby.check(current, reference, pred="y_pred").ok
+
+
 @pytest.mark.parametrize(
     ("term", "settings", "worsening"),
     [

@@ -123,6 +123,8 @@ def _sides(sources: list[Any], given: dict[str, Any], options: FileOptions) -> l
         if isinstance(saved, Scores):
             schema = saved.schema
             lent.update(true=schema.true, pred=schema.preds, weight=schema.weight, by=schema.by)
+        if "pred" in given and {*wanted.models} <= {*table.models}:
+            table = table.select(wanted.models)
         can_choose = wanted.by and {*wanted.by} <= {*table.by}
         tables.append(table.rollup(wanted.by if can_choose else ..., every=None))
     sides = [_Side(found or Scores(**lent | given)) for found in tables]
