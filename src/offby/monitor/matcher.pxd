@@ -1,37 +1,65 @@
 cimport cython
 from libc cimport math
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 
-from offby.monitor.event cimport Event
-from offby.monitor.waiting cimport Waiting
+from offby.monitor cimport join_tables
+from offby.monitor.event cimport Event, Receiver
+from offby.monitor.id_table cimport IdTable
+from offby.monitor.join_tables cimport JoinTables
+
+cdef object _new_digest, _halves
+cdef int _NEW, _DUPLICATE, _CORRECTION, _CONFLICT
 
 @cython.final
 cdef class Matcher:
-    cdef readonly Waiting predictions, labels, paired
-    cdef readonly list keys
-    cdef dict codes
-    cdef Py_ssize_t models
-    cdef double timeout
-    cdef uint64_t low, high
-    cdef public double clock
-    cdef public int64_t matched, duplicates
+    cdef JoinTables tables
+    cdef Receiver receiver
+    cdef Event pair
+    cdef double corrections, closed_until, paired_time
+    cdef bint by_model
+    cdef int outcome
 
     @cython.locals(text=str)
-    cpdef bint offer(self, Event event, bint expire) except -1
-    cpdef int advance(self, double t) except -1
-    cpdef int expire(self, double clock) except -1
-    @cython.locals(event=Event, mine=Waiting, theirs=Waiting, row=Py_ssize_t)
-    cpdef list absorb(self, Matcher other)
-    @cython.locals(prediction=Py_ssize_t, label=Py_ssize_t)
-    cdef bint _match(self, Event event) except -1
-    @cython.locals(row=Py_ssize_t)
-    cdef Py_ssize_t _find(self, Waiting table, double t) except -2
-    @cython.locals(row=Py_ssize_t)
-    cdef Py_ssize_t _wait(self, Waiting table, double t) except -1
-    @cython.locals(row=Py_ssize_t, model=Py_ssize_t)
-    cdef int _keep_prediction(self, Event event) except -1
-    @cython.locals(model=Py_ssize_t)
-    cdef int _read_prediction(self, Py_ssize_t row, Event event) except -1
+    cdef double offer(self, Event event) except? -1
+    cdef double match(self, Event event, int announce) except? -1
+    cdef int close(self, double clock) except -1
+    @cython.locals(
+        tables=JoinTables, pair=Event, is_new=bint, scored=int64_t, mark=int64_t, row=Py_ssize_t,
+        target=double,
+    )
+    cdef int _take_prediction(self, Event event, int announce) except -1
+    @cython.locals(row=Py_ssize_t, kept=Event)
+    cdef bint _revise_prediction(self, IdTable table, Event event, int announce) except -1
+    @cython.locals(row=Py_ssize_t, column=Py_ssize_t, target=double, first=double, last=double)
+    cdef bint _pair_from(self, IdTable table, Event event) except -1
+    @cython.locals(
+        tables=JoinTables, row=Py_ssize_t, waiting=Py_ssize_t, column=Py_ssize_t, is_repeat=bint,
+        is_same=bint, target=double, first=double, last=double,
+    )
+    cdef int _take_label(self, Event event) except -1
+    @cython.locals(column=Py_ssize_t, first=double, last=double, corrects=bint)
+    cdef int _revise_label(self, IdTable table, Py_ssize_t row, Event event) except -1
+    @cython.locals(
+        tables=JoinTables, row=Py_ssize_t, whole_at=double, own_target=double, own_at=double
+    )
+    cdef int _pair(
+        self, Event event, double target, double first, double last, bint is_new
+    ) except -1
+    cdef int _close_in_turn(self, IdTable table, Py_ssize_t row) except -1
+    @cython.locals(tables=JoinTables, pair=Event, turn=double, row=Py_ssize_t)
+    cdef int _close_next(self) except -1
+    @cython.locals(closed=IdTable, row=Py_ssize_t)
+    cdef int _hand_on(self, Event pair) except -1
+    @cython.locals(row=Py_ssize_t, timeout=double)
+    cdef Py_ssize_t _find(self, IdTable table, Event event, bint again) except -2
+    @cython.locals(row=Py_ssize_t, timeout=double, whole_at=double, too_early=bint)
+    cdef Py_ssize_t _find_paired(self, IdTable table, Event event, bint again) except -2
+    @cython.locals(
+        event=Event, tables=JoinTables, table=IdTable, row=Py_ssize_t, column=Py_ssize_t,
+        target=double, first=double,
+    )
+    cdef absorb(self, JoinTables other, list models)
 
-cdef object _new_digest, _halves
-cdef Py_ssize_t SINCE, TIME, TARGET, WEIGHT, KEY, MODELS
+@cython.locals(mask=int64_t, i=Py_ssize_t)
+cdef int64_t _scored(Event pair) except -1
+cdef bint _is_same(double first, double second) noexcept

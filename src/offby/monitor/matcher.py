@@ -1,187 +1,269 @@
 # cython: nonecheck=True
-"""Pairs predictions with labels by id. `LabelJoin` is its public face, and states the rules."""
+"""Pairs predictions with labels by id. `LabelJoin` is its public face, and states the rules.
+
+Every rule goes by the events' times, so the order in which sources are read decides nothing.
+"""
 
 import math
 import struct
 from hashlib import blake2s
-from typing import Any
 
-import numpy as np
+from offby.monitor import join_tables
+from offby.monitor.event import Event, Receiver
+from offby.monitor.id_table import IdTable
+from offby.monitor.join_tables import JoinTables
 
-from offby.monitor.event import Event
-from offby.monitor.waiting import Waiting
-
-# Every table's row starts with the clock at its arrival and the event's own time. Then:
-#   predictions: weight, the key's code, one value a model      labels: target      paired: nothing
-SINCE = 0
-TIME = 1
-TARGET = 2
-WEIGHT = 2
-KEY = 3
-MODELS = 4
-
-MAX_REMEMBERED = 1_000_000
-_CHANCE_COLLISIONS = 16
-_SPARE_KEYS = 1024
 _new_digest = blake2s().copy  # quicker than setting one up
 _halves = struct.Struct("<QQ").unpack_from
+# What an event turned out to be. One with both halves counts once, as the higher.
+_NEW, _DUPLICATE, _CORRECTION, _CONFLICT = range(4)
 
 
 class Matcher:
-    def __init__(self, models: int, timeout: float, limit: int) -> None:
-        self.models = models
-        self.timeout = timeout
-        self.predictions = Waiting(MODELS + models, limit)
-        self.labels = Waiting(TARGET + 1, limit)
-        self.paired = Waiting(TIME + 1, min(limit, MAX_REMEMBERED))
-        self.clock = float("-inf")
-        self.matched = 0
-        self.duplicates = 0
-        self.keys: list[Any] = []
-        self.codes: dict[Any, int] = {}
+    """A pair stays open until the clock has passed its label, and then `corrections` more.
 
-    def offer(self, event: Event, expire: bool) -> bool:
-        """Take a prediction, a label or both. True if `event` now holds a whole pair."""
+    With `by_model`, each model's prediction under an id stands alone. Otherwise they are parts
+    of one prediction, however many events bring them.
+    """
+
+    def __init__(
+        self, tables: JoinTables, receiver: Receiver, corrections: float, by_model: bool
+    ) -> None:
+        self.tables, self.receiver = tables, receiver
+        self.corrections, self.by_model = corrections, by_model
+        self.closed_until = -math.inf
+        self.outcome = _NEW
+        self.pair = Event(tables.width)
+
+    def offer(self, event: Event) -> float:
+        """Take a prediction, a label or both. Returns the time of a prediction that it paired."""
         text = event.id if type(event.id) is str else str(event.id)
         digest = _new_digest()
         digest.update(text.encode("utf-8", "surrogatepass"))
-        self.low, self.high = _halves(digest.digest())
-        self.advance(event.t)
-        if expire:
-            self.expire(self.clock)
-        return self._match(event)
+        event.low, event.high = _halves(digest.digest())
+        return self.match(event, 1)
 
-    def advance(self, t: float) -> None:
-        if t > self.clock:
-            if math.isinf(self.clock):
-                self._start_clock(t)
-            self.clock = t
+    def match(self, event: Event, announce: int) -> float:
+        self.outcome, self.paired_time = _NEW, math.nan
+        if event.has_prediction:
+            self._take_prediction(event, announce)
+        if event.has_label:
+            self._take_label(event)
+        self.tables.duplicates += self.outcome == _DUPLICATE
+        self.tables.corrected += self.outcome == _CORRECTION
+        self.tables.conflicts += self.outcome == _CONFLICT
+        return self.paired_time
 
-    def expire(self, clock: float) -> None:
-        self.predictions.expire(clock - self.timeout)
-        self.labels.expire(clock - self.timeout)
-        self.paired.expire(clock - self.timeout)
+    def close(self, clock: float) -> None:
+        """Hand on the pairs that no event from `clock` on can change."""
+        self.closed_until = clock - self.corrections
+        while self.tables.closing.next_turn() <= self.closed_until:
+            self._close_next()
 
-    def absorb(self, other: "Matcher") -> list[Event]:
-        """Take in all that another matcher holds. Returns the pairs whose halves were apart."""
-        pairs = []
-        event = Event(self.models)
-        self.advance(other.clock)
-        self.matched += other.matched
-        self.duplicates += other.duplicates
-        for mine, theirs in zip(self.tables(), other.tables(), strict=True):
-            mine.lapsed += theirs.lapsed
-            mine.evicted += theirs.evicted
-            for row in range(theirs.head, theirs.tail):
-                if math.isnan(theirs.rows[row, SINCE]):
-                    continue
-                self.low, self.high = theirs.ids[row, 0], theirs.ids[row, 1]
-                event.t = theirs.rows[row, TIME]
-                event.has_prediction = theirs is other.predictions
-                event.has_label = theirs is other.labels
-                if event.has_prediction:
-                    other._read_prediction(row, event)
-                elif event.has_label:
-                    event.y_true = theirs.rows[row, TARGET]
-                if theirs is other.paired:
-                    if self.paired.find(self.low, self.high) < 0:
-                        self._wait(self.paired, event.t)
-                elif self._match(event):
-                    pairs.append(event)
-                    event = Event(self.models)
-        return pairs
+    def _take_prediction(self, event: Event, announce: int) -> None:
+        tables, pair = self.tables, self.pair
+        if self._revise_prediction(tables.predictions, event, announce):
+            return
+        if self._revise_prediction(tables.open, event, announce):
+            return
+        is_new, scored = True, 0
+        row = self._find(tables.closed, event, False)
+        while row >= 0:
+            mark = int(tables.closed.rows[row, join_tables.MODEL])
+            if self.by_model and mark == event.model:
+                scored = -1
+            elif not self.by_model:
+                is_new, scored = False, scored | mark
+            target = tables.closed.rows[row, join_tables.CLOSED_TARGET]
+            pair.y_true, pair.at = target, tables.closed.rows[row, join_tables.SINCE]
+            row = self._find(tables.closed, event, True)
+        if (scored < 0 or not is_new) and not join_tables.leave_unscored(event, scored):
+            self.outcome = _DUPLICATE
+            self.receiver.predicted(event, announce - 1)
+            return
+        self.receiver.predicted(event, announce)
+        if self._find(tables.closed, event, False) >= 0:
+            self._pair(event, pair.y_true, pair.at, pair.at, is_new)
+        elif not (self._pair_from(tables.open, event) or self._pair_from(tables.labels, event)):
+            tables.write_prediction(tables.predictions, tables.add(tables.predictions, event), event)
 
-    def tables(self) -> tuple[Waiting, Waiting, Waiting]:
-        return self.predictions, self.labels, self.paired
-
-    def restore(self, tables: list[tuple[Any, Any]], keys: list[Any]) -> None:
-        """Fill the tables with saved ids and rows, which may be forged."""
-        codes = tables[0][1][:, KEY]
-        if not ((codes >= 0) & (codes < len(keys))).all():
-            raise ValueError("a pending prediction has an unknown key")
-        for table, (ids, rows) in zip(self.tables(), tables, strict=True):
-            if not len(ids) == len(rows) <= table.limit or not (rows[:, SINCE] <= self.clock).all():
-                raise ValueError("a table of the join is unsound")
-            # Equal ids share one run of slots, which takes quadratic time to build.
-            if np.count_nonzero(np.diff(np.sort(ids[:, 0])) == 0) > _CHANCE_COLLISIONS:
-                raise ValueError("a table of the join repeats an id")
-            table.fill(ids, rows)
-        self._use_keys(keys)
-
-    def _use_keys(self, keys: list[Any]) -> None:
-        self.keys = keys
-        self.codes = {key: code for code, key in enumerate(keys)}
-
-    def _match(self, event: Event) -> bool:
-        if self._find(self.paired, event.t) >= 0:
-            self.duplicates += 1
+    def _revise_prediction(self, table: IdTable, event: Event, announce: int) -> bool:
+        """Fold the event into a prediction of its id, if there is one. The earlier one wins."""
+        row = self._find(table, event, False)
+        while row >= 0 and self.by_model and table.rows[row, join_tables.MODEL] != event.model:
+            row = self._find(table, event, True)
+        if row < 0:
             return False
-        prediction = self._find(self.predictions, event.t)
-        label = self._find(self.labels, event.t)
-        if (event.has_prediction and prediction >= 0) or (event.has_label and label >= 0):
-            self.duplicates += 1
-        if not event.has_label and label < 0:
-            if prediction < 0:
-                self._keep_prediction(event)
-            return False
-        if not event.has_prediction and prediction < 0:
-            if label < 0:
-                label = self._wait(self.labels, event.t)
-                self.labels.rows[label, TARGET] = event.y_true
-            return False
-        if prediction >= 0:
-            self._read_prediction(prediction, event)
-            self.predictions.remove(prediction)
-        if label >= 0:
-            event.y_true = self.labels.rows[label, TARGET]
-            self.labels.remove(label)
-        self._wait(self.paired, event.t)
-        self.matched += 1
+        kept = self.pair
+        self.tables.read_prediction(table, row, kept)
+        self.receiver.predicted(kept, -1)
+        self.receiver.predicted(event, announce - 1)
+        if not join_tables.combine(kept, event):
+            self.outcome = _DUPLICATE
+        self.receiver.predicted(kept, 1)
+        self.tables.write_prediction(table, row, kept)
+        if event.at < table.rows[row, join_tables.SINCE]:
+            table.rows[row, join_tables.SINCE], table.in_order = event.at, False
+            self._close_in_turn(table, row)
         return True
 
-    def _find(self, table: Waiting, t: float) -> int:
-        """The id's row. One too far off in time makes way instead; a NaN time is near to all."""
-        row = table.find(self.low, self.high)
+    def _pair_from(self, table: IdTable, event: Event) -> bool:
+        """Pair a new prediction with the label that its id has in this table."""
+        row = self._find(table, event, False)
         if row < 0:
-            return -1
-        if math.fabs(t - table.rows[row, TIME]) > self.timeout:
+            return False
+        column = table.width - join_tables.LABEL_WIDTH
+        target, first = table.rows[row, column], table.rows[row, column + 1]
+        last = table.rows[row, column + 2]
+        if table is self.tables.labels:
             table.remove(row)
-            table.lapsed += 1
-            return -1
+        self._pair(event, target, first, last, True)
+        return True
+
+    def _take_label(self, event: Event) -> None:
+        tables = self.tables
+        row = self._find_paired(tables.open, event, False)
+        is_repeat = row >= 0
+        while row >= 0:
+            self._revise_label(tables.open, row, event)
+            row = self._find_paired(tables.open, event, True)
+        row = self._find_paired(tables.closed, event, False)
+        if row >= 0 and not is_repeat:
+            is_same = _is_same(tables.closed.rows[row, join_tables.CLOSED_TARGET], event.y_true)
+            self.outcome = max(self.outcome, _DUPLICATE if is_same else _CONFLICT)
+        if row >= 0 or is_repeat:
+            return
+        target, first, last = event.y_true, event.at, event.at
+        waiting = self._find(tables.labels, event, False)
+        if waiting >= 0:
+            self._revise_label(tables.labels, waiting, event)
+            column = tables.labels.width - join_tables.LABEL_WIDTH
+            target, first = tables.labels.rows[waiting, column], tables.labels.rows[waiting, column + 1]
+            last = tables.labels.rows[waiting, column + 2]
+        row = self._find(tables.predictions, event, False)
+        if row < 0 and waiting < 0:
+            tables.keep_label(event)
+        elif row >= 0 and waiting >= 0:
+            tables.labels.remove(waiting)
+        while row >= 0:
+            tables.read_prediction(tables.predictions, row, self.pair)
+            tables.predictions.remove(row)
+            self._pair(self.pair, target, first, last, True)
+            row = self._find(tables.predictions, event, False) if self.by_model else -1
+
+    def _revise_label(self, table: IdTable, row: int, event: Event) -> None:
+        """The first label wins, or else the last of those within `corrections` of it."""
+        column = table.width - join_tables.LABEL_WIDTH
+        first, last = table.rows[row, column + 1], table.rows[row, column + 2]
+        corrects = self.corrections > 0.0 and math.fabs(event.at - first) <= self.corrections
+        corrects = corrects or (self.corrections > 0.0 and math.isinf(first))
+        if _is_same(table.rows[row, column], event.y_true):
+            self.outcome = max(self.outcome, _DUPLICATE)
+        else:
+            self.outcome = max(self.outcome, _CORRECTION if corrects else _CONFLICT)
+        if event.at >= last if corrects else event.at < first:
+            table.rows[row, column], table.rows[row, column + 2] = event.y_true, event.at
+        if event.at < first:
+            table.rows[row, column + 1] = event.at
+            if table is self.tables.labels:
+                table.rows[row, join_tables.SINCE], table.in_order = event.at, False
+                table.rows[row, join_tables.TIME] = event.t
+            self._close_in_turn(table, row)
+
+    def _pair(self, event: Event, target: float, first: float, last: float, is_new: bool) -> None:
+        tables = self.tables
+        tables.matched += is_new
+        self.paired_time = event.t
+        whole_at = max(event.at, first)
+        while tables.open.size >= tables.open.limit:
+            self._close_next()
+        if whole_at > self.closed_until and tables.open.crowding(event.low, event.high) < 0:
+            row = tables.add(tables.open, event)
+            tables.write_prediction(tables.open, row, event)
+            join_tables.write_label(tables.open, row, target, first, last)
+            tables.closing.push(event, whole_at)
+            return
+        own_target, own_at = event.y_true, event.at  # it may yet have a label of its own to give
+        event.y_true, event.at = target, whole_at
+        self._hand_on(event)
+        event.y_true, event.at = own_target, own_at
+
+    def _close_in_turn(self, table: IdTable, row: int) -> None:
+        if table is self.tables.open:
+            self.tables.read_pair(row, self.tables.spare)
+            self.tables.closing.push(self.tables.spare, self.tables.spare.at)
+
+    def _close_next(self) -> None:
+        tables, pair = self.tables, self.tables.spare
+        tables.closing.pop(pair)
+        turn = pair.at
+        row = tables.open.find(pair.low, pair.high)
+        while row >= 0:
+            tables.read_pair(row, pair)
+            if pair.at <= turn:
+                tables.open.remove(row)
+                self._hand_on(pair)
+            row = tables.open.find_next(pair.low, pair.high)
+
+    def _hand_on(self, pair: Event) -> None:
+        closed = self.tables.closed
+        row = self.tables.add(closed, pair)
+        closed.rows[row, join_tables.MODEL] = pair.model if self.by_model else _scored(pair)
+        closed.rows[row, join_tables.CLOSED_TARGET] = pair.y_true
+        self.receiver.paired(pair)
+
+    def _find(self, table: IdTable, event: Event, again: bool) -> int:
+        """A row of the event's id that is near enough in time. A NaN time is near to all."""
+        row = table.find_next(event.low, event.high) if again else table.find(event.low, event.high)
+        timeout = self.tables.timeout
+        while row >= 0 and math.fabs(event.t - table.rows[row, join_tables.TIME]) > timeout:
+            row = table.find_next(event.low, event.high)
         return row
 
-    def _wait(self, table: Waiting, t: float) -> int:
-        row = table.append(self.low, self.high, self.clock)
-        table.rows[row, TIME] = t
+    def _find_paired(self, table: IdTable, event: Event, again: bool) -> int:
+        """A pair that the label would have been part of, or whose label it follows closely."""
+        row = table.find_next(event.low, event.high) if again else table.find(event.low, event.high)
+        timeout = self.tables.timeout
+        while row >= 0:
+            whole_at = table.rows[row, join_tables.SINCE]
+            if table is self.tables.open:
+                whole_at = max(whole_at, table.rows[row, table.width - 2])
+            too_early = event.t < table.rows[row, join_tables.TIME] - timeout
+            if not (too_early or event.t > whole_at + max(timeout, self.corrections)):
+                break
+            row = table.find_next(event.low, event.high)
         return row
 
-    def _keep_prediction(self, event: Event) -> None:
-        code = self.codes.get(event.key)
-        if code is None:
-            if len(self.keys) > 2 * self.predictions.size + _SPARE_KEYS:
-                self._drop_unused_keys()
-            code = self.codes[event.key] = len(self.keys)
-            self.keys.append(event.key)
-        row = self._wait(self.predictions, event.t)
-        self.predictions.rows[row, WEIGHT] = event.w
-        self.predictions.rows[row, KEY] = code
-        for model in range(self.models):
-            self.predictions.rows[row, MODELS + model] = event.y_preds[model]
+    def absorb(self, other: JoinTables, models: list[int]) -> None:
+        """Take in another join's events. `models` has the number here of each of its models."""
+        event, tables = Event(self.tables.width), self.tables
+        tables.absorb_counts(other, models if self.by_model else None)
+        for table in (other.open, other.predictions, other.labels):
+            for row in range(table.head, table.tail):
+                if not table.is_live(row):
+                    continue
+                event.has_label, event.has_prediction = table is other.labels, False
+                if table is other.labels:
+                    other.read_label(row, event)
+                else:
+                    other.read_prediction(table, row, event)
+                    event.model, event.has_prediction = models[event.model], True
+                if table is other.open:
+                    column = table.width - join_tables.LABEL_WIDTH
+                    target, first = table.rows[row, column], table.rows[row, column + 1]
+                    self._pair(event, target, first, table.rows[row, column + 2], False)
+                else:
+                    self.match(event, 0)
 
-    def _read_prediction(self, row: int, event: Event) -> None:
-        event.t = self.predictions.rows[row, TIME]
-        event.w = self.predictions.rows[row, WEIGHT]
-        event.key = self.keys[int(self.predictions.rows[row, KEY])]
-        for model in range(self.models):
-            event.y_preds[model] = self.predictions.rows[row, MODELS + model]
 
-    def _start_clock(self, t: float) -> None:
-        """Labels without a time that came before any clock start their wait now."""
-        since = self.labels.column(SINCE)
-        since[np.isinf(since)] = t
+def _scored(pair: Event) -> int:
+    """A bit for each model that has a prediction."""
+    mask = 0
+    for i in range(pair.width - 1, -1, -1):
+        mask = 2 * mask + (1 if math.isfinite(pair.y_preds[i]) else 0)
+    return mask
 
-    def _drop_unused_keys(self) -> None:
-        ids, rows = self.predictions.live()
-        used, rows[:, KEY] = np.unique(rows[:, KEY], return_inverse=True)
-        self.predictions.fill(ids, rows)
-        self._use_keys([self.keys[int(code)] for code in used])
+
+def _is_same(first: float, second: float) -> bool:
+    """The target of a pair from the first saved format is unknown, and like any other."""
+    return first == second or math.isnan(first)

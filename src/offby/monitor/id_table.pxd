@@ -3,26 +3,37 @@ from libc cimport math
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 cdef double _REMOVED
+cdef Py_ssize_t MOST_OF_ONE_ID
 
 @cython.final
-cdef class Waiting:
+cdef class IdTable:
     cdef uint64_t[:, ::1] ids
     cdef double[:, ::1] rows
     cdef int32_t[::1] slots
     cdef uint64_t salt, mask
-    cdef Py_ssize_t head, tail
+    cdef Py_ssize_t head, tail, slot
+    cdef double due, gone, latest
+    cdef bint in_order
     cdef readonly Py_ssize_t width, limit, size
-    cdef public int64_t lapsed, evicted
+    cdef int64_t dropped, evicted
 
-    @cython.locals(slot=Py_ssize_t, row=Py_ssize_t)
     cdef Py_ssize_t find(self, uint64_t low, uint64_t high) except -2
+    @cython.locals(row=Py_ssize_t, is_same=bint)
+    cdef Py_ssize_t find_next(self, uint64_t low, uint64_t high) except -2
     @cython.locals(row=Py_ssize_t)
     cdef Py_ssize_t append(self, uint64_t low, uint64_t high, double since) except -1
+    @cython.locals(row=Py_ssize_t, found=Py_ssize_t)
+    cdef Py_ssize_t crowding(self, uint64_t low, uint64_t high) except -2
     cdef int remove(self, Py_ssize_t row) except -1
-    cdef int expire(self, double before) except -1
+    cdef int drop(self, Py_ssize_t row) except -1
+    cdef bint is_head_gone(self) except -1
+    @cython.locals(row=Py_ssize_t, found=Py_ssize_t)
+    cdef Py_ssize_t overdue(self) except -1
+    cdef bint is_live(self, Py_ssize_t row) except -1
     @cython.locals(size=Py_ssize_t, row=Py_ssize_t)
     cpdef fill(self, ids, rows)
+    @cython.locals(row=Py_ssize_t)
+    cdef int sweep(self) except -1
     @cython.locals(slot=Py_ssize_t)
     cdef int _index(self, Py_ssize_t row) except -1
-    cdef bint _is_live(self, Py_ssize_t row) except -1
     cdef Py_ssize_t _home(self, uint64_t low) noexcept

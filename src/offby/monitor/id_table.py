@@ -1,0 +1,175 @@
+# cython: nonecheck=True
+"""Rows of floats that are found by a 128-bit id, with no object per row."""
+
+import math
+import secrets
+from typing import Any
+
+import numpy as np
+
+from offby.summaries.accumulator import counter
+
+# Rows with one id share one run of slots, which takes quadratic time to build.
+MOST_OF_ONE_ID = 64
+_LEAST_CAPACITY = 256
+_GROWTH = 1.5
+_REMOVED = float("nan")
+
+
+class IdTable:
+    """Column 0 is the time from which a row has waited, and NaN once the row is removed.
+
+    Rows are only appended, so they stay in order of arrival; the gaps are closed when the table
+    is full. `slots` is an open-addressed index of row numbers, with -1 for empty.
+
+    A row that has waited since before `due` counts as lapsed, and one from before `gone` is no
+    longer found. Between the two, a source that is not yet known could still need it.
+    """
+
+    def __init__(self, width: int, limit: int) -> None:
+        self.width = width
+        self.limit = limit
+        self.dropped = self.evicted = self.slot = 0
+        self.due = self.gone = -math.inf
+        # Secret, so that no choice of ids can crowd into one run of slots.
+        self.salt = secrets.randbits(64) | 1
+        self.fill(np.empty((0, 2), np.uint64), np.empty((0, width)))
+
+    def find(self, low: int, high: int) -> int:
+        """A row that has this id, or -1. `find_next` gives the others, until a row is added."""
+        self.slot = self._home(low)
+        return self.find_next(low, high)
+
+    def find_next(self, low: int, high: int) -> int:
+        while True:
+            row: int = self.slots[self.slot]
+            if row < 0:
+                return -1
+            self.slot = (self.slot + 1) & self.mask
+            is_same = self.ids[row, 0] == low and self.ids[row, 1] == high
+            if is_same and self.rows[row, 0] >= self.gone:
+                return row
+
+    def append(self, low: int, high: int, since: float) -> int:
+        """A new row for the caller to fill. Past the limit, the oldest row makes way."""
+        if self.tail == self.rows.shape[0]:
+            self._compact()
+        if self.size >= self.limit:
+            self.drop(self.head)
+        row = self.tail
+        self.ids[row, 0] = low
+        self.ids[row, 1] = high
+        self.rows[row, 0] = since
+        self._index(row)
+        self.tail += 1
+        self.size += 1
+        return row
+
+    def crowding(self, low: int, high: int) -> int:
+        """A row that must make way before this id gets another, or -1."""
+        row, found = self.find(low, high), 1
+        while row >= 0 and found < MOST_OF_ONE_ID:
+            row, found = self.find_next(low, high), found + 1
+        return row
+
+    def remove(self, row: int) -> None:
+        self.rows[row, 0] = _REMOVED
+        self.size -= 1
+        while self.head < self.tail and not self.is_live(self.head):
+            self.head += 1
+
+    def drop(self, row: int) -> None:
+        """Remove a row that never got what it waited for."""
+        if self.rows[row, 0] < self.due:
+            self.dropped += 1
+        else:
+            self.evicted += 1
+        self.remove(row)
+
+    def is_head_gone(self) -> bool:
+        return bool(self.size > 0 and self.rows[self.head, 0] < self.gone)
+
+    def overdue(self) -> int:
+        """How many of the rows count as lapsed."""
+        found = 0
+        for row in range(self.head, self.tail):
+            if self.rows[row, 0] < self.due:
+                found += 1
+            elif self.in_order and self.is_live(row):
+                break
+        return found
+
+    def is_live(self, row: int) -> bool:
+        return not math.isnan(self.rows[row, 0])
+
+    def live(self) -> tuple[Any, Any]:
+        """The ids and rows that are in the table, oldest first. They may be views."""
+        ids, rows = np.asarray(self.ids)[self.head : self.tail], self.view()
+        if len(rows) == self.size:
+            return ids, rows
+        kept = ~np.isnan(rows[:, 0])
+        return ids.compress(kept, axis=0), rows.compress(kept, axis=0)
+
+    def view(self) -> Any:
+        """The rows themselves, removed ones included."""
+        return np.asarray(self.rows)[self.head : self.tail]
+
+    def fill(self, ids: Any, rows: Any) -> None:
+        """Hold exactly these rows, with room to grow."""
+        size = len(rows)
+        capacity = max(_LEAST_CAPACITY, int(size * _GROWTH))
+        new_ids, new_rows = np.empty((capacity, 2), np.uint64), np.empty((capacity, self.width))
+        new_ids[:size], new_rows[:size] = ids, rows
+        slots = np.full(1 << int(capacity * _GROWTH).bit_length(), -1, np.int32)
+        self.ids: Any = new_ids.data
+        self.rows: Any = new_rows.data
+        self.slots: Any = slots.data
+        self.mask: int = len(slots) - 1
+        self.head = 0
+        self.tail = self.size = size
+        self.latest, self.in_order = -math.inf, True
+        for row in range(size):
+            self._index(row)
+
+    def content(self) -> dict[str, Any]:
+        ids, rows = self.live()
+        return {
+            "dropped": self.dropped,
+            "evicted": self.evicted,
+            "ids": ids.astype("<u8", copy=False).tobytes(),
+            "rows": rows.astype("<f8", copy=False).tobytes(),
+        }
+
+    def load(self, content: dict[str, Any]) -> None:
+        ids = np.frombuffer(content["ids"], "<u8").reshape(-1, 2)
+        rows = np.frombuffer(content["rows"], "<f8").reshape(-1, self.width)
+        if not len(ids) == len(rows) <= self.limit or np.isnan(rows[:, 0]).any():
+            raise ValueError("a table of the join is unsound")
+        ordered = np.sort(ids[:, 0])
+        if (ordered[MOST_OF_ONE_ID:] == ordered[:-MOST_OF_ONE_ID]).any():
+            raise ValueError("a table of the join repeats an id")
+        self.dropped, self.evicted = counter(content["dropped"]), counter(content["evicted"])
+        self.fill(ids, rows)
+
+    def sweep(self) -> None:
+        """Drop the rows that are gone but stand behind one that is not."""
+        for row in range(self.head, self.head if self.in_order else self.tail):
+            if self.rows[row, 0] < self.gone:
+                self.drop(row)
+
+    def _compact(self) -> None:
+        self.sweep()
+        self.fill(*self.live())
+
+    def _index(self, row: int) -> None:
+        slot = self._home(self.ids[row, 0])
+        # A removed row's slot is free again, so an id that keeps returning leaves no long run.
+        while self.slots[slot] >= 0 and self.is_live(self.slots[slot]):
+            slot = (slot + 1) & self.mask
+        self.slots[slot] = row
+        if self.rows[row, 0] < self.latest:
+            self.in_order = False
+        self.latest = self.rows[row, 0]
+
+    def _home(self, low: int) -> int:
+        return (low * self.salt >> 32) & self.mask

@@ -1,0 +1,111 @@
+# cython: nonecheck=True
+"""Learns how late labels come, and so up to when the steps have all but all of theirs."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from offby.monitor.messages import saved_time
+
+SHARE = 0.99
+# Bin 0 is no delay. The others end at 1 ms and then every eighth of a doubling, up to 100 years.
+_BINS = 340
+_PER_DOUBLING = 8.0
+_FIRST_EDGE = 1000.0
+_LEAST_HALF_LIFE = 3 * 86400e6
+_ENOUGH = 100.0
+
+
+class Settling:
+    """Takes pairs in the order in which they became whole.
+
+    The estimate changes only at a step's edge, so it does not depend on batches.
+    """
+
+    def __init__(self, step: float, timeout: float) -> None:
+        self.step, self.timeout = step, timeout
+        self.delays: Any = np.zeros(_BINS).data
+        self.settled = self.next_edge = self.estimated_at = -math.inf
+        self.first = self.lag = self.trusted_from = math.inf
+        self.has_news = False
+
+    def see(self, at: float, delay: float) -> None:
+        self.advance(at)
+        delay = min(delay, self.timeout)
+        place = 0
+        if delay > 0.0:
+            doublings = math.log2(max(delay / _FIRST_EDGE, 1.0))
+            place = 1 + int(min(math.ceil(_PER_DOUBLING * doublings), _BINS - 2))
+        self.delays[place] += 1.0
+        self.first = min(self.first, at - max(delay, 0.0))
+        self.has_news = True
+
+    def advance(self, t: float) -> None:
+        if t < self.next_edge or math.isinf(t):
+            return
+        if self.has_news:
+            self._estimate()
+        edge = self.floor(t)
+        self.next_edge = edge + self.step
+        if edge >= self.trusted_from:
+            self.settled = max(self.settled, self.floor(edge - self.lag))
+
+    def floor(self, t: float) -> float:
+        return t if math.isinf(t) else math.floor(t / self.step) * self.step
+
+    def _estimate(self) -> None:
+        total = 0.0
+        for place in range(_BINS):
+            total += self.delays[place]
+        self.lag = min(_end_of(self._bin_at(SHARE * total)), self.timeout)
+        quickest = _end_of(self._bin_at((1 - SHARE) * total) - 1) if total >= _ENOUGH else 0.0
+        # A young stream cannot have shown a delay longer than its age. Trust the estimate once
+        # the delays have had room to spread twice as far, and have not.
+        self.trusted_from = self.first + min(2.0 * self.lag - quickest, self.timeout)
+        if self.next_edge > self.estimated_at > -math.inf:
+            age = (self.next_edge - self.estimated_at) / max(_LEAST_HALF_LIFE, 4.0 * self.lag)
+            fading = math.pow(0.5, min(age, 1.0))
+            for place in range(_BINS):
+                self.delays[place] *= fading
+        self.estimated_at, self.has_news = self.next_edge, False
+
+    def _bin_at(self, rank: float) -> int:
+        for place in range(_BINS):
+            rank -= self.delays[place]
+            if rank <= 0.0:
+                return place
+        return _BINS - 1
+
+    def absorb(self, other: "Settling") -> None:
+        """Estimate afresh from both streams' delays."""
+        if math.isinf(other.first):
+            self.settled = max(self.settled, other.settled)
+            return
+        for place in range(_BINS):
+            self.delays[place] += other.delays[place]
+        self.first = min(self.first, other.first)
+        self.settled = min(self.settled, other.settled)
+        self.next_edge, self.has_news = -math.inf, True
+
+    def content(self) -> dict[str, Any]:
+        return {
+            "delays": np.array(self.delays),
+            "times": [self.settled, self.next_edge, self.estimated_at],
+            "estimate": [self.first, self.lag, self.trusted_from],
+            "has_news": self.has_news,
+        }
+
+    def load(self, content: dict[str, Any]) -> None:
+        delays = np.array(content["delays"], float).reshape(_BINS)
+        self.settled, self.next_edge, self.estimated_at = map(saved_time, content["times"])
+        self.first, self.lag, self.trusted_from = [
+            value if value == math.inf else saved_time(value) for value in content["estimate"]
+        ]
+        if not (np.isfinite(delays) & (delays >= 0)).all() or self.lag < 0:
+            raise ValueError("the labels' delays are unsound")
+        self.delays, self.has_news = delays.data, bool(content["has_news"])
+
+
+def _end_of(place: int) -> float:
+    return _FIRST_EDGE * math.pow(2.0, (place - 1) / _PER_DOUBLING) if place > 0 else 0.0
