@@ -25,9 +25,9 @@ cdef class Clock:
     cdef bint is_told, is_holding
 
     @cython.locals(own=SourceClock, source=SourceClock)
-    cdef SourceClock enter(self, name)
+    cpdef SourceClock enter(self, name)
     cdef void see(self, SourceClock source, double t) noexcept
-    cdef double sure(self, SourceClock source) noexcept
+    cdef double reached(self, SourceClock source) noexcept
     @cython.locals(source=SourceClock, slowest=double, newest=double)
     cpdef double likely(self) except? -1
     @cython.locals(source=SourceClock)

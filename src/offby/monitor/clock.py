@@ -75,8 +75,9 @@ class SourceClock:
 class Clock:
     """The slowest source that is not idle. When all are idle, it is the newest time seen.
 
-    Readings go by `likely`. What cannot be undone, such as dropping a prediction, goes by `sure`,
-    which holds back while there may be unknown sources, or the machine's clock is in doubt.
+    Readings go by `likely`. What cannot be undone, such as dropping a prediction, goes by
+    `reached`, and waits while the clock `is_holding`: there may be sources that it has not yet
+    heard of, or the machine's clock has just jumped.
     """
 
     def __init__(self, slack: float) -> None:
@@ -121,9 +122,9 @@ class Clock:
         if source.has_labels:
             self.labelled = max(self.labelled, source.time)
 
-    def sure(self, source: SourceClock) -> float:
+    def reached(self, source: SourceClock) -> float:
         """During a batch from `source`."""
-        return -math.inf if self.is_holding else max(self.floor, min(source.time, self.others))
+        return max(self.floor, min(source.time, self.others))
 
     def likely(self) -> float:
         slowest, newest = math.inf, -math.inf
@@ -141,6 +142,8 @@ class Clock:
     def expect(self, names: Collection[str]) -> None:
         """Be told of every source, and from now on of each one's idleness."""
         self.is_told, self.roll_call_ends = True, -math.inf
+        if len(names) == 1 and list(self.sources) == [""]:  # it only lacked a name
+            self.sources = dict.fromkeys(names, self.sources[""])
         for name in names:
             self.sources.setdefault(name, SourceClock(self.slack))
         newest = max([self.time_of(name) for name in self.sources], default=0.0)
@@ -191,3 +194,4 @@ class Clock:
         self.floor = max(self.floor, saved_time(floor))
         self.caught_up = max(self.caught_up, saved_time(caught_up))
         self.roll_call_ends = min(self.roll_call_ends, float(roll_call_ends))
+        self.enter(None)

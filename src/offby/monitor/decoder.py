@@ -4,82 +4,88 @@
 import json
 import math
 import re
-from datetime import datetime
 from typing import Any
 
 import msgspec
 from msgspec.structs import astuple
 
-from offby.inputs import times
+from offby.inputs import keys, numbers, times
+from offby.kernels import micros
+from offby.monitor import event as events
 from offby.monitor.event import Event
-from offby.monitor.messages import (
-    MAX_MESSAGE_BYTES,
-    MAX_SEGMENT_CHARACTERS,
-    TIME_UNITS,
-    Fields,
-    Refusal,
-)
+from offby.monitor.messages import MAX_MESSAGE_BYTES, MAX_SEGMENT_CHARACTERS, MICROSECONDS, Refusal
+from offby.monitor.settings import Fields
 
-ABSENT = msgspec.UNSET
+UNSET = msgspec.UNSET
 _NAN = math.nan
 _MAX_BYTES = MAX_MESSAGE_BYTES
 _MAX_CHARACTERS = MAX_SEGMENT_CHARACTERS
-_NUMBER = float | None
+_NUMBER = float | bool | str | None
+_KEY = str | int | float | bool | None
 _PYTHON_DIALECT = re.compile(rb"\A\xef\xbb\xbf|NaN|Infinity")
 
 
 class Decoder:
-    """A message is decoded to the tuple: target, predictions, [weight], [time], [id], segments."""
+    """A message is decoded to a tuple: the target, the predictions, other parts, the segments."""
 
     def __init__(self, fields: Fields) -> None:
+        schema = fields.schema
         parts: list[tuple[str | None, Any]] = [
-            *[(name, _NUMBER) for name in (fields.true, *fields.models)],
-            (fields.weight, _NUMBER),
-            (fields.time, float | str | None),
-            (fields.id, int | str | None),
-            *[(name, str | int | float | bool | None) for name in fields.by],
+            *[(name, _NUMBER) for name in schema.numbers],
+            *[(name, float | str | None) for name in dict.fromkeys([schema.time, fields.label_time])],
+            *[(name, int | float | str | None) for name in dict.fromkeys([fields.id, fields.label_id])],
+            *[(name, _KEY) for name in (fields.model_field, *schema.by)],
         ]
         used = [(name, kind) for name, kind in parts if name is not None]
         self.names = [name for name, _ in used]
         if repeated := [name for name in self.names if self.names.count(name) > 1]:
             raise ValueError(f"the field {repeated[0]!r} is given two parts to play")
-        self.models = len(fields.models)
-        self.weight_at, self.time_at, self.id_at = [
-            -1 if name is None else self.names.index(name)
-            for name in (fields.weight, fields.time, fields.id)
-        ]
-        self.segments = len(fields.by)
-        self.per_second = TIME_UNITS[fields.time_unit]
-        schema = msgspec.defstruct(
+        self.models, self.segments = len(schema.preds), len(schema.by)
+        self.weight_at, self.time_at = self._place(schema.weight), self._place(schema.time)
+        self.id_at, self.label_id_at = self._place(fields.id), self._place(fields.label_id)
+        self.label_time_at = self._place(fields.label_time)
+        self.version_at = self._place(fields.model_field)
+        self.unit = MICROSECONDS.get(fields.time_unit or "", 0.0)
+        words = [word.lower() for word in fields.spelling.missing_words]
+        self.missing_words = frozenset([*numbers.MISSING_WORDS, *words])
+        self.missing_codes = frozenset(fields.spelling.missing_codes) or None
+        message = msgspec.defstruct(
             "Message",
-            [(f"field{at}", kind, ABSENT) for at, (_, kind) in enumerate(used)],
+            [(f"field{at}", kind, UNSET) for at, (_, kind) in enumerate(used)],
             rename={f"field{at}": name for at, name in enumerate(self.names)},
             gc=False,
         )
-        self.parse = msgspec.json.Decoder(schema).decode
+        self.parse = msgspec.json.Decoder(message).decode
 
-    def decode(self, message: bytes, event: Event, now: float) -> None:
+    def decode(self, message: bytes, event: Event) -> None:
+        """Without a time field, or for a label that has none, the event's times are NaN."""
         values = self._values(message)
         self._read_numbers(values, event)
         if self.id_at >= 0:
-            event.id = self._required(values, self.id_at)
-        if self.time_at < 0:
-            event.t = now
-        elif event.has_prediction or _is_given(values[self.time_at]):
-            event.t = self._seconds(self._required(values, self.time_at))
-        else:
-            event.t = _NAN
+            event.id = self._id(values, event.has_prediction)
+        event.t = event.at = _NAN
+        if self.time_at >= 0:
+            self._read_times(values, event)
         if not event.has_prediction:
             return
         event.w = 1.0
         if self.weight_at >= 0:
-            if values[self.weight_at] is ABSENT:
+            if values[self.weight_at] is UNSET:
                 raise self._missing(self.weight_at)
-            event.w = _number(values[self.weight_at])
+            event.w = self._number(values, self.weight_at)
+        if self.version_at >= 0:
+            event.version = segment(self._required(values, self.version_at))
         if self.segments == 1:
             event.key = segment(values[len(values) - 1])
         elif self.segments:
             event.key = tuple([segment(part) for part in values[len(values) - self.segments :]])
+
+    def masked(self, number: float) -> float:
+        """NaN for one of the user's codes for a missing value."""
+        return _NAN if self.missing_codes is not None and number in self.missing_codes else number
+
+    def _place(self, name: str | None) -> int:
+        return -1 if name is None else self.names.index(name)
 
     def _values(self, message: bytes) -> tuple[Any, ...]:
         if len(message) > _MAX_BYTES:
@@ -101,34 +107,65 @@ class Decoder:
 
     def _read_numbers(self, values: tuple[Any, ...], event: Event) -> None:
         named = given = False
-        for model in range(self.models):
-            value = values[1 + model]
-            event.y_preds[model] = _number(value)
-            named = named or value is not ABSENT
-            given = given or _is_given(value)
-        target = values[0]
-        event.y_true = _number(target)
+        for i in range(self.models):
+            if values[1 + i] is UNSET:
+                # With ids, this model's prediction may come in an event of its own.
+                event.y_preds[i] = _NAN if self.id_at < 0 else events.ABSENT
+            else:
+                event.y_preds[i] = self._number(values, 1 + i)
+                named, given = True, given or not math.isnan(event.y_preds[i])
+        event.y_true = self._number(values, 0)
         if self.id_at < 0:
-            if target is ABSENT or not named:
-                raise self._missing(0 if target is ABSENT else 1)
+            if values[0] is UNSET or not named:
+                raise self._missing(0 if values[0] is UNSET else 1)
             event.has_prediction = event.has_label = True
             return
-        # Where both kinds of event share one schema, the other kind's fields are null.
-        event.has_label = _is_given(target) or (target is None and not named)
-        event.has_prediction = given or (named and not event.has_label)
-        if not (event.has_label or event.has_prediction):
+        if values[0] is UNSET and not named:
             raise Refusal("missing_field", f"no {self.names[0]!r} and no {self.names[1]!r} field")
+        # Where both kinds of event share one schema, the other kind's fields are null.
+        event.has_label = not math.isnan(event.y_true)
+        event.has_prediction = given or (named and not event.has_label)
 
-    def _seconds(self, value: Any) -> float:
+    def _number(self, values: tuple[Any, ...], at: int) -> float:
+        value = values[at]
+        if type(value) is float:
+            return self.masked(value)
+        if type(value) is str and value.strip().lower() not in self.missing_words:
+            raise Refusal("wrong_type", f"{self.names[at]!r} is {value!r:.60}, which is text")
+        return 1.0 if value is True else 0.0 if value is False else _NAN
+
+    def _id(self, values: tuple[Any, ...], is_prediction: bool) -> Any:
+        at = self.id_at
+        if self.label_id_at >= 0 and not (is_prediction and _is_given(values[at])):
+            at = self.label_id_at if _is_given(values[self.label_id_at]) or not _is_given(values[at]) else at
+        value = self._required(values, at)
+        if type(value) is not float:
+            return value
+        if not (value.is_integer() and abs(value) < 2.0**53):
+            raise Refusal("wrong_type", f"the id {value!r} is neither text nor an exact integer")
+        return int(value)
+
+    def _read_times(self, values: tuple[Any, ...], event: Event) -> None:
+        """A whole pair that has both times belongs to the first, and came at the second."""
+        if event.has_prediction or _is_given(values[self.time_at]):
+            event.t = event.at = self._ticks(self._required(values, self.time_at))
+        if self.label_time_at < 0 or not _is_given(values[self.label_time_at]):
+            return
+        if not event.has_prediction:
+            event.t = event.at = self._ticks(values[self.label_time_at])
+        elif event.has_label:
+            event.at = max(event.t, self._ticks(values[self.label_time_at]))
+
+    def _ticks(self, value: Any) -> float:
         if type(value) is float:
             number = value
-            return number / self.per_second
+            if not self.unit:
+                return micros.from_epoch(number)
+            return math.floor(max(min(number, 1e30), -1e30) * self.unit + 0.5)
         try:
-            # Without its dashes, a date cannot be told from an epoch time in quotes.
-            moment = datetime.fromisoformat(value if value[4:5] == "-" else "")
-        except ValueError:
+            return times.moment(value, -1)
+        except (ValueError, OverflowError):
             raise Refusal("invalid_time", f"{value!r:.60} is not an ISO 8601 time") from None
-        return times.moment(moment, -1) / 1e6
 
     def _required(self, values: tuple[Any, ...], at: int) -> Any:
         if not _is_given(values[at]):
@@ -144,11 +181,9 @@ def segment(value: Any) -> Any:
     if type(value) is not str:
         if not _is_given(value):
             return None
-        if isinstance(value, bool):
-            return "true" if value else "false"
-        # A data frame writes 7 as 7.0 when its column has gaps.
-        if isinstance(value, int | float) and -(2**63) <= value < 2**63 and value == int(value):
-            return int(value)
+        # A larger number is no key: it may have been rounded, or would not fit a frame's column.
+        if abs(value) < (2.0**53 if type(value) is float else 2.0**63):
+            return keys.identity(keys.plain(value))
         value = str(value)
     if len(value) > _MAX_CHARACTERS:
         raise Refusal("too_large", f"a segment is over {_MAX_CHARACTERS:,} characters")
@@ -156,8 +191,4 @@ def segment(value: Any) -> Any:
 
 
 def _is_given(value: Any) -> bool:
-    return value is not None and value is not ABSENT
-
-
-def _number(value: Any) -> float:
-    return value if type(value) is float else _NAN
+    return value is not None and value is not UNSET

@@ -7,21 +7,21 @@ from collections.abc import Sequence
 from operator import index
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from offby.inputs import numbers, times
+from offby.inputs import keys, numbers, times
+from offby.kernels.locks import Lock
+from offby.monitor.clock import SourceClock
 from offby.monitor.decoder import segment
-from offby.monitor.event import Event
+from offby.monitor.event import Event, Receiver
+from offby.monitor.join_tables import JoinTables
 from offby.monitor.matcher import Matcher
 from offby.monitor.messages import MAX_MODELS
-from offby.summaries.accumulator import counter
 from offby.summaries.stateful import Stateful
 
 MAX_PENDING = 50_000_000
 DEFAULT_TIMEOUT = "7d"
 DEFAULT_PENDING = 2_000_000
 
-_UNDEFINED = float("nan")
+_CLOCK_SKEW = 300e6
 
 
 class Pair(NamedTuple):
@@ -34,14 +34,25 @@ class Pair(NamedTuple):
     key: Any
 
 
+class LastPair(Receiver):
+    def __init__(self) -> None:
+        self.pair: Pair | None = None
+
+    def paired(self, event: Event) -> None:
+        y_preds = [event.y_preds[i] for i in range(event.width)]
+        y_preds = [math.nan if math.isinf(value) else value for value in y_preds]
+        y_pred = y_preds[0] if event.width == 1 else tuple(y_preds)
+        self.pair = Pair(event.y_true, y_pred, event.t / 1e6, event.w, event.key)
+
+
 class LabelJoin(Stateful):
     """Pairs predictions and labels that share an id, in either order.
 
     LabelJoin(timeout=DEFAULT_TIMEOUT, max_pending=DEFAULT_PENDING, *, models=1)
 
-    Two events pair if their times are at most `timeout` apart. Each waits until the newest time
-    seen has moved on by `timeout`, or until `max_pending` others of its kind wait behind it.
-    The first prediction and the first label of an id win; repeats count as `duplicates`.
+    Two events pair if their times are at most `timeout` apart. Each waits until the clock has
+    moved on by `timeout`, or until `max_pending` others of its kind wait behind it. The first
+    prediction and the first label of an id win. A missing label is no label.
 
     >>> join = LabelJoin(timeout="2d")
     >>> join.add_prediction("order-7", 31.0, t=1_700_000_000)
@@ -61,8 +72,9 @@ class LabelJoin(Stateful):
         self._timeout = times.duration(timeout, "timeout")
         self._max_pending = numbers.whole(max_pending, "max_pending", 1, MAX_PENDING)
         self._models = numbers.whole(models, "models", 1, MAX_MODELS)
-        self._matcher = Matcher(self._models, self._timeout / 1e6, self._max_pending)
-        self._event = Event(self._models)
+        self._event, self._found = Event(self._models), LastPair()
+        self._is_part = False
+        self._clear()
         Stateful.__init__(self)
 
     def add_prediction(
@@ -75,15 +87,16 @@ class LabelJoin(Stateful):
         key: Any = None,
     ) -> Pair | None:
         """Return the pair if the label is already here. `y_pred` has one number a model."""
+        self._require_own()
         values: Any = [y_pred] if self._models == 1 else y_pred
         if len(values) != self._models:
             raise ValueError(f"y_pred has {len(values)} values for {self._models} models")
         y_preds = [numbers.number(value, "y_pred", -1) for value in values]
-        seconds, weight, key = self._seconds(t), numbers.number(w, "w", -1), _key(key)
+        ticks, weight, key, id = self._ticks(t), numbers.number(w, "w", -1), _key(key), _id(id)
         self.lock.acquire()
         try:
             self._event.set_prediction(y_preds, weight, key)
-            return self._offer(id, seconds)
+            return self._offer(id, ticks)
         finally:
             self.lock.release()
 
@@ -91,153 +104,171 @@ class LabelJoin(Stateful):
         self, id: str | int, y_true: numbers.Number, *, t: times.Time = None
     ) -> Pair | None:
         """Return the pair if the prediction is already here. Without `t`, any age will do."""
-        target = numbers.number(y_true, "y_true", -1)
-        seconds = _UNDEFINED if t is None else self._seconds(t)
+        self._require_own()
+        target, id = numbers.number(y_true, "y_true", -1), _id(id)
+        ticks = math.nan if t is None else self._ticks(t)
         self.lock.acquire()
         try:
+            if math.isnan(target):
+                self._tables.null_labels += 1
+                return None
             self._event.set_label(target)
-            return self._offer(id, seconds)
+            return self._offer(id, ticks)
         finally:
             self.lock.release()
 
     def advance(self, t: times.Time) -> None:
         """Move the clock on to `t` without an event, and time out what has waited too long."""
-        seconds = self._seconds(t)
+        self._require_own()
+        ticks = self._ticks(t)
         with self.locked():
-            self._matcher.advance(seconds)
-            self._matcher.expire(seconds)
+            self._clock.time = max(self._clock.time, ticks)
+            self._move()
 
     @property
     def clock(self) -> float | None:
-        """The newest time seen, in epoch seconds."""
-        return None if math.isinf(self._matcher.clock) else self._matcher.clock
+        """How far the events have come, in epoch seconds. One stray time does not move it."""
+        with self.locked():
+            return None if math.isinf(self._tables.clock) else self._tables.clock / 1e6
 
     @property
     def matched(self) -> int:
         """Pairs made."""
-        return self._matcher.matched
+        return self._count("matched")
 
     @property
     def pending(self) -> int:
         """Predictions that wait for a label."""
-        return self._matcher.predictions.size
+        return self._count("pending")
 
     @property
     def expired(self) -> int:
         """Predictions that got no label within the timeout."""
-        return self._matcher.predictions.lapsed
+        return self._count("expired")
 
     @property
     def evicted(self) -> int:
         """Predictions dropped early because `max_pending` was reached."""
-        return self._matcher.predictions.evicted
+        return self._count("evicted")
 
     @property
     def early(self) -> int:
         """Labels that wait for a prediction."""
-        return self._matcher.labels.size
+        return self._count("early")
 
     @property
     def unmatched(self) -> int:
         """Labels dropped without a prediction."""
-        return self._matcher.labels.lapsed + self._matcher.labels.evicted
+        return self._count("unmatched")
 
     @property
     def duplicates(self) -> int:
-        """Events that repeated an id's prediction or label."""
-        return self._matcher.duplicates
+        """Events that repeated an id's prediction, or its label with the same value."""
+        return self._count("duplicates")
+
+    @property
+    def conflicts(self) -> int:
+        """Labels that differed from the one that counts, and were not applied."""
+        return self._count("conflicts")
+
+    @property
+    def corrected(self) -> int:
+        """Labels that differed from an earlier one, within a monitor's `corrections`."""
+        return self._count("corrected")
+
+    @property
+    def null_labels(self) -> int:
+        """Labels that had no value."""
+        return self._count("null_labels")
 
     @property
     def coverage(self) -> float:
         """The share of all predictions that have their label."""
-        with self.locked():
-            predictions = self.matched + self.pending + self.expired + self.evicted
-            return self.matched / predictions if predictions else _UNDEFINED
+        return self.to_dict()["coverage"]
 
     def to_dict(self) -> dict[str, float]:
-        names = "matched pending expired evicted early unmatched duplicates coverage"
         with self.locked():
-            return {name: getattr(self, name) for name in names.split()}
+            counts: dict[str, float] = self._tables.counts()
+        made = counts["matched"] + counts["pending"] + counts["expired"] + counts["evicted"]
+        return {**counts, "coverage": counts["matched"] / made if made else math.nan}
 
     def __repr__(self) -> str:
         counts = ", ".join([f"{name}={value:.12g}" for name, value in self.to_dict().items()])
         return f"LabelJoin({counts})"
 
+    def _count(self, name: str) -> int:
+        with self.locked():
+            return int(self._tables.counts()[name])
+
     def _offer(self, id: str | int, t: float) -> Pair | None:
         event = self._event
-        event.id, event.t = str.__str__(id) if isinstance(id, str) else _integer_id(id), t
-        if not self._matcher.offer(event, True):
-            return None
-        y_preds = [event.y_preds[model] for model in range(self._models)]
-        y_pred = y_preds[0] if self._models == 1 else tuple(y_preds)
-        return Pair(event.y_true, y_pred, event.t, event.w, event.key)
+        event.id, event.t, event.at = id, t, self._clock.likely()
+        if not math.isnan(t):
+            self._clock.see(t)
+            event.at = max(t, self._clock.time)
+        self._move()
+        self._found.pair = None
+        self._matcher.offer(event)
+        return self._found.pair
 
-    def _seconds(self, t: times.Time) -> float:
+    def _move(self) -> None:
+        self._tables.set_clock(self._clock.likely())
+        self._tables.expire(self._clock.time)
+
+    def _ticks(self, t: times.Time) -> float:
         ticks = times.moment(t, -1)
         if not times.is_valid(ticks):
             raise ValueError("t is missing or outside the years 1678 to 2262")
-        seconds = t if type(t) is float else ticks / 1e6
-        if seconds > time.time() + max(self._timeout / 1e6, 300.0):
+        if ticks > time.time() * 1e6 + max(self._timeout, _CLOCK_SKEW):
             raise ValueError("t is more than the timeout into the future: it would expire all")
-        return seconds
+        return ticks
+
+    def _require_own(self) -> None:
+        self._require_ready()
+        if self._is_part:
+            raise TypeError("this join is a monitor's, which would miss its pairs: call its feed()")
+
+    def _become_part(self, lock: Lock) -> JoinTables:
+        """From now on, only show a monitor's counts."""
+        self.lock, self._is_part = lock, True
+        return self._tables
+
+    def _clear(self) -> None:
+        if self._is_part:
+            self._require_own()
+        self._tables = JoinTables(self._models, self._timeout, self._max_pending)
+        self._clock = SourceClock(_CLOCK_SKEW)
+        self._matcher = Matcher(self._tables, self._found, 0.0, False)
+        self._matcher.close(math.inf)
 
     def _settings(self) -> dict[str, Any]:
         timeout = times.spell(self._timeout)
         return {"timeout": timeout, "max_pending": self._max_pending, "models": self._models}
 
     def _content(self) -> Any:
-        matcher = self._matcher
         with self.locked():
-            return {
-                "clock": self.clock,
-                "matched": matcher.matched,
-                "duplicates": matcher.duplicates,
-                "keys": list(matcher.keys),
-                "tables": [_table_content(table) for table in matcher.tables()],
-            }
+            return {"clock": self._clock.content(), "tables": self._tables.content()}
 
     def _load(self, content: Any) -> None:
-        matcher = self._matcher
-        if content["clock"] is not None:
-            if not times.is_valid(times.moment(content["clock"], -1)):
-                raise ValueError("the join's clock is out of range")
-            matcher.clock = float(content["clock"])
-        matcher.matched = counter(content["matched"])
-        matcher.duplicates = counter(content["duplicates"])
-        tables = []
-        for table, saved in zip(matcher.tables(), content["tables"], strict=True):
-            table.lapsed, table.evicted = counter(saved["lapsed"]), counter(saved["evicted"])
-            ids = np.frombuffer(saved["ids"], "<u8").reshape(-1, 2)
-            tables.append((ids, np.frombuffer(saved["rows"], "<f8").reshape(-1, table.width)))
-        matcher.restore(tables, [_key(key) for key in content["keys"]])
-
-
-def _table_content(table: Any) -> dict[str, Any]:
-    ids, rows = table.live()
-    return {
-        "lapsed": table.lapsed,
-        "evicted": table.evicted,
-        "ids": ids.astype("<u8", copy=False).tobytes(),
-        "rows": rows.astype("<f8", copy=False).tobytes(),
-    }
+        self._require_own()
+        self._clock.load(content["clock"])
+        self._tables.load(content["tables"], None)
+        self._matcher.close(math.inf)
 
 
 def _key(key: Any) -> Any:
     if key is None or type(key) is str:
         return segment(key)
-    parts = key if isinstance(key, tuple | list) else [key]
-    parts = [part.item() if isinstance(part, np.generic) else part for part in parts]
-    if not all(map(_is_part, parts)):
-        raise TypeError(f"key must be text, an integer, None or a tuple of them, not {key!r:.60}")
-    return tuple(map(segment, parts)) if isinstance(key, tuple | list) else segment(parts[0])
+    plain = keys.plain(tuple(key) if isinstance(key, list) else key)
+    return tuple([_part(part) for part in plain]) if isinstance(plain, tuple) else _part(plain)
 
 
-def _is_part(part: Any) -> bool:
-    return part is None or isinstance(part, str | int)
+def _part(part: Any) -> Any:
+    return segment(part) if isinstance(part, str | int | float) else part
 
 
-def _integer_id(id: Any) -> int:
+def _id(id: Any) -> str | int:
     try:
-        return index(id)
+        return str.__str__(id) if isinstance(id, str) else index(id)
     except TypeError:
         raise TypeError(f"id must be text or an integer, not {id!r:.60}") from None

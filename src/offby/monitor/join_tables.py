@@ -54,8 +54,6 @@ class JoinTables:
 
     def expire(self, clock: float) -> None:
         """Let go of what has waited out the timeout by `clock`."""
-        if clock > self.clock:
-            self.set_clock(clock)
         predictions = self.predictions
         predictions.gone = self.labels.gone = self.closed.gone = clock - self.timeout
         while predictions.is_head_gone():

@@ -1,28 +1,15 @@
 """What a message may hold, and why one is refused."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 MAX_MESSAGE_BYTES = 2**20
 MAX_MODELS = 32
+MAX_VERSIONS = 10_000
 MAX_SEGMENT_CHARACTERS = 1000
 
 REASONS = ("not_json", "wrong_type", "missing_field", "too_large", "invalid_time", "future")
-TIME_UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
-
-
-class Fields(NamedTuple):
-    """Which field of a message plays which part."""
-
-    models: tuple[str, ...]
-    true: str
-    weight: str | None
-    time: str | None
-    id: str | None
-    by: tuple[str, ...]
-    time_unit: str
-
-    def numeric(self) -> list[str]:
-        return [name for name in (self.true, *self.models, self.weight, self.time) if name]
+MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 
 
 class BadMessage(NamedTuple):
@@ -39,3 +26,10 @@ class Refusal(ValueError):
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)
         self.reason = reason
+
+
+def saved_time(value: Any) -> float:
+    """Microseconds read from saved state. Minus infinity is before all."""
+    if not (abs(value) < 2e16 or value == -math.inf):
+        raise ValueError("a time is out of range")
+    return float(value)

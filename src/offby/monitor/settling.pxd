@@ -2,20 +2,22 @@ cimport cython
 from libc cimport math
 
 cdef Py_ssize_t _BINS
-cdef double SHARE, _PER_DOUBLING, _FIRST_EDGE, _LEAST_HALF_LIFE, _ENOUGH
+cdef double SHARE, _PER_DOUBLING, _FIRST_EDGE, _LEAST_HALF_LIFE, _ENOUGH, _LEAST_JUMP
 
 @cython.final
 cdef class Settling:
     cdef double[::1] delays
     cdef double step, timeout, next_edge, estimated_at, first, trusted_from
-    cdef readonly double settled, lag
+    cdef public double settled
+    cdef readonly double lag
     cdef bint has_news
 
     @cython.locals(place=Py_ssize_t, doublings=double)
     cdef int see(self, double at, double delay) except -1
     @cython.locals(edge=double)
     cdef int advance(self, double t) except -1
-    cdef double floor(self, double t) noexcept
+    cdef bint would_move(self, double t) noexcept
+    cdef void go_back_to(self, double now) noexcept
     @cython.locals(place=Py_ssize_t, total=double, quickest=double, age=double, fading=double)
     cdef int _estimate(self) except -1
     @cython.locals(place=Py_ssize_t)
@@ -24,3 +26,4 @@ cdef class Settling:
     cpdef absorb(self, Settling other)
 
 cdef double _end_of(Py_ssize_t place) noexcept
+cpdef double floor(double t, double step) noexcept

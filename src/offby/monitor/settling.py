@@ -15,6 +15,7 @@ _PER_DOUBLING = 8.0
 _FIRST_EDGE = 1000.0
 _LEAST_HALF_LIFE = 3 * 86400e6
 _ENOUGH = 100.0
+_LEAST_JUMP = 2 * 3600e6
 
 
 class Settling:
@@ -46,13 +47,19 @@ class Settling:
             return
         if self.has_news:
             self._estimate()
-        edge = self.floor(t)
+        edge = floor(t, self.step)
         self.next_edge = edge + self.step
         if edge >= self.trusted_from:
-            self.settled = max(self.settled, self.floor(edge - self.lag))
+            self.settled = max(self.settled, floor(edge - self.lag, self.step))
 
-    def floor(self, t: float) -> float:
-        return t if math.isinf(t) else math.floor(t / self.step) * self.step
+    def would_move(self, t: float) -> bool:
+        return t >= self.next_edge and t > -math.inf and self.first < math.inf
+
+    def go_back_to(self, now: float) -> None:
+        """Nothing is settled ahead of the machine's clock, which may have been put right."""
+        if self.next_edge > now + _LEAST_JUMP:
+            self.next_edge = floor(now, self.step)
+            self.settled = min(self.settled, floor(now - self.lag, self.step))
 
     def _estimate(self) -> None:
         total = 0.0
@@ -109,3 +116,7 @@ class Settling:
 
 def _end_of(place: int) -> float:
     return _FIRST_EDGE * math.pow(2.0, (place - 1) / _PER_DOUBLING) if place > 0 else 0.0
+
+
+def floor(t: float, step: float) -> float:
+    return t if math.isinf(t) else math.floor(t / step) * step

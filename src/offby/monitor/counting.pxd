@@ -1,0 +1,47 @@
+cimport cython
+from libc cimport math
+from libc.stdint cimport int64_t
+
+from offby.monitor cimport settling
+from offby.monitor.clock cimport Clock, SourceClock
+from offby.monitor.event cimport Event, Receiver
+from offby.monitor.history cimport History
+from offby.monitor.join_tables cimport JoinTables
+from offby.monitor.matcher cimport Matcher
+from offby.monitor.ordered_feed cimport OrderedFeed
+
+@cython.final
+cdef class Counting(Receiver):
+    cdef readonly list names
+    cdef readonly Clock clock
+    cdef readonly History history
+    cdef readonly OrderedFeed feed
+    cdef readonly JoinTables tables
+    cdef Matcher matcher
+    cdef dict numbers
+    cdef object new_feed
+    cdef readonly double corrections
+    cdef double window, step
+    cdef bint has_versions, is_timed
+    cdef public int64_t late
+
+    @cython.locals(number=object)
+    cdef Py_ssize_t number_of(self, version) except -1
+    @cython.locals(clock=Clock, is_timed=bint, is_late=bint, paired=double)
+    cdef int add(self, Event event, SourceClock source) except -1
+    @cython.locals(now=double, sure=double, lag=double)
+    cdef int move(self, SourceClock source) except -1
+    cpdef int finish(self, SourceClock source) except -1
+    cdef int predicted(self, Event event, int n) except -1
+    cdef int paired(self, Event event) except -1
+    @cython.locals(history=History, pair=Event, row=Py_ssize_t)
+    cpdef History whole_history(self)
+    @cython.locals(now=double, tables=JoinTables, feed=OrderedFeed, twin=OrderedFeed, is_due=bint)
+    cpdef OrderedFeed whole_feed(self)
+    @cython.locals(now=double, step=double, edge=double, pending=double, complete=double)
+    cpdef double settled(self, OrderedFeed feed) except? -1
+    cdef double _with_predictions(self, double edge) except? -1
+    cdef double _heard_until(self, double now) except? -1
+    @cython.locals(now=double, settled=double, waited=double)
+    cdef int _coarsen(self) except -1
+    cpdef absorb(self, Counting other)

@@ -1,0 +1,223 @@
+# cython: nonecheck=True
+"""What becomes of an event once its time is accepted: the join, the history, drift."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from offby.inputs import keys
+from offby.monitor import settling
+from offby.monitor.clock import Clock, SourceClock
+from offby.monitor.event import Event, Receiver
+from offby.monitor.history import History
+from offby.monitor.join_tables import JoinTables
+from offby.monitor.matcher import Matcher
+from offby.monitor.messages import MAX_VERSIONS, Refusal
+from offby.monitor.ordered_feed import OrderedFeed
+from offby.summaries.accumulator import counter
+
+# So many rows are kept fine while the clock holds back, in case a slower source needs them.
+_MOST_HELD_ROWS = 250_000
+
+
+class Counting(Receiver):
+    """All that the monitor has counted. The caller holds the monitor's lock."""
+
+    def __init__(
+        self,
+        names: list[str],
+        history: History,
+        new_feed: Callable[[], OrderedFeed],
+        tables: JoinTables | None,
+        corrections: float,
+        is_timed: bool,
+    ) -> None:
+        self.names, self.history, self.tables = names, history, tables
+        self.numbers = {name: number for number, name in enumerate(names)}
+        self.new_feed, self.feed = new_feed, new_feed()
+        self.has_versions = self.feed.versions is not None
+        self.corrections, self.is_timed = corrections, is_timed
+        self.matcher = None if tables is None else Matcher(tables, self, corrections, self.has_versions)
+        self.window = history.steps.shortest
+        self.step = history.steps.of_window[history.steps.shortest]
+        # A wrong time that is not further ahead than this cannot empty the window.
+        self.clock = Clock(max(self.step, min(self.window / 4, 300e6)))
+        self.late = 0
+
+    def number_of(self, version: Any) -> int:
+        """A version's number as a model. One that is new gets the next."""
+        number = self.numbers.get(version)
+        if number is None:
+            name = str(keys.identity(version))
+            if name not in self.numbers:
+                if len(self.names) >= MAX_VERSIONS:
+                    raise Refusal("too_large", f"there are already {MAX_VERSIONS:,} models")
+                self.numbers[name] = len(self.names)
+                self.names.append(name)
+                self.feed.add_models()
+            number = self.numbers[name]
+        return number
+
+    def add(self, event: Event, source: SourceClock) -> None:
+        """`event.at` is NaN for a label that has no time."""
+        clock, is_timed = self.clock, not math.isnan(event.at)
+        if self.history.is_crowded():
+            self._coarsen()
+        if is_timed:
+            source.has_times = True
+            source.has_labels = source.has_labels or event.has_label
+            clock.see(source, event.at)
+        is_late = event.at < settling.floor(source.time, self.step) + self.step - self.window
+        event.at = max(event.at, source.time) if is_timed else max(clock.newest, source.likely())
+        self.move(source)
+        if self.matcher is None or self.tables is None or event.id is None:
+            event.low, event.high = source.repeats, 0  # keeps each source's order within one time
+            self.history.file(event, 1, True)
+            self.feed.add(event)
+            self.late += is_late
+            return
+        paired = math.nan
+        if event.has_prediction or event.has_label:
+            paired = self.matcher.offer(event)
+        else:
+            self.tables.null_labels += 1
+        self.late += is_late and not math.isnan(paired)
+        if not source.has_times and event.at > -math.inf:
+            # Such a source is at least as far as its predictions, or if it is early, ahead of all.
+            clock.see(source, event.at if math.isnan(paired) else paired)
+
+    def move(self, source: SourceClock) -> None:
+        """Act on how far the clock has come."""
+        now = self.clock.reached(source)
+        sure = -math.inf if self.clock.is_holding else now
+        lag = 0.0
+        if self.matcher is None or self.tables is None or self.feed.settling is None:
+            self.feed.advance(sure)
+        else:
+            self.matcher.close(sure)
+            self.tables.set_clock(now)
+            self.tables.expire(-math.inf if self.tables.is_one_sided() else sure)
+            self.feed.advance(self._heard_until(sure))
+            lag = self.feed.settling.lag if self.feed.settling.lag < math.inf else 0.0
+        self.history.idle_before = now - lag - self.window
+
+    def finish(self, source: SourceClock) -> None:
+        """After a batch."""
+        self.move(source)
+        self.history.flush()
+        self.history.coarse_until = min(self.history.coarse_until, self.clock.now + self.step)
+        if self.tables is not None and self.feed.settling is not None:
+            self.tables.set_clock(self.clock.likely())
+            self.feed.settling.go_back_to(self.clock.now)
+
+    def predicted(self, event: Event, n: int) -> None:
+        if n:
+            self.history.file(event, n, False)
+
+    def paired(self, event: Event) -> None:
+        self.history.file(event, 0, True)
+        self.feed.add(event)
+
+    def whole_history(self) -> History:
+        """With the pairs that are still open, in which case it is a copy."""
+        if self.tables is None or not self.tables.open.size:
+            return self.history
+        history = History(self.history.plan, self.history.steps, self.history.max_keys)
+        history.absorb(self.history, list(range(len(self.names))))
+        pair = self.tables.spare
+        for row in range(self.tables.open.head, self.tables.open.tail):
+            if self.tables.open.is_live(row):
+                self.tables.read_pair(row, pair)
+                history.file(pair, 0, True)
+        history.flush()
+        return history
+
+    def whole_feed(self) -> OrderedFeed:
+        """As it will be once the clock is sure, in which case it is a copy."""
+        now, tables, feed = self.clock.likely(), self.tables, self.feed
+        if tables is None or feed.settling is None:
+            if feed.queue.next_turn() > now:
+                return feed
+        else:
+            is_due = tables.closing.next_turn() <= now - self.corrections
+            if not (is_due or feed.settling.would_move(self._heard_until(now))):
+                return feed
+        twin = self.new_feed()
+        twin.load(feed.content())
+        if tables is not None:
+            for row in tables.open_rows():
+                tables.read_pair(row, tables.spare)
+                if tables.spare.at <= now - self.corrections:
+                    twin.add(tables.spare)
+            now = self._heard_until(now)
+        twin.advance(now)
+        return twin
+
+    def settled(self, feed: OrderedFeed) -> float:
+        """Where the newest settled step ends."""
+        now, step = self.clock.likely(), self.history.finest
+        edge = settling.floor(now, step) + step
+        if self.tables is not None and feed.settling is not None:
+            # Whatever the delays, a step is settled once every label of it has come.
+            pending = math.inf if self.corrections else self.tables.earliest_pending()
+            complete = edge if math.isinf(pending) else settling.floor(min(pending, now), step)
+            edge = feed.settling.settled
+            if not self.corrections and complete > feed.settling.first:
+                edge = max(edge, complete)
+            edge = self._with_predictions(edge)
+        return max(edge, settling.floor(self.history.coarse_until, step))
+
+    def _with_predictions(self, edge: float) -> float:
+        """A window does not move on past the newest prediction only because labels still come."""
+        step = self.history.finest
+        return min(edge, settling.floor(self.history.newest, step) + step) if self.is_timed else edge
+
+    def _heard_until(self, now: float) -> float:
+        """Labels that have a source of their own settle nothing while it is silent."""
+        assert self.tables is not None
+        if self.clock.labelled > -math.inf:
+            now = max(min(now, self.clock.labelled), now - self.tables.timeout)
+        return now - self.corrections
+
+    def _coarsen(self) -> None:
+        now = min(self.clock.likely(), self.clock.newest)
+        if self.tables is not None and self.feed.settling is not None:
+            settled = self.feed.settling.settled
+            waited = now - self.tables.timeout - self.corrections
+            now = self._with_predictions(settled if settled > -math.inf else waited)
+        if self.clock.is_holding and self.history.table.n < _MOST_HELD_ROWS:
+            now = -math.inf
+        self.history.coarsen(now)
+
+    def absorb(self, other: "Counting") -> None:
+        """Take in another monitor's counts, and pair the halves that were apart."""
+        models = [self.number_of(name) for name in other.names]
+        self.clock.absorb(other.clock.content())
+        self.history.absorb(other.history, models)
+        self.feed.absorb(other.feed, models)
+        self.late += other.late
+        if self.matcher is not None and other.tables is not None:
+            self.matcher.closed_until = -math.inf  # so that they reach the feed in order
+            self.matcher.absorb(other.tables, models)
+        self.finish(self.clock.enter(None))
+
+    def content(self) -> dict[str, Any]:
+        return {
+            "versions": list(self.names) if self.has_versions else None,
+            "clock": self.clock.content(),
+            "history": self.history.content(),
+            "join": None if self.tables is None else self.tables.content(),
+            "feed": self.feed.content(),
+            "late": self.late,
+        }
+
+    def load(self, content: dict[str, Any]) -> None:
+        for number, name in enumerate(content["versions"] if self.has_versions else ()):
+            if not isinstance(name, str) or self.number_of(name) != number:
+                raise ValueError("the models' names are unsound")
+        self.clock.absorb(content["clock"])
+        self.history.load(content["history"], len(self.names))
+        if self.tables is not None:
+            self.tables.load(content["join"], len(self.names) if self.has_versions else None)
+        self.feed.load(content["feed"])
+        self.late = counter(content["late"])

@@ -1,0 +1,187 @@
+# cython: nonecheck=True
+"""The monitor's one table: a row of sums for each model, segment and step of prediction time."""
+
+import logging
+import math
+from typing import Any
+
+import numpy as np
+
+from offby.inputs import keys
+from offby.inputs.keys import OVERFLOW
+from offby.kernels import native, rows, samples
+from offby.kernels.table import Table
+from offby.metrics.plans import Plan
+from offby.monitor import event as events
+from offby.monitor.event import Event
+from offby.monitor.id_table import IdTable
+from offby.monitor.live_keys import LiveKeys
+from offby.monitor.messages import saved_time
+from offby.monitor.steps import Steps
+from offby.summaries.errors import Errors
+from offby.summaries.time_rolling import TimeRolling
+
+# Where each row belongs. A row that IS_COPY is left out of the totals, which have its samples
+# already: the first saved format kept a window beside them, and sums cannot be subtracted.
+IS_COPY, MODEL, SEGMENT, START, LENGTH = range(5)
+SKIPPED, PREDICTIONS = range(2)
+_LEAST_ROOM = 4096
+_log = logging.getLogger("offby")
+
+
+class History:
+    """A pair is filed under a step of the finest length, however old. `coarsen` joins old steps."""
+
+    def __init__(self, plan: Plan, steps: Steps, max_keys: int) -> None:
+        self.plan, self.steps, self.max_keys = plan, steps, max_keys
+        self.finest = steps.finest
+        self.newest = self.coarse_until = self.idle_before = -math.inf
+        self.deferred: list[Any] | None = [] if plan.given else None
+        self._empty()
+
+    def file(self, event: Event, predictions: int, is_pair: bool) -> None:
+        if event.w == 0.0:
+            return
+        segment = self.keys.number(event.key, event.t, self.idle_before)
+        start = math.floor(event.t / self.finest) * self.finest
+        self.newest = max(self.newest, event.t)
+        for i in range(event.width):
+            y_pred = event.y_preds[i]
+            if y_pred == events.ABSENT:
+                continue
+            row = self._row(0.0, event.model + i, segment, start, self.finest)
+            if row >= self.table.n:
+                self.table.grow(row + 1)
+            self.table.count_in(row, PREDICTIONS, predictions)
+            if not is_pair:
+                continue
+            if not samples.is_valid(event.y_true, y_pred, event.w):
+                self.table.count_in(row, SKIPPED, 1.0)
+            elif self.deferred is None:
+                self.table.add(row, event.y_true, y_pred, event.w)
+            else:
+                self.deferred.append((row, event.y_true, y_pred, event.w))
+
+    def flush(self) -> None:
+        """Add the samples that waited for users' own metrics, which are functions of arrays."""
+        if not self.deferred:
+            return
+        places, y, p, w = np.array(self.deferred).T.copy()
+        self.deferred = []
+        judge: Errors = Errors(self.plan.chosen, on_invalid="skip")
+        try:
+            given = judge._given_terms(y, p)
+        except Exception:  # the pairs are already part of all else, so they must count
+            _log.exception("a metric's function failed, so these pairs are left out of it")
+            given = np.full((len(y), len(self.plan.given)), math.nan)
+        batch, table = samples.over(len(y), y, p, w, None, None, given), self.table
+        for i in range(batch.n):
+            row = int(places[i])
+            rows.add_one_of(table.layout, table.hi(row), table.lo(row), batch, i)
+            quantiles = table.sketch(row)
+            if quantiles is not None:
+                quantiles.add(batch.p[i] - batch.y[i], batch.w[i])
+
+    def is_crowded(self) -> bool:
+        return self.table.n >= self.room
+
+    def coarsen(self, now: float) -> None:
+        """Join the steps that are old at `now`, and the retired segments, if that frees much."""
+        self.flush()
+        cells = self.cells()
+        starts, lengths = self.steps.aged(cells[:, START], cells[:, LENGTH], now)
+        is_retired = np.isinf(self.keys.times())[cells[:, SEGMENT].astype(np.int64)]
+        moving = (lengths > cells[:, LENGTH]) | (is_retired & (cells[:, SEGMENT] > 0))
+        if 8 * np.count_nonzero(moving) < len(cells):
+            self.room = len(cells) + len(cells) // 4 + _LEAST_ROOM
+            return
+        cells = cells.copy()
+        cells[:, START], cells[:, LENGTH] = starts, lengths
+        table, live = self.table, self.keys
+        self._empty()
+        self.add_rows(table, cells, live.keys, live.times())
+        self.coarse_until = max(self.coarse_until, now)
+
+    def cells(self) -> Any:
+        """Where each row of `table` belongs, as a view."""
+        return self.index.view()
+
+    def add_rows(self, table: Table, cells: Any, names: list[Any], last_seen: Any) -> None:
+        """Add another table's rows. Its segments are numbered as `names` has them."""
+        numbers = self.keys.absorb(names, last_seen, self.idle_before)
+        where: Any = np.ascontiguousarray(cells).data if len(cells) else None
+        segments: Any = numbers[cells[:, SEGMENT].astype(np.int64)].data
+        store = np.empty(len(cells), np.int64)
+        places = native.integers(store)
+        for i in range(len(cells)):
+            places[i] = self._row(
+                where[i, IS_COPY], int(where[i, MODEL]), segments[i], where[i, START], where[i, LENGTH]
+            )
+        self.room = self.index.size + self.index.size // 4 + _LEAST_ROOM
+        if not self.table.n:
+            self.table.reserve(self.room + 64)
+        self.table.absorb(table, store)
+
+    def absorb(self, other: "History", models: list[int]) -> None:
+        """`models` has the number here of each of the other's."""
+        cells = other.cells().copy()
+        cells[:, MODEL] = np.array(models, float)[cells[:, MODEL].astype(np.int64)]
+        self.newest = max(self.newest, other.newest)
+        self.coarse_until = max(self.coarse_until, other.coarse_until)
+        self.add_rows(other.table, cells, other.keys.keys, other.keys.times())
+
+    def content(self) -> dict[str, Any]:
+        return {
+            "keys": [keys.encode(key) for key in self.keys.keys],
+            "last_seen": self.keys.times(),
+            "cells": self.cells().flatten(),
+            "table": self.table.content(),
+            "times": [self.newest, self.coarse_until],
+        }
+
+    def load(self, content: dict[str, Any], models: int) -> None:
+        table = Table(self.plan.layout, 0, 2)
+        table.load(content["table"])
+        cells = np.asarray(content["cells"], float).reshape(len(table), LENGTH + 1)
+        names = [keys.decode(key) for key in content["keys"]]
+        last_seen = np.asarray(content["last_seen"], float).reshape(len(names))
+        numbered = cells[:, :START]
+        is_sound = ((numbered >= 0) & (numbered < [2, models, len(names)])).all()
+        is_long_ago = np.isinf(cells[:, LENGTH]) & (cells[:, START] == -(2.0**62))
+        is_step = (cells[:, LENGTH] >= 1) & (cells[:, LENGTH] <= 86400e6) & (abs(cells[:, START]) < 1e16)
+        is_live = np.array([key is not OVERFLOW for key in names], bool)
+        if not (is_sound and (is_long_ago | is_step).all() and (last_seen[is_live] < 1e16).all()):
+            raise ValueError("the history's steps are impossible")
+        self.newest, self.coarse_until = map(saved_time, content["times"])
+        self.add_rows(table, cells, names, last_seen)
+
+    def _empty(self) -> None:
+        self.table = Table(self.plan.layout, 0, 2)
+        self.index = IdTable(LENGTH + 1, 2**31 - 1)
+        self.keys = LiveKeys(self.max_keys)
+        self.room = _LEAST_ROOM
+
+    def _row(self, is_copy: float, model: int, segment: int, start: float, length: float) -> int:
+        high = ((model << 16 << 16) + segment) * 2 + (is_copy > 0.0)
+        low = native.mix(native.mix(high, int(start)), native.to_bits(length))
+        row = self.index.find(low, high)
+        if row < 0:
+            row = self.index.append(low, high, is_copy)
+            self.index.rows[row, MODEL], self.index.rows[row, SEGMENT] = model, segment
+            self.index.rows[row, START], self.index.rows[row, LENGTH] = start, length
+        return row
+
+
+def fill_window(window: TimeRolling, table: Table, chosen: Any, steps: Any, last: int) -> None:
+    """Put rows into an empty window that ends at `last`, each at its step's number, in order."""
+    window._load_time(last)
+    for row, step in zip(chosen.tolist(), steps.tolist(), strict=True):
+        if not 0 <= row < table.n:
+            raise IndexError("the table has no such row")
+        if table.hi(row)[table.layout.count] > 0.0:
+            window._add_step(step, table.hi(row), table.lo(row), table.sketch(row))
+        window._skip(int(table.hi(row)[table.first_counter + SKIPPED]))
+
+
+def set_late(window: TimeRolling, late: int) -> None:
+    window.n_late = late

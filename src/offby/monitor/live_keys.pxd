@@ -1,0 +1,19 @@
+cimport cython
+from libc cimport math
+
+from offby.inputs cimport keys
+
+@cython.final
+cdef class LiveKeys:
+    cdef readonly list keys
+    cdef dict numbers, spellings
+    cdef double[::1] last_seen
+    cdef double least_recent
+    cdef Py_ssize_t limit
+
+    @cython.locals(is_cached=bint, found=object, number=Py_ssize_t)
+    cpdef Py_ssize_t number(self, key, double t, double idle_before) except -1
+    @cython.locals(number=Py_ssize_t)
+    cdef Py_ssize_t _admit(self, key, double t, double idle_before) except -1
+
+cdef bint _has_flag(key) except -1

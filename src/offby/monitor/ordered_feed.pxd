@@ -1,0 +1,36 @@
+cimport cython
+from libc cimport math
+
+from offby.inference.comparison cimport Comparison
+from offby.inference.drift cimport Drift
+from offby.kernels cimport samples
+from offby.kernels.locks cimport Lock
+from offby.monitor cimport event as events
+from offby.monitor.event cimport Event
+from offby.monitor.settling cimport Settling
+from offby.monitor.time_queue cimport TimeQueue
+from offby.monitor.versions cimport Versions
+
+@cython.final
+cdef class OrderedFeed:
+    cdef list names, live
+    cdef readonly list detectors
+    cdef Drift drift
+    cdef readonly Settling settling
+    cdef readonly Comparison comparison
+    cdef readonly Versions versions
+    cdef readonly TimeQueue queue
+    cdef Event event
+    cdef Lock lock
+    cdef Py_ssize_t limit
+    cdef double released
+    cdef bint is_needed
+    cdef public bint has_news
+
+    cpdef add_models(self)
+    @cython.locals(turn=double)
+    cdef int add(self, Event pair) except -1
+    cdef int advance(self, double clock) except -1
+    @cython.locals(i=Py_ssize_t, drift=Drift, y_pred=double, transitions=cython.longlong)
+    cdef int _feed(self, Event pair) except -1
+    cpdef absorb(self, OrderedFeed other, list models)

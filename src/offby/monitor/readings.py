@@ -1,0 +1,227 @@
+"""Readings of the history: totals, windows, the provisional steps, and any span as `Scores`."""
+
+import math
+import time
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offby.inputs import keys, times
+from offby.inputs.periods import Period
+from offby.inputs.text import option
+from offby.kernels.table import Table
+from offby.monitor import history as histories
+from offby.monitor.counting import Counting
+from offby.monitor.history import History
+from offby.monitor.ordered_feed import OrderedFeed
+from offby.monitor.results import HistoryScores, Span, Window
+from offby.summaries import errors
+from offby.summaries.errors import Errors
+from offby.summaries.grouped import MAX_KEYS, Grouped
+from offby.summaries.scores import Scores
+from offby.summaries.time_rolling import TimeRolling
+
+Mask = NDArray[np.bool_]
+_GRACE = 300e6
+
+
+class Cells(NamedTuple):
+    """The columns that say where each of the history's rows belongs."""
+
+    is_copy: NDArray[np.float64]
+    model: NDArray[np.float64]
+    segment: NDArray[np.float64]
+    start: NDArray[np.float64]
+    length: NDArray[np.float64]
+
+
+class Readings:
+    """Of one moment: it is of no use once the monitor has changed. Read it under the lock."""
+
+    def __init__(self, counting: Counting, by: tuple[str, ...]) -> None:
+        self._counting, self._by = counting, by
+        self._plan, self._steps = counting.history.plan, counting.history.steps
+
+    @cached_property
+    def feed(self) -> OrderedFeed:
+        return self._counting.whole_feed()
+
+    @cached_property
+    def settled(self) -> float:
+        return self._counting.settled(self.feed)
+
+    @cached_property
+    def lag(self) -> float:
+        """How long steps take to settle. It is NaN until a label has shown it."""
+        if self.feed.settling is None:
+            return 0.0
+        lag = self.feed.settling.lag
+        return lag + self._counting.corrections if lag < math.inf else math.nan
+
+    @cached_property
+    def _history(self) -> History:
+        return self._counting.whole_history()
+
+    @cached_property
+    def _cells(self) -> Cells:
+        return Cells(*self._history.cells().T)
+
+    def all_time(self, model: int) -> Mask:
+        return self._of(model) & (self._cells.is_copy == 0)
+
+    def in_window(self, model: int, period: int) -> Mask:
+        start, cells = self._window_start(period), self._cells
+        return self._of(model) & (cells.start >= start) & (cells.start < self.settled)
+
+    def provisional(self, model: int) -> Mask:
+        return self._of(model) & (self._cells.start >= max(self.settled, times.VALID.start - 1e11))
+
+    def total(self, rows: Mask) -> Errors:
+        return errors.of_row(self._plan, self._history.table.regrouped(rows - 1, 1), 0)
+
+    def by_segment(self, rows: Mask) -> tuple[list[Any], Table]:
+        """The segments that have any of these rows, and a row for each."""
+        used, places = np.unique(self._segments(rows), return_inverse=True)
+        everywhere = np.full(len(rows), -1)
+        everywhere[rows] = places
+        names = self._history.keys.keys
+        return [names[n] for n in used.tolist()], self._history.table.regrouped(everywhere, len(used))
+
+    def window_span(self, model: int, period: int) -> Span:
+        rows, start = self.in_window(model, period), self._window_start(period)
+        lag = 0.0 if math.isnan(self.lag) else self.lag
+        is_stale = time.time() * 1e6 - self.settled > 2 * lag + period + _GRACE
+        return self._span(rows, start, self.settled, is_stale and self.settled > -math.inf)
+
+    def provisional_span(self, model: int) -> Span:
+        rows, cells = self.provisional(model), self._cells
+        start = cells.start.min(where=rows, initial=math.inf)
+        end = (cells.start + cells.length).max(where=rows, initial=self.settled)
+        return self._span(rows, start if math.isinf(self.settled) else self.settled, end, False)
+
+    def window(self, model: int, period: int) -> Window:
+        window = Window(**self._window_settings(period))
+        self._fill(window, np.flatnonzero(self.in_window(model, period)), period)
+        histories.set_late(window, self._counting.late)
+        _, window.start, window.end, window.predictions, window.stale = self.window_span(model, period)
+        return window
+
+    def segments(self, model: int, max_keys: int) -> Grouped[Errors]:
+        names, table = self.by_segment(self.all_time(model) & self._has_pairs())
+        plain = Table(self._plan.layout)
+        plain.absorb(table, np.arange(len(table)))
+        grouped = Grouped(Errors(self._plan.chosen, on_invalid="skip"), max_keys)
+        grouped._load([None, [keys.encode(name) for name in names], plain.content()])
+        return grouped
+
+    def window_segments(self, model: int, period: int, max_keys: int) -> Grouped[TimeRolling]:
+        grouped = Grouped(TimeRolling(**self._window_settings(period)), max_keys)
+        rows = self.in_window(model, period) & self._has_pairs()
+        segments = self._segments(rows)
+        order = np.argsort(segments, kind="stable")
+        used, firsts = np.unique(segments[order], return_index=True)
+        parts = np.split(np.flatnonzero(rows)[order], firsts[1:])
+        for number, chosen in zip(used.tolist(), parts, strict=False):
+            member: Any = grouped._member(self._history.keys.keys[number])
+            self._fill(member, chosen, period)
+        return grouped
+
+    def scores(self, start: float, end: float, period: Period | None, with_steps: bool) -> Scores:
+        """The steps that start from `start` up to `end`, or if both are infinite, all time."""
+        rows, starts = self._cells.is_copy == 0, self._cells.start
+        if period is not None or start > -math.inf or end < math.inf:
+            rows, starts = self._steps_within(start, end, period)
+        steps = {"every": period.name, "tz": period.tz} if period else {}
+        scores = (HistoryScores if with_steps else Scores)(
+            self._counting.names or ["y_pred"],
+            by=self._by,
+            metrics=self._plan.chosen,
+            max_groups=MAX_KEYS,
+            **steps,  # type: ignore[arg-type]
+        )
+        if isinstance(scores, HistoryScores):
+            scores.settled = self.settled / 1e6 if self.settled > -math.inf else None
+        else:
+            rows = rows & self._has_pairs()
+        names = self._history.keys.keys
+        for number, model in enumerate(self._counting.names):
+            own = rows & self._of(number)
+            if period is None:
+                found, table = self.by_segment(own)
+            else:
+                found = [names[n] for n in self._segments(own).tolist()]
+                table = self._history.table.regrouped(np.where(own, own.cumsum() - 1, -1), len(found))
+            if len(table):
+                scores.add_rows(model, table, found, starts[own].astype(np.int64))
+        return scores
+
+    def _steps_within(self, start: float, end: float, period: Period | None) -> tuple[Mask, Any]:
+        """A step that is too long for what is asked is never passed off as a shorter one."""
+        starts, lengths = self._steps.aged(self._cells.start, self._cells.length, self.settled)
+        is_kept = np.isfinite(lengths)
+        ends = np.where(is_kept, starts + lengths, starts)
+        rows = is_kept & (starts >= start) & (starts < end)
+        unfit = np.zeros(len(rows), bool)
+        for edge in (start, end):
+            unfit |= (starts < edge) & (edge < ends) & (lengths > self._steps.finest)
+        if period is not None:
+            firsts, lasts = (t[rows].clip(times.VALID.start).astype(np.int64) for t in (starts, ends - 1))
+            unfit[rows] |= period.starts(firsts) != period.starts(lasts)
+        if not unfit.any():
+            return rows, starts
+        since, length = ends[unfit].max(), times.spell(int(lengths[unfit].max()))
+        if period is not None and math.isinf(start):
+            # With no start given, begin at the first whole period that the steps allow.
+            since = float(period.ends(np.array([int(since) - 1]))[0])
+            if (later := rows & (starts >= since)).any() and not (later & unfit).any():
+                return later, starts
+        advice = f"use times and {option('every').rstrip('=')} that are whole multiples of it in UTC"
+        raise ValueError(
+            f"up to {times.to_datetime(int(since)):%Y-%m-%d %H:%M} UTC the history has steps of "
+            f"{length}: {advice}"
+        )
+
+    def _of(self, model: int) -> Mask:
+        return self._cells.model == model  # type: ignore[no-any-return]
+
+    def _has_pairs(self) -> Mask:
+        table = self._history.table
+        return (table.read([self._plan.count])[0] > 0) | (table.counter() > 0)  # type: ignore[no-any-return]
+
+    def _segments(self, rows: Mask) -> NDArray[np.int64]:
+        """Their segments' numbers, with the retired ones as the one of `OVERFLOW`."""
+        numbers = self._cells.segment[rows].astype(np.int64)
+        return np.where(np.isinf(self._history.keys.times())[numbers], 0, numbers)
+
+    def _window_start(self, period: int) -> float:
+        if math.isinf(self.settled):
+            return self.settled
+        step, cells = self._steps.step_for(period), self._cells
+        start = math.ceil(self.settled / step) * step - period
+        # A window that is newer than the state may begin inside a step that is already long.
+        ends = cells.start + cells.length
+        cut = (cells.start < start) & (ends > start) & (ends <= self.settled)
+        return float(ends.max(where=cut, initial=start))
+
+    def _window_settings(self, period: int) -> dict[str, Any]:
+        return {
+            "period": times.spell(period),
+            "step": times.spell(self._steps.step_for(period)),
+            "metrics": self._plan.chosen,
+            "on_invalid": "skip",
+            "week_start": "thursday",  # steps are counted from 1 January 1970
+        }
+
+    def _fill(self, window: TimeRolling, rows: NDArray[np.int64], period: int) -> None:
+        if self.settled > -math.inf:
+            steps = (self._cells.start[rows] // self._steps.step_for(period)).astype(np.int64)
+            order = np.argsort(steps, kind="stable")
+            last = min(int(self.settled), times.VALID.stop) - 1
+            histories.fill_window(window, self._history.table, rows[order], steps[order], last)
+
+    def _span(self, rows: Mask, start: float, end: float, is_stale: bool) -> Span:
+        predictions = int(self._history.table.counter(1)[rows].sum())
+        edges = [None if math.isinf(t) else float(t) / 1e6 for t in (start, end)]
+        return Span(self.total(rows), edges[0], edges[1], predictions, is_stale)
