@@ -10,6 +10,7 @@ import numpy as np
 from offby import Decayed, Errors, Grouped, MultiOutput, TimeRolling
 from offby.inputs import keys
 from offby.metrics.plans import Plan
+from offby.monitor import migration as monitors
 
 
 def from_format_1(node: dict[str, Any]) -> None:
@@ -19,7 +20,11 @@ def from_format_1(node: dict[str, Any]) -> None:
     if kind == "Scores":
         node["settings"], node["content"] = _scores(settings, node["content"])
     elif kind == "Monitor":
-        node["content"] = _monitor(settings, node["content"])
+        node["settings"] = monitors.monitor_settings(settings)
+        content = _monitor(settings, node["content"])
+        node["content"] = monitors.monitor_content(node["settings"], content)
+    elif kind == "LabelJoin":
+        node["content"] = monitors.join_content(settings, node["content"])
     else:
         for cls in (Errors, TimeRolling, Decayed, Grouped, MultiOutput):
             if kind == cls.__name__:

@@ -3,11 +3,13 @@
 import heapq
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from offby.inputs import numbers
+from offby.monitor.messages import MAX_MODELS
 from offby.monitor.monitor import Monitor
+from offby.monitor.results import Span
 from offby.summaries.errors import Errors
 from offby.summaries.grouped import Grouped
 from offby.summaries.summary import Summary
@@ -21,13 +23,22 @@ except ModuleNotFoundError as error:
 
 MAX_SEGMENTS = 10_000
 
-_SCOPES = {"": "over all time", "window_": "in the window", "segment_": "of one segment"}
+_SCOPES = {
+    "": "over all time",
+    "window_": "in the window",
+    "period_": "in one of several windows",
+    "provisional_": "in the steps that have not settled",
+    "segment_": "of one segment",
+}
 _JOIN_COUNTERS = {
     "matched": "Predictions that got their label",
     "expired": "Predictions that got no label within the timeout",
     "evicted": "Predictions dropped because too many were pending",
     "unmatched": "Labels dropped without a prediction",
     "duplicates": "Events that repeated an id",
+    "conflicts": "Labels that differed from the one that counts",
+    "corrected": "Labels that corrected an earlier one",
+    "null_labels": "Labels that had no value",
 }
 _JOIN_GAUGES = {
     "pending": "Predictions that wait for a label",
@@ -40,7 +51,7 @@ class Collector:
     """Register it with prometheus-client. Each scrape reads one consistent moment.
 
     `source` is a `Monitor`, a summary (an `Errors`, a window or a `Grouped` of those), or a mapping
-    from models' names to summaries. Only the `max_segments` largest segments get series.
+    from models' names to summaries. Only the `max_segments` busiest segments get series.
 
     >>> import offby, prometheus_client
     >>> errors, registry = offby.Errors(), prometheus_client.CollectorRegistry()
@@ -75,55 +86,53 @@ class Collector:
         scrape.summary("" if isinstance(_template(source), Errors) else "window_", whole, labels)
         scrape.counter("skipped", "Invalid samples", whole.skipped, labels)
         if isinstance(source, Grouped):
-            self._collect_segments(scrape, source, source, labels)
+            sizes = ((member.count, key) for key, member in source.items())
+            largest = heapq.nlargest(self._max_segments, sizes, key=lambda size: size[0])
+            found = [(key, source[key].snapshot()) for _, key in largest]
+            scrape.segments(found, len(source) - len(found), labels)
 
     def _collect_monitor(self, scrape: "_Scrape", monitor: Monitor) -> None:
-        for model, tracker in monitor.trackers.items():
-            labels, total, window = {"model": model}, tracker.total(), tracker.window()
-            scrape.summary("", total, labels)
-            scrape.summary("window_", window, labels)
-            scrape.counter("skipped", "Invalid samples", total.skipped, labels)
-            scrape.counter("late", "Samples older than the window", window.late, labels)
-            if tracker.segmented:
-                self._collect_segments(scrape, tracker.totals, tracker.windows, labels)
-            if tracker.drift is not None:
-                scrape.gauge(
-                    "drift_ready",
-                    "1 once the reference is full",
-                    not tracker.drift.learning,
-                    labels,
-                )
-                scrape.gauge("drifting", "1 during a drift episode", tracker.drifting(), labels)
-                scrape.counter("drift_episodes", "Episodes raised", tracker.episode_count(), labels)
-        if monitor.comparison is not None:
-            winner = monitor.comparison.winner
-            for model in monitor.models:
-                scrape.gauge(
-                    "winner", "1 for a model proven best", model == winner, {"model": model}
-                )
+        readings = monitor._read()
+        if monitor.settled is not None:
+            meaning = "Where the newest settled step ends, and with it every window"
+            scrape.gauge("settled_timestamp_seconds", meaning, monitor.settled, {})
+        for number in readings.newest_models(MAX_MODELS):
+            self._collect_model(scrape, monitor, number)
+        if (comparison := monitor.comparison) is not None:
+            for model in comparison.models:
+                is_best = model == comparison.winner
+                scrape.gauge("winner", "1 for a model proven best", is_best, {"model": _label(model)})
         for reason, count in monitor.bad.items():
             scrape.counter("bad_messages", "Messages refused", count, {"reason": reason})
         if monitor.join is not None:
+            counts = monitor.join.to_dict()
             for name, meaning in _JOIN_COUNTERS.items():
-                scrape.counter(f"join_{name}", meaning, getattr(monitor.join, name), {})
+                scrape.counter(f"join_{name}", meaning, counts[name], {})
             for name, meaning in _JOIN_GAUGES.items():
-                scrape.gauge(f"join_{name}", meaning, getattr(monitor.join, name), {})
+                scrape.gauge(f"join_{name}", meaning, counts[name], {})
+            meaning = "How long after its predictions a step settles"
+            scrape.gauge("settling_seconds", meaning, readings.lag / 1e6, {})
 
-    def _collect_segments(
-        self, scrape: "_Scrape", sizes: Any, summaries: Any, labels: dict[str, str]
-    ) -> None:
-        largest = heapq.nlargest(self._max_segments, sizes.items(), key=lambda item: item[1].count)
-        # Keys such as 7 and "7" have one label, and Prometheus refuses a repeated series.
-        merged: dict[str, Any] = {}
-        for key, _ in largest:
-            if key in summaries:
-                snapshot = summaries[key].snapshot()
-                if merged.setdefault(_label(key), snapshot) is not snapshot:
-                    merged[_label(key)].merge(snapshot)
-        for label, snapshot in merged.items():
-            scrape.summary("segment_", snapshot, {**labels, "segment": label})
-        hidden = len(sizes) - len(largest)
-        scrape.gauge("segments_hidden", "Segments past the cap on labels", hidden, labels)
+    def _collect_model(self, scrape: "_Scrape", monitor: Monitor, number: int) -> None:
+        model, readings = monitor.models[number], monitor._read()
+        labels, total = {"model": _label(model)}, monitor.total(model)
+        scrape.summary("", total, labels)
+        scrape.counter("skipped", "Invalid samples", total.skipped, labels)
+        meaning = "Pairs that came more than a window behind their source"
+        scrape.counter("late", meaning, monitor._counting.late, labels)
+        scrape.span("window_", monitor.span(model), labels)
+        # Under a name of their own, so that a query that sums `window_` pools no two windows.
+        for period in monitor.windows if len(monitor.windows) > 1 else ():
+            scrape.span("period_", monitor.span(model, period), {**labels, "period": period})
+        if monitor.join is not None:
+            scrape.span("provisional_", monitor.provisional(model), labels)
+        if monitor.by:
+            scrape.segments(*readings.busiest(number, monitor._periods[0], self._max_segments), labels)
+        if (detectors := monitor._detectors(model)) is not None:
+            is_ready = not detectors.live.learning
+            scrape.gauge("drift_ready", "1 once the reference is full", is_ready, labels)
+            scrape.gauge("drifting", "1 during a drift episode", detectors.drifting(), labels)
+            scrape.counter("drift_episodes", "Episodes raised", detectors.episode_count(), labels)
 
 
 class _Scrape:
@@ -143,6 +152,31 @@ class _Scrape:
             # The signed error can fall, so it is no counter.
             add = self.gauge if name == "error" else additive
             add(f"{scope}sum_{name}", meaning, value, labels)
+
+    def span(self, scope: str, span: Span, labels: Mapping[str, str]) -> None:
+        where = _SCOPES[scope]
+        self.summary(scope, span.errors, labels)
+        self.gauge(f"{scope}predictions", f"Predictions made {where}", span.predictions, labels)
+        meaning = f"Share of the predictions {where} that have their label"
+        self.gauge(f"{scope}coverage", meaning, span.coverage, labels)
+        if span.start is not None:
+            meaning = f"The earliest time of a prediction {where}"
+            self.gauge(f"{scope}start_timestamp_seconds", meaning, span.start, labels)
+        if scope != "provisional_":
+            meaning = "1 if it ends longer ago than the labels' delays explain"
+            self.gauge(f"{scope}stale", meaning, span.stale, labels)
+
+    def segments(
+        self, found: Sequence[tuple[Any, Errors]], hidden: int, labels: Mapping[str, str]
+    ) -> None:
+        # Keys such as None and "(missing)" have one label, and Prometheus refuses a repeated series.
+        merged: dict[str, Errors] = {}
+        for key, errors in found:
+            if merged.setdefault(_label(key), errors) is not errors:
+                merged[_label(key)].merge(errors)
+        for label, errors in merged.items():
+            self.summary("segment_", errors, {**labels, "segment": label})
+        self.gauge("segments_hidden", "Segments past the cap on labels", hidden, labels)
 
     def gauge(self, name: str, meaning: str, value: float, labels: Mapping[str, str]) -> None:
         family = self._family(name, meaning, "gauge")
@@ -165,7 +199,7 @@ def _template(source: Any) -> Any:
 
 def _label(key: Any) -> str:
     if isinstance(key, tuple):
-        text = json.dumps(key, ensure_ascii=False)
+        text = json.dumps(key, ensure_ascii=False, default=str)
     else:
         text = "(missing)" if key is None else str(key)
     return text.encode(errors="backslashreplace").decode()

@@ -15,6 +15,7 @@ COMMANDS = {
     "score": "measure the error of predictions in files",
     "merge": "combine saved states and show the result",
     "watch": "follow a stream of events and keep its error up to date",
+    "history": "show a monitor's error over time",
     "check": "fail if the error is worse than a reference",
     "report": "draw the error as one HTML page",
     "demo": "score two models on bundled flight data",

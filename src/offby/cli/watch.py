@@ -1,4 +1,4 @@
-"""`offby watch`: follow a source of events, and keep a monitor's state in a file."""
+"""`offby watch`: follow sources of events, and keep a monitor's state in a file."""
 
 import argparse
 import os
@@ -9,13 +9,13 @@ from pathlib import Path
 from offby.cli import options
 from offby.cli.display import show
 from offby.cli.watch_display import Display
-from offby.cli.watch_loop import Loop, Stop
 from offby.cli.watch_options import add_arguments, kafka_settings
-from offby.cli.watch_outputs import Outputs
 from offby.monitor import Checkpoint, Monitor
 from offby.monitor.handover import take_over
-from offby.monitor.sources import open_source
-from offby.monitor.sources.kafka import KafkaSource
+from offby.monitor.outputs import Outputs
+from offby.monitor.runner import Runner, Stop
+from offby.monitor.sources import open_sources
+from offby.monitor.sources.pattern import is_pattern, matches
 
 __all__ = ["add_arguments", "run"]
 
@@ -27,28 +27,33 @@ def run(args: argparse.Namespace) -> int:
         checkpoint = stack.enter_context(Checkpoint(args.state))
         checkpoint.resume(monitor)
         display = Display(monitor, live=not args.json)
-        source = open_source(
-            args.source,
+        opening = open_sources(
+            args.sources,
+            monitor.fields,
             monitor.positions,
             display.notify,
             until_end=args.until_end,
-            numeric_fields=monitor.fields.numeric(),
             kafka_settings=kafka_settings(args),
             partitions=args.partitions,
         )
-        stack.callback(source.close)
+        sources = stack.enter_context(opening)
         for previous in args.take_over:
-            if not isinstance(source, KafkaSource):
-                raise ValueError("--take-over applies only to a kafka:// source")
-            take_over(monitor, previous, source.logs())
-        outputs = Outputs(monitor, source, display, args.episodes, args.dead_letter)
+            take_over(monitor, previous, sources)
+        outputs = Outputs(
+            monitor,
+            display.notify,
+            args.episodes,
+            args.dead_letter,
+            replayed=any(source.replayable for source in sources),
+            prints_episodes=not display.is_live,
+        )
         stack.enter_context(closing(outputs))
         if args.reset_drift:
             monitor.reset_drift()
         publish = _serve_metrics(args, monitor, display, stack)
-        loop = Loop(monitor, source, checkpoint, outputs, display, args.checkpoint_every)
-        with Stop() as stop, display.showing(source.name):
-            loop.run(stop, publish)
+        runner = Runner(monitor, sources, checkpoint, outputs, display.notify, args.checkpoint_every)
+        with Stop() as stop, display.showing(", ".join(source.name for source in sources)):
+            runner.run(stop, display.refresh, publish)
     show(monitor, args.json)
     return 0
 
@@ -67,24 +72,32 @@ def _monitor(args: argparse.Namespace) -> Monitor:
         by=columns.by,
         time=columns.time,
         id=args.id,
+        label_id=args.label_id,
+        label_time=args.label_time,
+        model_field=args.model_field,
         time_unit=args.time_format,
+        missing=args.missing,
         metrics=args.metric,
-        window=args.window,
+        window=args.window or "1h",
         step=args.step,
+        keep=args.keep,
         max_keys=args.max_keys,
         drift=False if args.no_drift else drift,
         timeout=args.timeout,
+        corrections=args.corrections,
         max_pending=args.max_pending,
     )
 
 
 def _refuse_shared_files(args: argparse.Namespace) -> None:
     """Output that lands in the source would be read again without end; in the state, lost."""
-    roles: dict[Path, str] = {}
-    for role in ("source", "state", "episodes", "dead_letter"):
+    patterns = [place for place in args.sources if is_pattern(place)]
+    roles = {Path(place).resolve(): "source" for place in args.sources}
+    for role in ("state", "episodes", "dead_letter"):
         path = getattr(args, role)
         if path is not None and path != os.devnull:
             first = roles.setdefault(Path(path).resolve(), role)
+            first = "source" if matches(patterns, Path(path)) else first
             if first != role:
                 raise ValueError(f"{path} cannot be both the {first} and the {role} file")
 

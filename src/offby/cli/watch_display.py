@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from offby.cli.output import format_time
+from offby.cli.spans import format_coverage, format_span, spans
 from offby.inputs.text import printable
 from offby.metrics.text_tables import HEADLINE_METRICS, format_table, format_value
 from offby.monitor import Monitor
@@ -18,6 +19,7 @@ _LIVE_SECONDS = 0.5
 _LOG_SECONDS = 10.0
 _WORST_SEGMENTS = 5
 _MOST_METRICS = 5
+_MOST_MODELS = 32  # the newest
 # Drawing may take this share of the time, however many segments there are.
 _DRAWING_SHARE = 0.05
 
@@ -72,21 +74,23 @@ class Display:
 
     def _tables(self) -> str:
         monitor, lines = self._monitor, []
-        window = f"last {monitor._settings()['window']}"
-        for model in monitor.models:
-            lines.append(
-                [model, "all time", *self._cells(monitor.total(model)), self._drift(model)]
-            )
-            lines.append(["", window, *self._cells(monitor.window(model)), ""])
-        header = ["count", *self._metrics]
-        parts = [self._title, format_table(["model", "", *header, "drift"], lines, labels=2)]
-        if monitor.by:
-            model = monitor.models[0]
-            with monitor.locked():
-                windows = monitor.trackers[model].windows
-                worst = windows.worst(_WORST_SEGMENTS, self._metrics[0])
-                lines = [[format_value("", key), *self._cells(windows[key])] for key, _ in worst]
-            parts.append(format_table([f"worst for {model}, {window}", *header], lines))
+        with monitor.locked():
+            for model in monitor.models[-_MOST_MODELS:]:
+                total = self._cells(monitor.total(model))
+                lines.append([model, "all time", "", *total, "", self._drift(model)])
+                for title, span in spans(monitor, model):
+                    coverage = format_coverage(span) if monitor.join else ""
+                    lines.append(["", title, format_span(span), *self._cells(span.errors), coverage, ""])
+            header = ["count", *self._metrics]
+            labelled = "labelled" if monitor.join else ""
+            titles = ["model", "", "predicted (UTC)", *header, labelled, "drift"]
+            parts = [self._title, format_table(titles, lines, labels=3)]
+            if monitor.by and monitor.models:
+                model = monitor.models[-1 if monitor.fields.model_field else 0]
+                worst = monitor.worst_segments(_WORST_SEGMENTS, self._metrics[0], model)
+                lines = [[format_value("", key), *self._cells(errors)] for key, errors in worst]
+                title = f"worst for {model}, {monitor.windows[0]} window"
+                parts.append(format_table([title, *header], lines))
         return "\n\n".join(parts) + "\n"
 
     def _notes(self) -> str:
@@ -95,12 +99,13 @@ class Display:
 
     def _log_lines(self) -> list[str]:
         monitor, metric, lines = self._monitor, self._metrics[0], []
-        for model in monitor.models:
+        for model in monitor.models[-_MOST_MODELS:]:
             total, window = monitor.total(model), monitor.window(model)
+            settled = "none" if window.end is None else format_time(window.end)
             lines.append(
                 f"model={model} count={total.count} skipped={total.skipped} late={window.late} "
                 f"{metric}={total.get(metric):.6g} window_{metric}={window.get(metric):.6g} "
-                f"drift={self._drift(model)}"
+                f"settled={settled}{' stale=1' if window.stale else ''} drift={self._drift(model)}"
             )
         return [*lines, *filter(None, [self._status()])]
 

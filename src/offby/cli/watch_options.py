@@ -7,12 +7,15 @@ from pathlib import Path
 from offby.cli.options import add_column_options, add_json_option, add_metric_option
 from offby.inputs import times
 from offby.monitor.join import DEFAULT_PENDING, DEFAULT_TIMEOUT
-from offby.monitor.messages import TIME_UNITS
+from offby.monitor.messages import MICROSECONDS
+from offby.monitor.monitor import DEFAULT_KEEP
 
 _EXAMPLES = """examples:
   offby watch events.jsonl --state eta.state --time t --by route
   my-service | offby watch - --state eta.state --metrics-port 9400
-  offby watch kafka://broker:9092/eta --state eta.state --time t --id order_id
+  offby watch 'logs/*.jsonl' --state eta.state --time t --model-field version --window 1h,1d,7d
+  offby watch kafka://broker:9092/predictions kafka://broker:9092/labels \\
+      --state eta.state --time t --id order_id
   offby watch redis://localhost:6379/eta --state eta.state --until-end --json
 """
 
@@ -21,9 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EXAMPLES
     add = parser.add_argument
     add(
-        "source",
+        "sources",
+        nargs="+",
         metavar="SOURCE",
-        help="a JSON Lines file, -, kafka://HOST:PORT/TOPIC or redis://HOST:PORT/STREAM",
+        help="a JSON Lines file, a quoted pattern, -, kafka://HOST:PORT/TOPIC or redis://HOST:PORT/STREAM",
     )
     add("--state", required=True, metavar="FILE", help="the checkpoint; a restart resumes from it")
     add("--until-end", action="store_true", help="stop once all that is there has been read")
@@ -32,14 +36,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_json_option(parser)
     add_column_options(parser)
 
-    add = parser.add_argument_group("windows and segments").add_argument
-    add("--time-format", choices=TIME_UNITS, default="s", help="the unit of epoch times")
-    add("--window", default="1h", metavar="TIME", help="the window's length (default: 1h)")
-    add("--step", metavar="TIME", help="how far it slides at once (default: a 60th of it)")
-    add("--max-keys", type=int, default=100_000, metavar="N", help="segments kept apart")
+    add = parser.add_argument_group("more about events").add_argument
+    add("--model-field", metavar="COL", help="makes a model of each of its values")
+    add("--time-format", choices=MICROSECONDS, help="the unit of epoch times (default: by size)")
+    add("--missing", action="append", metavar="VALUE", help="stands for no value, such as -999")
+
+    add = parser.add_argument_group("history, windows and segments").add_argument
+    add("--window", action="append", metavar="TIME", help="such as 1h,1d,7d (default: 1h)")
+    add("--step", metavar="TIME", help="the shortest window's step (default: about a 60th of it)")
+    add("--keep", default=DEFAULT_KEEP, metavar="TIME", help="of history (default: %(default)s)")
+    add("--max-keys", type=int, default=100_000, metavar="N", help="live segments kept apart")
 
     add = parser.add_argument_group("late labels").add_argument
     add("--id", metavar="COL", help="joins predictions and labels that come as separate events")
+    add("--label-id", metavar="COL", help="the id's name in labels, if it is another")
+    add("--label-time", metavar="COL", help="the time's name in labels, if it is another")
+    add("--corrections", metavar="TIME", help="the last label within this time of the first wins")
     add("--timeout", default=DEFAULT_TIMEOUT, metavar="TIME", help="(default: %(default)s)")
     add(
         "--max-pending",

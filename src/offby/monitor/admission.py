@@ -2,6 +2,7 @@
 """The hot loop: messages, pairs and columns become events, and their times are checked."""
 
 import math
+import time
 from typing import Any
 
 import msgspec
@@ -179,6 +180,11 @@ class Admission:
         self.bad[reason] += 1
         if message is not None:
             self.refused.append(BadMessage(reason, detail, message))
+
+    def checked_time(self, t: times.Time) -> float:
+        """A time up to which the clock may be moved: by default, now."""
+        now = math.floor(time.time() * 1e6)
+        return now if t is None else self._checked(times.moment(t, -1), now)
 
     def held(self) -> dict[str, Any]:
         sources = self.counting.clock.sources

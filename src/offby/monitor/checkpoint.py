@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
 
-from offby.monitor.settings import difference
+from offby.monitor.settings import obstacle_to_resuming
 from offby.state import Stateful, dumps, kind
 from offby.storage import load, lock_path, replace_file, try_lock
 
@@ -56,7 +56,7 @@ class Checkpoint:
             raise ValueError(
                 f"{self.path} holds a saved {type(saved).__name__}, not a {type(fresh).__name__}"
             )
-        if reason := difference(saved._settings(), fresh._settings()):
+        if reason := obstacle_to_resuming(saved._settings(), fresh._settings()):
             raise ValueError(
                 f"{self.path} was saved with other settings ({reason} now): "
                 "restart with the same settings, or use another file"

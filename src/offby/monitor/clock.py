@@ -9,7 +9,8 @@ from typing import Any
 from offby.monitor.messages import saved_time
 from offby.summaries.accumulator import counter
 
-WARM_UP = 20
+WARM_UP_EVENTS = 20
+WARM_UP = WARM_UP_EVENTS  # compiled, this one is hidden from Python
 # By the machine's clock: how long a loop of one's own may take to show each of its sources, how
 # long it may pass one over before that counts as idle, and how long a jump is in doubt.
 ROLL_CALL = 30e6

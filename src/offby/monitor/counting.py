@@ -118,6 +118,11 @@ class Counting(Receiver):
         self.history.file(event, 0, True)
         self.feed.add(event)
 
+    def most_waiting(self) -> int:
+        """The number of events in the fullest of the places that `max_pending` limits."""
+        tables = () if self.tables is None else (self.tables.predictions, self.tables.labels, self.tables.open)
+        return max([self.feed.queue.size, *[table.size for table in tables]])
+
     def whole_history(self) -> History:
         """With the pairs that are still open, in which case it is a copy."""
         if self.tables is None or not self.tables.open.size:

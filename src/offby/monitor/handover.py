@@ -5,15 +5,21 @@ from pathlib import Path
 
 from offby.monitor.monitor import Monitor
 from offby.monitor.settings import difference
+from offby.monitor.sources.base import Source
+from offby.monitor.sources.kafka import KafkaSource
 from offby.storage import in_use, load
 
 
-def take_over(monitor: Monitor, previous_state: str | Path, logs: Iterable[str]) -> None:
-    """Have `monitor` start each of `logs` where the previous consumer stopped.
+def take_over(monitor: Monitor, previous_state: str | Path, sources: Iterable[Source]) -> None:
+    """Have `monitor` start each Kafka partition where the previous consumer stopped.
 
     What that one counted stays in its file, and a merge adds the two. Repeating this once the
     positions have moved does nothing, so it can stay in a service's command line.
     """
+    topics = [source for source in sources if isinstance(source, KafkaSource)]
+    if not topics:
+        raise ValueError("--take-over applies only to a kafka:// source")
+    logs = [partition.clock_name for topic in topics for partition in topic.streams()]
     running = in_use(previous_state)
     previous = load(previous_state)
     if not isinstance(previous, Monitor):

@@ -1,37 +1,43 @@
 """The one object of the deployed loop. It knows nothing of brokers."""
 
-import copy
 import logging
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from time import time as wall_clock
+from functools import partial
 from typing import Any, Self
 
-from offby.inference import Drift, Episode
-from offby.inputs import numbers, times
-from offby.monitor.horizon import Horizon
-from offby.monitor.intake import Intake
-from offby.monitor.join import DEFAULT_PENDING, DEFAULT_TIMEOUT, LabelJoin
-from offby.monitor.ledger import Ledger
-from offby.monitor.messages import BadMessage
-from offby.monitor.positions import Positions
-from offby.monitor.settings import check_fields, difference
-from offby.monitor.tracker import Tracker
-from offby.summaries.accumulator import counter
-from offby.summaries.errors import Errors
-from offby.summaries.grouped import MAX_KEYS, Grouped
-from offby.summaries.scores import Scores
-from offby.summaries.stateful import Stateful
-from offby.summaries.time_rolling import DEFAULT_STEPS, TimeRolling
+import numpy as np
 
+from offby.inference import Drift, Episode
+from offby.inputs import keys, numbers, times
+from offby.inputs.schema import FileOptions, Schema
+from offby.metrics import plans
+from offby.monitor import settings
+from offby.monitor.admission import Admission, as_batch
+from offby.monitor.columns import checked_columns, fitting_key, per_model
+from offby.monitor.counting import Counting
+from offby.monitor.history import History
+from offby.monitor.join import DEFAULT_PENDING, DEFAULT_TIMEOUT, LabelJoin
+from offby.monitor.messages import MAX_VERSIONS, BadMessage
+from offby.monitor.ordered_feed import OrderedFeed
+from offby.monitor.overdue import Overdue
+from offby.monitor.positions import Positions
+from offby.monitor.reader import MonitorReader
+from offby.monitor.settling import Settling
+from offby.monitor.steps import Steps
+from offby.summaries.grouped import MAX_KEYS
+from offby.summaries.stateful import Stateful
+
+DEFAULT_KEEP = "400d"
 _log = logging.getLogger("offby")
 
 
-class Monitor(Stateful):
-    """Totals, a time window, segments, drift and a comparison for one or more models.
+class Monitor(MonitorReader):
+    """A history of errors by model, segment and time, with its windows, drift and a comparison.
 
     `models`, `true`, `weight`, `by`, `time` and `id` name the fields of a JSON message. With
-    `id`, predictions and labels may come as separate messages. Without `time`, a message's time
-    is its arrival. `drift` is True, False or a mapping of `Drift`'s arguments.
+    `id`, predictions and labels may come as separate messages. With `model_field`, that field's
+    values are the models. `drift` is True, False or a mapping of `Drift`'s arguments.
 
     >>> monitor = Monitor(by="route")
     >>> monitor.feed([b'{"y_true": 90, "y_pred": 93, "route": "JFK-BOS"}', b"oops"])
@@ -48,60 +54,73 @@ class Monitor(Stateful):
         by: str | Iterable[str] | None = None,
         time: str | None = None,
         id: str | None = None,
-        time_unit: str = "s",
-        metrics: Iterable[str] | None = None,
-        window: times.Duration = "1h",
+        label_id: str | None = None,
+        label_time: str | None = None,
+        model_field: str | None = None,
+        time_unit: str | None = None,
+        missing: str | float | Sequence[str | float] | None = None,
+        metrics: plans.Choice = None,
+        window: times.Duration | Iterable[times.Duration] = "1h",
         step: times.Duration | None = None,
+        keep: times.Duration = DEFAULT_KEEP,
         max_keys: int = 100_000,
         drift: bool | Mapping[str, Any] = True,
         timeout: times.Duration = DEFAULT_TIMEOUT,
+        corrections: times.Duration | None = None,
         max_pending: int = DEFAULT_PENDING,
         on_episode: Callable[[str, Episode], object] | None = None,
         on_bad: Callable[[BadMessage], object] | None = None,
     ) -> None:
         Stateful.__init__(self)
-        self.fields = check_fields(models, true, weight, time, id, by, time_unit)
-        self.models, self.by = self.fields.models, self.fields.by
+        schema, spelling = Schema.of(true, models, weight, by, time), FileOptions(missing=missing)
+        self.fields = settings.Fields(
+            schema, id, label_id, label_time, model_field, time_unit, spelling
+        )
+        settings.require(corrections, "corrections", id, "id")
         self.on_episode, self.on_bad = on_episode, on_bad
-        period = times.duration(window, "window")
-        template = TimeRolling(window, step, metrics=metrics, on_invalid="skip")
-        self.metrics = template.metrics
-        max_keys = numbers.whole(max_keys, "max_keys", 1, MAX_KEYS)
-        detector = None
+        #: Takes each sentence that belongs in a log.
+        self.on_note: Callable[[str], object] = _log.warning
+        self.by, self._plan = schema.by, plans.plan(metrics)
+        self.metrics = self._plan.names
+        self._periods = settings.window_lengths(window)
+        self.windows = tuple(map(times.spell, self._periods))
+        stride = None if step is None else times.duration(step, "step")
+        self._steps = Steps(self._periods, stride, times.duration(keep, "keep"))
+        self._max_keys = numbers.whole(max_keys, "max_keys", 1, MAX_KEYS)
+        self._corrections = 0 if corrections is None else times.duration(corrections, "corrections")
+        self._drift = None
         if drift is not False:
-            detector = Drift(**{**({} if drift is True else drift), "on_invalid": "skip"})
-        join = LabelJoin(timeout, max_pending, models=len(self.models))
-        self.trackers = {
-            model: Tracker(template, max_keys if self.by else None, detector)
-            for model in self.models
-        }
-        self.join = None if id is None else join
-        self.positions = Positions()
-        stride = period / DEFAULT_STEPS if step is None else times.duration(step, "step")
-        self._horizon = Horizon(period / 1e6, stride / 1e6)
-        self._ledger = Ledger(self.trackers, self._horizon, self.locked())
-        self.comparison, self.bad = self._ledger.comparison, self._ledger.bad
-        self._intake = Intake(self.fields, self._ledger, join._matcher if self.join else None)
-        self._options = {
-            **self.fields._asdict(),
-            "metrics": self.metrics,
-            "window": times.spell(period),
-            "step": template._settings()["step"],
-            "max_keys": max_keys,
-            "drift": detector is not None and detector._settings(),
-            "timeout": join._settings()["timeout"],
-            "max_pending": join._settings()["max_pending"],
-        }
+            self._drift = Drift(**{**({} if drift is True else drift), "on_invalid": "skip"})
+        self._limits = LabelJoin(timeout, max_pending, models=len(schema.preds))._settings()
+        self._clear()
 
-    def feed(self, messages: bytes | str | Iterable[Any], *, expire: bool = True) -> None:
+    def feed(
+        self,
+        messages: bytes | str | Iterable[Any],
+        *,
+        source: str | None = None,
+        offset: int | Sequence[int] | None = None,
+        stamps: numbers.Column = None,
+    ) -> None:
         """Take raw JSON messages, or just one. A bad message is counted and never raises.
 
-        While one partition may be days ahead of another, pass `expire=False`, and call `expire`
-        once all have caught up.
+        `source` names the file, stream or partition that they come from, in order of time.
+        `offset` is the first one's, or each one's, and is recorded in `positions`. `stamps` are
+        the broker's times, which serve if there is no time field.
         """
-        refused = self._intake.run(messages, expire)
-        if refused or self._ledger.has_news():
-            self._announce(refused)
+        batch = as_batch(messages)
+        if not isinstance(source, str | None):
+            raise TypeError(f"source must be text, not {source!r:.60}")
+        settings.require(offset, "offset", source, "source")
+        ticks = None if stamps is None else times.column(stamps, False)[0]
+        if ticks is not None and len(ticks) != len(batch):
+            raise ValueError(f"there are {len(batch)} messages but {len(ticks)} stamps")
+        with self.locked():
+            self._before_change()
+            if source is not None and offset is not None:
+                self.positions.record_batch(source, offset, len(batch))
+            self._admission.take_messages(batch, source or "", ticks)
+        self._announce()
 
     def update(
         self,
@@ -111,11 +130,21 @@ class Monitor(Stateful):
         *,
         key: Any = None,
         t: times.Time = None,
+        model: str | int | None = None,
     ) -> None:
-        """Take one pair. With several models, `y_pred` has a value for each, by name or order."""
-        self._ledger.update(y_true, y_pred, w, key, t)
-        if self._ledger.has_news():
-            self._announce()
+        """Take one pair. With several models, `y_pred` has a value for each, by name or order.
+
+        With a `model_field`, `model` is its value.
+        """
+        given = per_model(self.fields, y_pred, key, model)
+        y_preds = [numbers.number(value, "y_pred", -1) for value in given]
+        target, weight = numbers.number(y_true, "y_true", -1), numbers.number(w, "w", -1)
+        ticks = math.nan if t is None else times.moment(t, -1)
+        key, version = fitting_key(self.fields, keys.plain(key)), keys.plain(model)
+        with self.locked():
+            self._before_change()
+            self._admission.take_pair(target, y_preds, weight, key, version, ticks)
+        self._announce()
 
     def update_many(
         self,
@@ -125,156 +154,132 @@ class Monitor(Stateful):
         *,
         key: numbers.Column = None,
         t: numbers.Column = None,
+        model: numbers.Column = None,
     ) -> None:
         """Take columns of pairs. With several models, `y_pred` has a column for each."""
-        self._ledger.update_many(y_true, y_pred, w, key, t)
+        columns = checked_columns(self.fields, y_true, y_pred, w, key, model, t)
+        with self.locked():
+            self._before_change()
+            self._admission.take_columns(*columns)
         self._announce()
 
+    def catch_up(self) -> None:
+        """Say that every source has been read to its end, so that none holds the clock back."""
+        self._pass_time(-math.inf)
+
     def advance(self, t: times.Time = None) -> None:
-        """Let time pass on an idle stream, up to `t` or now, so that old errors leave the window.
-
-        With a join only its timeouts move: its pairs are always in the past.
-        """
-        now = wall_clock()
-        seconds = self._horizon.admit(now if t is None else times.moment(t, -1) / 1e6, now)
-        if self.join is not None:
-            self.join.advance(seconds)
-            return
-        with self.locked():
-            for tracker in self.trackers.values():
-                tracker.windows.advance(seconds)
-
-    def expire(self, clock: float | None = None) -> None:
-        """Apply the timeouts that `feed(expire=False)` put off, as of `join.clock` or `clock`."""
-        if self.join is not None and self.join.clock is not None:
-            with self.locked():
-                self.join._matcher.expire(self.join.clock if clock is None else clock)
-
-    def total(self, model: str | None = None) -> Errors:
-        """A copy of the all-time errors."""
-        with self.locked():
-            return self._tracker(model).total()
-
-    def scores(self) -> Scores:
-        """The all-time errors by model and segment."""
-        with self.locked():
-            return Scores.of({m: tracker.totals for m, tracker in self.trackers.items()}, self.by)
-
-    def window(self, model: str | None = None) -> TimeRolling:
-        """A copy of the time window, over all segments."""
-        with self.locked():
-            return self._tracker(model).window()
-
-    def segments(self, model: str | None = None) -> Grouped[Any] | None:
-        """A copy of the all-time errors by segment."""
-        with self.locked():
-            return copy.copy(self._tracker(model).totals) if self.by else None
-
-    def window_segments(self, model: str | None = None) -> Grouped[Any] | None:
-        """A copy of the time window by segment."""
-        with self.locked():
-            return copy.copy(self._tracker(model).windows) if self.by else None
-
-    def drift(self, model: str | None = None) -> Drift | None:
-        """The model's live detector."""
-        return self._tracker(model).drift
+        """Catch up, and let time pass up to `t` or now, so that old errors leave the windows."""
+        self._pass_time(self._admission.checked_time(t))
 
     def reset_drift(self, model: str | None = None) -> None:
         """After a retrain: clear any open episode and learn a new reference, by default for all."""
-        for name in self.models if model is None else [model]:
-            if (drift := self.drift(name)) is not None:
-                drift.reset()
+        with self.locked():
+            self._readings = None
+            for name in self.models if model is None else [model]:
+                if (drift := self.drift(name)) is not None:
+                    drift.reset()
+            self._counting.feed.has_news = True
         self._announce()
-
-    def drifting(self, model: str | None = None) -> bool:
-        with self.locked():
-            return self._tracker(model).drifting()
-
-    def episodes(self, model: str | None = None) -> list[Episode]:
-        """The drift episodes, oldest first. After a merge, those of every shard."""
-        with self.locked():
-            return self._tracker(model).episodes()
-
-    @property
-    def count(self) -> int:
-        """The first model's valid pairs."""
-        return self.total(self.models[0]).count
-
-    @property
-    def skipped(self) -> int:
-        """The first model's invalid pairs."""
-        return self.total(self.models[0]).skipped
-
-    def status(self) -> dict[str, float]:
-        """The counts that belong to no one model: bad messages, and the join's."""
-        with self.locked():
-            return {
-                "bad": sum(self.bad.values()),
-                **{f"bad_{reason}": count for reason, count in self.bad.items()},
-                "held": int(self._intake.held is not None),
-                **(self.join.to_dict() if self.join else {}),
-            }
 
     def merge(self, other: Self) -> None:
         """Add all that `other` has seen. Refused if both have read the same offsets."""
-        if not isinstance(other, Monitor):
-            raise ValueError(f"cannot merge {type(other).__name__} into Monitor")
-        if reason := difference(self._options, other._options):
-            raise ValueError(f"cannot merge monitors with different settings: {reason}")
-        other = copy.copy(other)
-        with self.locked():
-            self.positions = self.positions.union(other.positions)
-            for model, tracker in self.trackers.items():
-                tracker.merge(other.trackers[model])
-            if self.comparison is not None and other.comparison is not None:
-                self.comparison.merge(other.comparison)
-            self._intake.absorb(other._intake)
-            for reason, count in other.bad.items():
-                self.bad[reason] += count
-            self._horizon.absorb(other._horizon.content())
+        super().merge(other)
         self._announce()
 
-    def __repr__(self) -> str:
-        totals = ", ".join(f"{model}: {self.total(model)!r}" for model in self.models)
-        return f"Monitor({totals})"
+    def _pass_time(self, until: float | None) -> None:
+        """With None, only act on a change in which sources are idle."""
+        with self.locked():
+            self._readings, clock = None, self._counting.clock
+            if until is not None:
+                clock.catch_up(until)
+            self._counting.finish(clock.enter(None))
+        self._announce()
 
-    def _tracker(self, model: str | None) -> Tracker:
-        name = self.models[0] if model is None and len(self.models) == 1 else model
-        if name not in self.trackers:
-            raise ValueError(f"name one of the models {list(self.models)}, not {model!r:.60}")
-        return self.trackers[name]
+    def _before_change(self) -> None:
+        for record in self._plan.given:
+            if not callable(record.term):
+                record.terms(np.zeros(0), np.zeros(0))  # says how to load it with its function
+        self._readings = None
 
-    def _announce(self, refused: Sequence[BadMessage] = ()) -> None:
+    def _announce(self) -> None:
+        """Run the callbacks, outside the lock."""
+        admission, feed, overdue = self._admission, self._counting.feed, self._overdue
+        if not (admission.refused or feed.has_news or overdue.has_news):
+            return
+        with self.locked():
+            refused, admission.refused, feed.has_news = admission.refused, [], False
+            named = zip(self.models, feed.detectors, strict=False)
+            news = [(model, episode) for model, detectors in named for episode in detectors.news()]
+            advice = overdue.advice(self._limits["timeout"])
         for bad in refused:
             _call(self.on_bad, bad)
-        for model, episode in self._ledger.news():
+        for model, episode in news:
             _call(self.on_episode, model, episode)
+        if advice:
+            _call(self.on_note, advice)
+
+    def _refusal(self, other: Any) -> str:
+        if reason := settings.difference(self._settings(), other._settings()):
+            return f"the monitors have different settings: {reason}"
+        if len({*self.models, *other.models}) > MAX_VERSIONS:
+            return f"together they have more than {MAX_VERSIONS:,} models"
+        return ""
+
+    def _absorb(self, other: Any) -> None:
+        self.positions = self.positions.union(other.positions)
+        self._readings = None
+        self._counting.absorb(other._counting)
+        self._admission.absorb(other._admission)
+
+    def _clear(self) -> None:
+        fields, has_versions = self.fields, self.fields.model_field is not None
+        names = [] if has_versions else list(fields.schema.preds)
+        self.join, self._overdue, tables = None, Overdue(), None
+        if fields.id is not None:
+            self.join = LabelJoin(**self._limits)
+            tables = self.join._become_part(self.locked())
+            tables.overdue = self._overdue
+        feed = partial(self._new_feed, names, None if tables is None else tables.timeout)
+        history = History(self._plan, self._steps, self._max_keys)
+        is_timed = fields.schema.time is not None
+        self._counting = Counting(names, history, feed, tables, self._corrections, is_timed)
+        self._admission = Admission(fields, self._counting)
+        self.positions = Positions()
+        self._readings = None
+
+    def _new_feed(self, names: list[str], timeout: float | None) -> OrderedFeed:
+        settling = None if timeout is None else Settling(self._steps.finest, timeout)
+        width, limit = len(self.fields.schema.preds), self._limits["max_pending"]
+        has_versions = self.fields.model_field is not None
+        return OrderedFeed(names, width, self._drift, settling, limit, self.locked(), has_versions)
 
     def _settings(self) -> dict[str, Any]:
-        return dict(self._options)
+        fields, schema, steps = self.fields, self.fields.schema, self._steps
+        return {
+            "models": schema.preds,
+            **{name: getattr(schema, name) for name in ("true", "weight", "time", "by")},
+            **{name: getattr(fields, name) for name in settings.MESSAGE_PARTS},
+            "missing": sorted(fields.spelling.missing_words),
+            "metrics": self._plan.chosen,
+            "window": ",".join(self.windows),
+            "step": times.spell(steps.of_window[steps.shortest]),
+            "keep": times.spell(steps.keep),
+            "max_keys": self._max_keys,
+            "drift": self._drift is not None and self._drift._settings(),
+            "timeout": self._limits["timeout"],
+            "corrections": times.spell(self._corrections) if self._corrections else None,
+            "max_pending": self._limits["max_pending"],
+        }
 
     def _content(self) -> Any:
         with self.locked():
-            return {
-                "models": [tracker.content() for tracker in self.trackers.values()],
-                "comparison": None if self.comparison is None else self.comparison._content(),
-                "join": self.join and self.join._content(),
-                "bad": dict(self.bad),
-                "times": self._horizon.content(),
-                "held": self._intake.held,
-                "positions": self.positions.to_list(),
-            }
+            positions = {"positions": self.positions.to_list()}
+            return self._counting.content() | self._admission.content() | positions
 
     def _load(self, content: Any) -> None:
-        for tracker, saved in zip(self.trackers.values(), content["models"], strict=True):
-            tracker.load(saved)
-        if self.comparison is not None:
-            self.comparison._load(content["comparison"])
-        if self.join:
-            self.join._load(content["join"])
-        self.bad.update({reason: counter(content["bad"][reason]) for reason in self.bad})
-        self._horizon.absorb(content["times"])
-        self._intake.held = None if content["held"] is None else bytes(memoryview(content["held"]))
+        self._readings = None
+        self._counting.load(content)
+        self._admission.load(content)
         self.positions = Positions(content["positions"])
 
 

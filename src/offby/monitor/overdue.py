@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from offby.inputs import times
+from offby.inputs.text import option
+
 _SAMPLE = 4096
 _ENOUGH = 5
-_RECENT = 50
+_RECENT = 200
+_UNITS = [times.duration(span, "a unit") for span in ("1d", "1h", "1m", "1s")]
 
 
 class Overdue:
@@ -17,6 +21,7 @@ class Overdue:
     def __init__(self) -> None:
         self.expired: dict[int, tuple[int, float]] = {}  # by place: half an id, and its time
         self.delays: list[float] = []
+        self.has_news, self._advised = False, 0
 
     def remember(self, low: int, t: float, dropped: int) -> None:
         place = low % _SAMPLE
@@ -34,14 +39,22 @@ class Overdue:
         if math.isfinite(delay):
             self.delays.append(delay)
             del self.delays[:-_RECENT]
+            self.has_news = True
 
-    def needed(self, timeout: float) -> float:
-        """A timeout that would have kept the recent ones, or 0 while they are only a few."""
-        delays = sorted([delay for delay in self.delays if delay > timeout])
-        if len(delays) < _ENOUGH:
-            return 0.0
+    def advice(self, timeout: str) -> str:
+        """Nothing while they are only a few, or while the last advice would still do."""
+        self.has_news, limit = False, times.duration(timeout, "timeout")
+        delays = sorted(delay for delay in self.delays if delay > limit)
+        if len(delays) < _ENOUGH or delays[-2] <= self._advised:
+            return ""
         # Not the longest, which may be one wrong time; the margin covers those out of the sample.
-        return 1.25 * delays[-2]
+        needed = 1.25 * delays[-2]
+        unit = next(unit for unit in _UNITS if 2 * unit <= needed or unit == _UNITS[-1])
+        self._advised = math.ceil(needed / unit) * unit
+        return (
+            f"labels keep coming for predictions that expired after {timeout}: "
+            f"{option('timeout', times.spell(self._advised))} would have kept them"
+        )
 
     def content(self) -> list[Any]:
         entries = list(self.expired.values())
@@ -54,3 +67,4 @@ class Overdue:
             self.remember(low, float(t), 0)
         for delay in delays:
             self.note(min(float(delay), 1e15))
+        self.has_news = False  # of a restart, whose timeout may already be longer

@@ -1,6 +1,6 @@
 """Which parts of which logs a monitor has counted."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from operator import index
 from typing import Any, Self
 
@@ -41,6 +41,17 @@ class Positions:
             raise ValueError(f"{log}: offsets {start} to {stop} do not follow {resume or 0}")
         spans = self._spans.setdefault(log, [])
         spans.append((spans.pop()[0] if start == resume else start, stop))
+
+    def record_batch(self, log: str, offset: int | Sequence[int], n: int) -> None:
+        """Note `n` messages, given the first one's offset or, where there are gaps, each one's."""
+        if not hasattr(offset, "__len__"):
+            self.record(log, offset, index(offset) + n)
+            return
+        offsets: Any = offset
+        if len(offsets) != n:
+            raise ValueError(f"there are {n} messages but {len(offsets)} offsets")
+        if n:
+            self.record(log, offsets[0], index(offsets[-1]) + 1)
 
     def forget(self, log: str) -> None:
         self._spans.pop(log, None)

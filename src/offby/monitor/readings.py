@@ -20,6 +20,7 @@ from offby.monitor.results import HistoryScores, Span, Window
 from offby.summaries import errors
 from offby.summaries.errors import Errors
 from offby.summaries.grouped import MAX_KEYS, Grouped
+from offby.summaries.readings import worst_first
 from offby.summaries.scores import Scores
 from offby.summaries.time_rolling import TimeRolling
 
@@ -68,8 +69,17 @@ class Readings:
     def _cells(self) -> Cells:
         return Cells(*self._history.cells().T)
 
-    def all_time(self, model: int) -> Mask:
-        return self._of(model) & (self._cells.is_copy == 0)
+    def newest_models(self, k: int) -> list[int]:
+        """The numbers of the `k` models that have predicted most recently."""
+        newest = np.full(len(self._counting.names), -math.inf)
+        if len(newest) > k:
+            np.maximum.at(newest, self._cells.model.astype(np.int64), self._cells.start)
+        return sorted(np.argsort(newest, kind="stable")[-k:].tolist())
+
+    def all_time(self, model: int | None) -> Mask:
+        """Of one model, or with None, of all."""
+        rows: Mask = self._cells.is_copy == 0
+        return rows if model is None else rows & self._of(model)
 
     def in_window(self, model: int, period: int) -> Mask:
         start, cells = self._window_start(period), self._cells
@@ -88,6 +98,29 @@ class Readings:
         everywhere[rows] = places
         names = self._history.keys.keys
         return [names[n] for n in used.tolist()], self._history.table.regrouped(everywhere, len(used))
+
+    def worst(self, model: int, period: int, k: int, metric: str | None) -> list[tuple[Any, Errors]]:
+        names, table = self.by_segment(self.in_window(model, period))
+        order, _ = worst_first(self._plan, table, metric or self._plan.headline)
+        return [(names[i], errors.of_row(self._plan, table, i)) for i in order[: max(k, 0)].tolist()]
+
+    def busiest(self, model: int, period: int, k: int) -> tuple[list[tuple[Any, Errors]], int]:
+        """The window's errors in the `k` segments with most predictions since it began.
+
+        Also returns how many more segments have had any.
+        """
+        in_window = self.in_window(model, period)
+        recent = in_window | self.provisional(model)
+        used, places = np.unique(self._segments(recent), return_inverse=True)
+        sizes = np.bincount(places, self._history.table.counter(1)[recent], len(used))
+        order = np.argsort(-sizes, kind="stable")[:k]
+        ranks, everywhere = np.full(len(used), -1), np.full(len(recent), -1)
+        ranks[order] = np.arange(len(order))
+        everywhere[recent] = ranks[places]
+        table = self._history.table.regrouped(np.where(in_window, everywhere, -1), len(order))
+        names = [self._history.keys.keys[number] for number in used[order].tolist()]
+        found = [(name, errors.of_row(self._plan, table, i)) for i, name in enumerate(names)]
+        return found, len(used) - len(order)
 
     def window_span(self, model: int, period: int) -> Span:
         rows, start = self.in_window(model, period), self._window_start(period)
@@ -128,13 +161,13 @@ class Readings:
             self._fill(member, chosen, period)
         return grouped
 
-    def scores(self, start: float, end: float, period: Period | None, with_steps: bool) -> Scores:
+    def scores(self, start: float, end: float, period: Period | None) -> Scores:
         """The steps that start from `start` up to `end`, or if both are infinite, all time."""
         rows, starts = self._cells.is_copy == 0, self._cells.start
         if period is not None or start > -math.inf or end < math.inf:
             rows, starts = self._steps_within(start, end, period)
         steps = {"every": period.name, "tz": period.tz} if period else {}
-        scores = (HistoryScores if with_steps else Scores)(
+        scores = (HistoryScores if period else Scores)(
             self._counting.names or ["y_pred"],
             by=self._by,
             metrics=self._plan.chosen,

@@ -13,6 +13,7 @@ from offby.monitor.messages import MAX_MODELS, MICROSECONDS
 
 MAX_SEGMENT_FIELDS = 16
 MAX_WINDOWS = 8
+MESSAGE_PARTS = ("id", "label_id", "label_time", "model_field", "time_unit")
 # These say how to go on, not what the counts mean, so a state may be resumed with others.
 _MAY_CHANGE = ("timeout", "time_unit", "step")
 
@@ -75,6 +76,9 @@ def difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> str:
     """The first setting that differs, with both values, or nothing."""
     for name, value in first.items():
         other = second[name]
+        if name == "metrics" and value is not None and other is not None:
+            # A user's own metric comes back from a file with its name, but not its function.
+            value, other = ([getattr(one, "name", one) for one in both] for both in (value, other))
         if isinstance(value, dict) and isinstance(other, dict):
             if inner := difference(value, other):
                 return f"{name} {inner}"

@@ -138,8 +138,8 @@ class Scores(ScoreTable):
         with self.locked():
             period = self._period("between")
             starts = _period_starts(period, self._cells.starts)
-            first = NO_TIME + 1 if start is None else _instant(period, start, "start")
-            stop = -NO_TIME if end is None else _instant(period, end, "end")
+            first = NO_TIME + 1 if start is None else instant(period, start, "start")
+            stop = -NO_TIME if end is None else instant(period, end, "end")
             return self._part(np.flatnonzero((starts >= first) & (starts < stop)), self.models)
 
     def select(self, models: str | Iterable[str]) -> Self:
@@ -336,7 +336,7 @@ def _period_starts(period: Period, pieces: Integers) -> Integers:
     ]
 
 
-def _instant(period: Period, when: Any, name: str) -> int:
+def instant(period: Period, when: Any, name: str) -> int:
     t = times.moment(when, -1)
     if not times.is_valid(t):
         raise ValueError(f"{name} must be a time from 1678 to 2262, not {when!r:.60}")

@@ -2,51 +2,72 @@
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import ModuleType
+from typing import Any
 
 from offby.monitor.positions import Positions
 
 Notify = Callable[[str], None]
 
-# The longest that a read waits, which bounds how late a signal is acted on.
+BATCH = 10_000
+# The longest that anything waits, which bounds how late a signal is acted on.
 WAIT_SECONDS = 0.1
 CONNECT_SECONDS = 10.0
 KINDS = ("file:", "kafka:", "redis:")
 
 
+class Stream(ABC):
+    """Messages in one order: a file, a partition, a Redis stream. It records how far it has read."""
+
+    #: Its name to the monitor's clock, which a restart must not change.
+    clock_name: str
+    #: Whether the last read reached the end of what there was.
+    caught_up = False
+    #: Whether no more can come.
+    ended = False
+    #: Whether it cannot be reached for now.
+    is_down = False
+
+    @abstractmethod
+    def read(self, limit: int = BATCH) -> list[bytes]:
+        """About `limit` more messages, or fewer. An outage sets `is_down`, and is not raised."""
+
+    def stamps(self) -> Any:
+        """The broker's own times of the last messages, if it keeps any and they are wanted."""
+        return None
+
+
 class Source(ABC):
-    """Reads messages from where `positions` left off, and records there how far it has read."""
+    """What the user names. It is read from where `positions` left off."""
 
     #: Whether a restart reads again what came after the last checkpoint.
     replayable = True
-    #: False when several logs are interleaved, so that one may run far ahead of another.
-    ordered = True
 
     def __init__(self, name: str, positions: Positions, notify: Notify) -> None:
         #: Safe to print: it holds no password.
         self.name = name
-        #: Whether the last read reached the end of what there was.
-        self.caught_up = False
-        #: Whether no more can come.
-        self.ended = False
         self._positions = positions
         self._notify = notify
 
     @abstractmethod
-    def read(self) -> list[bytes]:
-        """The next messages, or none after a short wait. An outage is waited out, not raised."""
+    def streams(self) -> Sequence[Stream]:
+        """Those that it has now."""
+
+    @abstractmethod
+    def owns(self, log: str) -> bool:
+        """Whether a log in `positions` is of this source."""
 
     @abstractmethod
     def close(self) -> None: ...
 
-    def _refuse_other_source(self, prefix: str) -> None:
-        logs = [log for log in self._positions if log.startswith(KINDS)]
-        if logs and not any(log.startswith(prefix) for log in logs):
-            raise ValueError(
-                f"the state was read from {logs[0].partition('#')[0]}, not {prefix.rstrip('#')}: "
-                "give each source a state file of its own, and merge them"
-            )
+    def has_ended(self) -> bool:
+        return all(stream.ended for stream in self.streams())
+
+
+class OneStream(Source, Stream):
+    def streams(self) -> Sequence[Stream]:
+        return [self]
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

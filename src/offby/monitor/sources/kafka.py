@@ -2,20 +2,34 @@
 
 import re
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import SplitResult
 
-from offby.monitor.positions import Positions
-from offby.monitor.sources.base import CONNECT_SECONDS, WAIT_SECONDS, Notify, Source, import_extra
+import numpy as np
 
-_BATCH = 10_000
+from offby.monitor.positions import Positions
+from offby.monitor.sources.base import (
+    BATCH,
+    CONNECT_SECONDS,
+    WAIT_SECONDS,
+    Notify,
+    Source,
+    Stream,
+    import_extra,
+)
+
+_MOST_FETCHED = 200_000  # messages that wait their turn here, in all partitions
+_PROBE_SECONDS = 2.0
 _REFRESH_SECONDS = 60.0
 _DEFAULTS = {
     # The client insists on a group, though it never joins it.
     "group.id": "offby",
     # The default sleeps for a second whenever the prefetch queue fills.
     "fetch.queue.backoff.ms": "10",
+    # A partition that is taken up again waits for the fetch in flight.
+    "fetch.wait.max.ms": "100",
 }
 # The checkpoint alone says where to resume, and only `_skip_gap` may move past unread messages.
 _FIXED = {
@@ -27,8 +41,40 @@ _FIXED = {
 _SECRET_NAME = re.compile("pass|secret|key|token")
 
 
+class Partition(Stream):
+    """A log named `kafka:CLUSTER/TOPIC#PARTITION`."""
+
+    def __init__(self, topic: "KafkaSource", number: int, log: str) -> None:
+        self.number, self.clock_name = number, log
+        self.fetched: list[Any] = []
+        #: The offset after the last message that was fetched; None until it has been assigned.
+        self.next: int | None = None
+        self.is_assigned = self.is_at_end = False
+        self._topic = topic
+        self._taken: list[Any] = []
+
+    def read(self, limit: int = BATCH) -> list[bytes]:
+        topic, positions = self._topic, self._topic.positions
+        if len(self.fetched) < limit:
+            topic.fetch_for(self)
+        self._taken, self.fetched = self.fetched[:limit], self.fetched[limit:]
+        if self._taken:
+            start = positions.next(self.clock_name) or 0
+            positions.record(self.clock_name, start, self._taken[-1].offset() + 1)
+        is_done = self.is_at_end and not self.fetched
+        self.ended, self.is_down = is_done and topic.until_end, bool(topic.trouble)
+        self.caught_up = self.ended or (is_done and not self.is_down)
+        return [message.value() or b"" for message in self._taken]
+
+    def stamps(self) -> Any:
+        if not self._topic.stamped:
+            return None
+        milliseconds = np.array([message.timestamp()[1] for message in self._taken], np.int64)
+        return np.where(milliseconds > 0, milliseconds.view("M8[ms]"), np.datetime64("NaT", "ms"))
+
+
 class KafkaSource(Source):
-    """Each partition is a log named `kafka:CLUSTER/TOPIC#PARTITION`."""
+    """One client fetches for all partitions. One that is far ahead is set aside until its turn."""
 
     def __init__(
         self,
@@ -36,24 +82,22 @@ class KafkaSource(Source):
         positions: Positions,
         notify: Notify,
         until_end: bool,
+        stamped: bool,
         settings: Mapping[str, str],
         partitions: Collection[int] | None,
     ) -> None:
         if "@" in url.netloc or url.query:
             raise ValueError("give Kafka's credentials and settings in --kafka-config, not the URL")
         super().__init__(url.geturl(), positions, notify)
+        self.positions, self.until_end, self.stamped = positions, until_end, stamped
+        self.trouble = ""
         self._kafka = import_extra("confluent_kafka", "kafka")
         self._topic = url.path[1:]
-        self._until_end = until_end
         self._settings = settings
         self._chosen = partitions
-        self._trouble = ""
         self._connected = False
-        self._next: dict[int, int] = {}
-        # The topic has caught up when each partition has touched its end since the last time.
-        self._behind: set[int] = set()
-        self._at_end: set[int] = set()
-        self._refresh_at = 0.0
+        self._partitions: dict[int, Partition] = {}
+        self._asked_at = time.monotonic()
         own = {"bootstrap.servers": url.netloc, "error_cb": self._on_error}
         try:
             self._consumer = self._kafka.Consumer({**_DEFAULTS, **settings, **_FIXED, **own})
@@ -65,39 +109,39 @@ class KafkaSource(Source):
             self.close()
             raise
 
-    def logs(self) -> list[str]:
-        """The logs of the partitions that this consumer is to read."""
-        return [f"{self._prefix}{partition}" for partition in self._partitions]
+    def streams(self) -> Sequence[Stream]:
+        pause = _PROBE_SECONDS if self.trouble else _REFRESH_SECONDS
+        if time.monotonic() >= self._asked_at + pause:
+            self._ask_for_partitions()
+        for number in self._numbers[len(self._partitions) :]:
+            self._partitions[number] = Partition(self, number, f"{self._prefix}{number}")
+        return list(self._partitions.values())
 
-    def read(self) -> list[bytes]:
-        if time.monotonic() >= self._refresh_at:
-            self._assign_new_partitions()
-        if not self._behind:
-            self._behind = set(self._next) - self._at_end
-        messages, events, resume = [], [], self._next.copy()
-        for message in self._consumer.consume(_BATCH, WAIT_SECONDS):
+    def owns(self, log: str) -> bool:
+        return log.startswith(self._prefix)
+
+    def fetch_for(self, wanted: Partition) -> None:
+        """Take what the client has, and wait a moment if this partition is known to have more."""
+        most = max(_MOST_FETCHED // len(self._partitions), 100)
+        for partition in self._partitions.values():
+            has_room = partition is wanted or 2 * len(partition.fetched) < most
+            if has_room and not (partition.is_assigned or self._is_finished(partition)):
+                self._assign(partition)
+        batch = self._consumer.consume(BATCH, 0)
+        if not (batch or wanted.fetched or wanted.is_at_end or self.trouble):
+            batch = self._consumer.consume(1, WAIT_SECONDS)
+        for message in batch:
+            partition = self._partitions.get(message.partition())  # type: ignore[assignment]
             if message.error() is not None:
-                events.append(message)
-                continue
-            partition, offset = message.partition(), message.offset()
-            if offset >= resume[partition]:
-                resume[partition] = offset + 1
-                messages.append(message.value() or b"")
-        for partition, stop in resume.items():
-            if stop > self._next[partition]:
-                self._positions.record(f"{self._prefix}{partition}", self._next[partition], stop)
-                self._next[partition] = stop
-                if partition in self._at_end:
-                    self._at_end.remove(partition)
-                    self._behind.add(partition)
-        if messages and self._trouble:
-            self._trouble = ""
-            self._notify(f"{self.name} is back")
-        for event in events:
-            self._handle(event)
-        self.ended = self._until_end and not self._behind
-        self.caught_up = self.ended or not (self._behind or self._trouble)
-        return messages
+                self._handle(message, partition)
+            elif partition.is_assigned and (offset := message.offset()) >= (partition.next or 0):
+                partition.fetched.append(message)
+                partition.next, partition.is_at_end = offset + 1, False
+                if self.trouble:
+                    self._recover()
+        for partition in self._partitions.values():
+            if len(partition.fetched) > most and partition is not wanted:
+                self._unassign(partition)
 
     def close(self) -> None:
         self._consumer.close()
@@ -107,80 +151,90 @@ class KafkaSource(Source):
             cluster = self._consumer.list_topics(self._topic, timeout=CONNECT_SECONDS)
         except self._kafka.KafkaException as error:
             self._consumer.poll(0)
-            reason = self._trouble or self._redact(error.args[0])
+            reason = self.trouble or self._redact(error.args[0])
             raise ValueError(f"cannot read {self.name}: {reason}") from None
         topic = cluster.topics[self._topic]
         if topic.error is not None:
             raise ValueError(f"cannot read {self.name}: {self._redact(topic.error)}")
-        self._partitions = sorted(topic.partitions if self._chosen is None else self._chosen)
-        if absent := set(self._partitions) - set(topic.partitions):
+        self._numbers = sorted(topic.partitions if self._chosen is None else self._chosen)
+        if absent := set(self._numbers) - set(topic.partitions):
             raise ValueError(
                 f"{self.name} has no partition {min(absent)}: it has 0 to {max(topic.partitions)}"
             )
         self._prefix = f"kafka:{cluster.cluster_id}/{self._topic}#"
-        self._refuse_other_source(self._prefix)
-        self._connected, self._trouble = True, ""
+        self._connected, self.trouble = True, ""
 
-    def _assign_new_partitions(self) -> None:
-        self._refresh_at = time.monotonic() + _REFRESH_SECONDS
-        if self._next and self._chosen is None and not self._trouble:
-            try:
-                topic = self._consumer.list_topics(self._topic, timeout=1).topics[self._topic]
-            except self._kafka.KafkaException:
-                return
-            self._partitions = sorted({*self._partitions, *topic.partitions})
-        for partition, log in zip(self._partitions, self.logs(), strict=True):
-            if partition not in self._next:
-                saved = self._positions.next(log)
-                self._next[partition] = saved or 0
-                self._start(partition, saved or self._kafka.OFFSET_BEGINNING)
-        self.ordered = len(self._next) == 1
+    def _ask_for_partitions(self) -> None:
+        """An answer also shows that the brokers are back, which a quiet topic would not."""
+        with suppress(self._kafka.KafkaException):
+            topic = self._consumer.list_topics(self._topic, timeout=0.5).topics[self._topic]
+            if self._chosen is None:
+                self._numbers += sorted(set(topic.partitions) - set(self._numbers))
+            leaders = [topic.partitions[n].leader for n in self._numbers if n in topic.partitions]
+            if self.trouble and topic.error is None and min(leaders, default=-1) >= 0:
+                self._recover()
+        self._asked_at = time.monotonic()
 
-    def _start(self, partition: int, offset: int) -> None:
+    def _recover(self) -> None:
+        self.trouble = ""
+        self._notify(f"{self.name} is back")
+
+    def _is_finished(self, partition: Partition) -> bool:
+        return self.until_end and partition.is_at_end
+
+    def _assign(self, partition: Partition) -> None:
+        if partition.next is None:
+            partition.next = self.positions.next(partition.clock_name) or 0
+        offset = partition.next or self._kafka.OFFSET_BEGINNING
         self._consumer.incremental_assign([self._at(partition, offset)])
-        self._behind.add(partition)
+        partition.is_assigned = True
 
-    def _at(self, partition: int, offset: int = 0) -> Any:
-        return self._kafka.TopicPartition(self._topic, partition, offset)
+    def _unassign(self, partition: Partition) -> None:
+        if partition.is_assigned:
+            self._consumer.incremental_unassign([self._at(partition)])
+        partition.is_assigned = False
 
-    def _handle(self, event: Any) -> None:
-        code, partition = event.error().code(), event.partition()
-        if code == self._kafka.KafkaError._PARTITION_EOF:
-            self._behind.discard(partition)
-            if event.offset() >= self._next[partition]:
-                self._at_end.add(partition)
-        elif code == self._kafka.KafkaError._AUTO_OFFSET_RESET:
+    def _at(self, partition: Partition, offset: int = 0) -> Any:
+        return self._kafka.TopicPartition(self._topic, partition.number, offset)
+
+    def _handle(self, event: Any, partition: Partition | None) -> None:
+        code = event.error().code()
+        if partition is not None and code == self._kafka.KafkaError._PARTITION_EOF:
+            partition.is_at_end = partition.is_at_end or partition.is_assigned
+            if self._is_finished(partition):
+                self._unassign(partition)
+        elif partition is not None and code == self._kafka.KafkaError._AUTO_OFFSET_RESET:
             self._skip_gap(partition)
         else:
             self._on_error(event.error())
 
-    def _skip_gap(self, partition: int) -> None:
+    def _skip_gap(self, partition: Partition) -> None:
         """The next offset is not on the broker: retention removed it, or the topic was reset."""
-        wanted = self._next[partition]
+        wanted, place = partition.next or 0, f"partition {partition.number} of {self.name}"
         try:
             low, high = self._consumer.get_watermark_offsets(self._at(partition), CONNECT_SECONDS)
         except self._kafka.KafkaException:
             low = high = wanted
         if wanted > high:
             raise ValueError(
-                f"partition {partition} of {self.name} ends at offset {high}, before the state's "
-                f"{wanted}: the topic was recreated or cut short, so start a new state file"
+                f"{place} ends at offset {high}, before the state's {wanted}: the topic was "
+                "recreated or cut short, so start a new state file"
             )
         if wanted < low:
             self._notify(
-                f"partition {partition} of {self.name} no longer has offsets {wanted} to "
-                f"{low - 1}: those messages were deleted before they were read"
+                f"{place} no longer has offsets {wanted} to {low - 1}: those messages were "
+                "deleted before they were read"
             )
-        self._consumer.incremental_unassign([self._at(partition)])
-        self._start(partition, max(wanted, low))
+        self._unassign(partition)
+        partition.next = max(wanted, low)
 
     def _on_error(self, error: Any) -> None:
-        if self._connected and not self._trouble:
+        if self._connected and not self.trouble:
             self._notify(
                 f"{self.name} is in trouble, and will be tried again: {self._redact(error)}"
             )
-        if not self._trouble or error.code() == self._kafka.KafkaError._AUTHENTICATION:
-            self._trouble = self._redact(error)
+        if not self.trouble or error.code() == self._kafka.KafkaError._AUTHENTICATION:
+            self.trouble = self._redact(error)
 
     def _redact(self, error: Any) -> str:
         """The client quotes the settings that it dislikes."""

@@ -4,7 +4,11 @@ import io
 
 from offby.monitor.messages import MAX_MESSAGE_BYTES
 
-CHUNK_BYTES = 2**20
+_USUAL_LINE_BYTES = 100
+
+
+def chunk_bytes(lines: int) -> int:
+    return lines * _USUAL_LINE_BYTES
 
 
 class Lines:

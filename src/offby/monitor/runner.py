@@ -1,19 +1,17 @@
-"""The loop of `offby watch`: read, count, and checkpoint between batches."""
+"""The loop of a running monitor: read, count, and checkpoint between batches."""
 
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Self
 
-from offby.cli.watch_display import Display
-from offby.cli.watch_outputs import Outputs
-from offby.monitor import Checkpoint, Monitor
-from offby.monitor.sources.base import Source
-
-# Longer than one partition can stay behind the others once all have caught up.
-_SETTLING_SECONDS = 5.0
+from offby.monitor.abreast import Abreast
+from offby.monitor.checkpoint import Checkpoint
+from offby.monitor.monitor import Monitor
+from offby.monitor.outputs import Outputs
+from offby.monitor.sources.base import Notify, Source
 
 
 class Stop:
@@ -36,62 +34,56 @@ class Stop:
         self.requested = True
 
 
-class Loop:
+class Runner:
     def __init__(
         self,
         monitor: Monitor,
-        source: Source,
+        sources: Sequence[Source],
         checkpoint: Checkpoint,
         outputs: Outputs,
-        display: Display,
+        notify: Notify,
         interval: float,
     ) -> None:
         self._monitor = monitor
-        self._source = source
+        self._reader = Abreast(monitor, sources)
         self._checkpoint = checkpoint
         self._outputs = outputs
-        self._display = display
+        self._notify = notify
         self._interval = interval
         self._unsaved = False
         self._failing = False
-        self._settled_at = 0.0
-        self._settled_clock: float | None = None
 
-    def run(self, stop: Stop, publish: Callable[[], None]) -> None:
-        """Consume until the end or a signal. `publish` is called once the replay is over."""
-        self._outputs.flush()
+    def run(self, stop: Stop, show: Callable[[], None], publish: Callable[[], None]) -> None:
+        """Consume until the end or a signal.
+
+        `show` is called between batches, and `publish` once, when the replay is over.
+        """
+        self._outputs.flush(False)
         # Before any message is taken, prove that the file can be written.
         self._save()
         due, published = time.monotonic() + self._interval, False
-        while not (stop.requested or self._source.ended):
-            self._step()
+        while not (stop.requested or self._reader.ended):
+            self._step(show)
             overdue = time.monotonic() >= due
             # A crash loses at most one interval's work. Counters shown before that is redone
             # would have gone backwards, which Prometheus takes for a reset.
-            if not published and (overdue or self._source.caught_up):
+            if not published and (overdue or self._reader.caught_up):
                 publish()
                 published = True
             if overdue:
                 self._try_to_save()
                 due = time.monotonic() + self._interval
-        if self._source.ended:
-            self._monitor.expire()
         self._save()
 
-    def _step(self) -> None:
-        monitor, source = self._monitor, self._source
+    def _step(self, show: Callable[[], None]) -> None:
         with self._saving_on_failure():
-            messages = source.read()
-        if messages:
-            monitor.feed(messages, expire=source.ordered)
-            self._unsaved = True
-        if monitor.fields.time is None and source.caught_up:
-            monitor.advance()
+            stream, messages = self._reader.read()
+        if stream is not None:
+            self._monitor.feed(messages, source=stream.clock_name, stamps=stream.stamps())
+        self._unsaved |= self._reader.keep_time() or stream is not None
         with self._saving_on_failure():
-            self._outputs.flush()
-            self._display.refresh()
-        if source.caught_up and not source.ordered:
-            self._expire_settled()
+            self._outputs.flush(self._reader.caught_up)
+            show()
 
     @contextmanager
     def _saving_on_failure(self) -> Iterator[None]:
@@ -102,14 +94,6 @@ class Loop:
             self._try_to_save()
             raise
 
-    def _expire_settled(self) -> None:
-        """Apply timeouts as of a moment that every partition has passed."""
-        join = self._monitor.join
-        if join and time.monotonic() >= self._settled_at:
-            if self._settled_clock is not None:
-                self._monitor.expire(self._settled_clock)
-            self._settled_at, self._settled_clock = time.monotonic() + _SETTLING_SECONDS, join.clock
-
     def _try_to_save(self) -> None:
         if not self._unsaved:
             return
@@ -117,7 +101,7 @@ class Loop:
             self._save()
         except OSError as error:
             if not self._failing:
-                self._display.notify(
+                self._notify(
                     f"cannot write {self._checkpoint.path} ({error.strerror}): the last good "
                     "checkpoint is kept, and counting goes on"
                 )
@@ -127,5 +111,5 @@ class Loop:
         self._outputs.sync()
         self._checkpoint.save(self._monitor)
         if self._failing:
-            self._display.notify(f"{self._checkpoint.path} is being written again")
+            self._notify(f"{self._checkpoint.path} is being written again")
         self._unsaved = self._failing = False

@@ -1,17 +1,16 @@
-"""What `offby watch` writes as it goes: drift episodes and bad messages, as JSON lines."""
+"""What a running monitor writes as it goes: drift episodes and bad messages, as JSON lines."""
 
 import json
 import sys
 from collections.abc import Callable, Hashable
 from functools import partial
 
-from offby.cli.watch_display import Display
 from offby.inference import Episode
 from offby.inputs.text import printable
-from offby.monitor import BadMessage, Monitor
 from offby.monitor.journal import Journal
-from offby.monitor.messages import MAX_MESSAGE_BYTES
-from offby.monitor.sources.base import Source
+from offby.monitor.messages import MAX_MESSAGE_BYTES, BadMessage
+from offby.monitor.monitor import Monitor
+from offby.monitor.sources.base import Notify
 
 
 class Outputs:
@@ -20,13 +19,15 @@ class Outputs:
     def __init__(
         self,
         monitor: Monitor,
-        source: Source,
-        display: Display,
+        notify: Notify,
         episodes: str | None,
         dead_letter: str | None,
+        *,
+        replayed: bool,
+        prints_episodes: bool,
     ) -> None:
-        self._monitor, self._source, self._display = monitor, source, display
-        journal = partial(_open, monitor, source)
+        self._monitor, self._notify, self._prints_episodes = monitor, notify, prints_episodes
+        journal = partial(_open, monitor, replayed)
         self._episode_file = journal(episodes, _episode_identity)
         self._dead_letter_file = journal(dead_letter, _dead_letter_identity)
         self._files = [file for file in (self._episode_file, self._dead_letter_file) if file]
@@ -34,22 +35,25 @@ class Outputs:
         self._dead_letters: list[bytes] = []
         self._said: set[str] = set()
         monitor.on_episode, monitor.on_bad = self._on_episode, self._on_bad
+        monitor.on_note = notify
 
-    def flush(self) -> None:
+    def flush(self, caught_up: bool) -> None:
         """Write what the last batch produced."""
         if self._episode_file:
             self._attempt(self._episode_file, partial(self._episode_file.write, self._episodes))
-        elif self._episodes and not self._display.is_live:
+        elif self._episodes and self._prints_episodes:
             sys.stdout.write(b"".join(self._episodes).decode())
             sys.stdout.flush()
         if self._dead_letter_file:
             write = partial(self._dead_letter_file.write, self._dead_letters)
             self._attempt(self._dead_letter_file, write)
         self._episodes, self._dead_letters = [], []
-        for model, tracker in self._monitor.trackers.items():
-            if tracker.drift is not None and tracker.drift.warning:
-                self._say_once(f"reference of {model}", f"{model}: {tracker.drift.warning}")
-        if self._source.caught_up:
+        for model, detectors in zip(
+            self._monitor.models, self._monitor._counting.feed.detectors, strict=False
+        ):
+            if detectors.live.warning:
+                self._say_once(f"reference of {model}", f"{model}: {detectors.live.warning}")
+        if caught_up:
             for file in self._files:
                 file.end_replay()
 
@@ -63,7 +67,7 @@ class Outputs:
 
     def _on_episode(self, model: str, episode: Episode) -> None:
         event = "raised" if episode.cleared_at is None else "cleared"
-        self._display.notify(f"drift {event} for {model}: {episode}")
+        self._notify(f"drift {event} for {model}: {episode}")
         self._episodes.append(_line({"event": event, "model": model, **episode.to_dict()}))
 
     def _on_bad(self, bad: BadMessage) -> None:
@@ -88,15 +92,15 @@ class Outputs:
     def _say_once(self, subject: str, message: str) -> None:
         if subject not in self._said:
             self._said.add(subject)
-            self._display.notify(message)
+            self._notify(message)
 
 
 def _open(
-    monitor: Monitor, source: Source, path: str | None, identity: Callable[[bytes], Hashable]
+    monitor: Monitor, replayed: bool, path: str | None, identity: Callable[[bytes], Hashable]
 ) -> Journal | None:
     if path is None:
         return None
-    return Journal(path, monitor.positions, identity, replayed=source.replayable)
+    return Journal(path, monitor.positions, identity, replayed=replayed)
 
 
 def _line(fields: dict[str, object]) -> bytes:
