@@ -8,6 +8,8 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 import offby
 from offby.monitor import Monitor
 from tests.monitor.servers import PATIENCE, wait_for
@@ -45,8 +47,39 @@ def halves(n, seed=0):
     return [message for _, message in sorted(timed)]
 
 
+def trips(n, seed=0, every=1.0, start=START, lost=0.0, scale=lambda i: 1.0):
+    """A steady ETA model. Each trip is labelled as it ends, and long ones have larger errors.
+
+    Returns the predictions and the labels, each as `(time, fields)` in order of time.
+    """
+    rng, predictions, labels = random.Random(seed), [], []
+    for i in range(n):
+        t, usual = start + i * every, rng.uniform(5, 60)
+        minutes = usual * math.exp(rng.gauss(0, 0.15))
+        guess = minutes + (usual - minutes) * scale(i)
+        predictions.append((t, {"id": i, "y_pred": guess, "t": t, "route": f"r{i % 3}"}))
+        if rng.random() >= lost:
+            end = t + 60 * minutes
+            labels.append((end, {"id": i, "y_true": minutes, "t": end}))
+    return predictions, in_order(labels)
+
+
+def in_order(*timed):
+    return sorted((event for events in timed for event in events), key=lambda event: event[0])
+
+
+def log_of(*timed):
+    """Lists of `(time, fields)` as one log in order of time."""
+    return [encode(**fields) for _, fields in in_order(*timed)]
+
+
+def write(path, messages):
+    path.write_bytes(b"".join(message + b"\n" for message in messages))
+    return path
+
+
 def flags(settings):
-    return [part for name, value in settings.items() for part in (f"--{name}", value)]
+    return [part for name, value in settings.items() for part in (f"--{name.replace('_', '-')}", value)]
 
 
 def fed(messages, **settings):
@@ -66,14 +99,28 @@ def assert_close(ours, theirs):
         assert same or (math.isnan(ours[name]) and math.isnan(value)), (name, ours[name], value)
 
 
+def assert_same_history(ours, theirs, model):
+    def rows(history):
+        found = {(row.pop("key", ()), row.pop("start")): row for row in history.to_dicts(model)}
+        return {place: row for place, row in found.items() if row["predictions"]}
+
+    ours, theirs = rows(ours), rows(theirs)
+    assert ours.keys() == theirs.keys()
+    for place, row in theirs.items():
+        assert ours[place] == pytest.approx(row, rel=1e-9, abs=1e-9, nan_ok=True), place
+
+
 def assert_same(monitor, expected):
     assert_close(monitor.status(), expected.status())
     for model in expected.models:
         assert_close(monitor.total(model).to_dict(), expected.total(model).to_dict())
-        # How many came late depends on the order of partitions; what the window holds does not.
-        window, wanted = monitor.window(model), expected.window(model)
-        assert window.count == wanted.count
-        assert_close(*({name: w.get(name) for name in w.metrics} for w in (window, wanted)))
+        for period in expected.windows:
+            window, wanted = monitor.window(model, period), expected.window(model, period)
+            for name in ("start", "end", "predictions"):
+                assert getattr(window, name) == getattr(wanted, name), name
+            assert_close(window.snapshot().to_dict(), wanted.snapshot().to_dict())
+        for every in ("1h", "1d"):
+            assert_same_history(monitor.history(every), expected.history(every), model)
         segments = monitor.segments(model)
         for key, errors in (expected.segments(model) or {}).items():
             assert_close(segments[key].to_dict(), errors.to_dict())
@@ -85,7 +132,8 @@ class Watch:
     def __init__(self, source, state, *options, **popen):
         self.state = state
         self._out, self._err = state.with_suffix(".out"), state.with_suffix(".err")
-        command = [sys.executable, "-m", "offby", "watch", source, "--state", state, *options]
+        sources = source if isinstance(source, list) else [source]
+        command = [sys.executable, "-m", "offby", "watch", *sources, "--state", state, *options]
         with self._out.open("wb") as out, self._err.open("wb") as err:
             self.process = subprocess.Popen(
                 list(map(str, command)), stdout=out, stderr=err, **popen

@@ -1,10 +1,12 @@
 import os
 import shutil
+from contextlib import ExitStack
 
 import pytest
 
+from offby.monitor import Monitor
 from offby.monitor.positions import Positions
-from offby.monitor.sources import open_source
+from offby.monitor.sources import open_sources
 
 
 class Reader:
@@ -13,6 +15,7 @@ class Reader:
     def __init__(self, path, restarts):
         self.path, self.restarts = path, restarts
         self.positions, self.notes, self.source = Positions(), [], None
+        self.stack = ExitStack()
 
     def drain(self, until_end=False):
         lines = []
@@ -20,8 +23,9 @@ class Reader:
             if self.source is None or self.restarts:
                 self.close()
                 self.positions = Positions(self.positions.to_list())
-                self.source = open_source(
-                    str(self.path), self.positions, self.notes.append, until_end=until_end
+                places, fields = [str(self.path)], Monitor().fields
+                [self.source] = self.stack.enter_context(
+                    open_sources(places, fields, self.positions, self.notes.append, until_end=until_end)
                 )
             while not (batch := self.source.read()) and not self.source.caught_up:
                 pass
@@ -30,13 +34,11 @@ class Reader:
             lines += batch
 
     def close(self):
-        if self.source:
-            self.source.close()
+        self.stack.close()
 
 
 @pytest.fixture(params=[False, True], ids=["running", "restarting"])
-def reader(request, log_file, monkeypatch):
-    monkeypatch.setattr("offby.monitor.sources.file.WAIT_SECONDS", 0)
+def reader(request, log_file):
     reader = Reader(log_file.path, request.param)
     yield reader
     reader.close()

@@ -5,12 +5,16 @@ import pytest
 
 import offby
 from offby.monitor import LabelJoin, Monitor
-from offby.monitor.intake import Intake
-from offby.monitor.ledger import Ledger
-from offby.monitor.matcher import Matcher
-from offby.monitor.pairs import Pairs
-from offby.monitor.tracker import Tracker
-from offby.monitor.waiting import Waiting
+from offby.monitor.admission import Admission
+from offby.monitor.clock import Clock
+from offby.monitor.counting import Counting
+from offby.monitor.history import History
+from offby.monitor.id_table import IdTable
+from offby.monitor.join_tables import JoinTables
+from offby.monitor.live_keys import LiveKeys
+from offby.monitor.ordered_feed import OrderedFeed
+from offby.monitor.settling import Settling
+from offby.monitor.time_queue import TimeQueue
 from tests.forgery import forge, wrap
 from tests.monitor.rig import JOINED, START, fed, halves
 
@@ -54,15 +58,19 @@ def test_a_table_of_one_repeated_id_is_refused():
         (LabelJoin, lambda bare: bare.advance(0)),
         (LabelJoin, repr),
         (LabelJoin, offby.dumps),
-        (Intake, lambda bare: bare.run([b"{}"] * 300, True)),
-        (Ledger, lambda bare: bare.update(1.0, 2.0, 1.0, None, None)),
-        (Matcher, lambda bare: bare.expire(0)),
-        (Matcher, lambda bare: Matcher(1, 1, 1).absorb(bare)),
-        (Pairs, lambda bare: bare.columns()),
-        (Tracker, lambda bare: bare.content()),
-        (Waiting, lambda bare: bare.live()),
+        (Admission, lambda bare: bare.take_messages([b"{}"], "", None)),
+        (Clock, lambda bare: bare.enter("")),
+        (Counting, lambda bare: bare.content()),
+        (Counting, lambda bare: Monitor()._counting.absorb(bare)),
+        (History, lambda bare: bare.coarsen(0)),
+        (IdTable, lambda bare: bare.live()),
+        (JoinTables, lambda bare: bare.counts()),
+        (LiveKeys, lambda bare: bare.number("a", 0, 0)),
+        (OrderedFeed, lambda bare: bare.content()),
+        (Settling, lambda bare: bare.content()),
+        (TimeQueue, lambda bare: bare.content()),
     ],
 )
 def test_skipping_init_raises_and_does_not_crash(kind, call):
-    with pytest.raises((AttributeError, TypeError, ValueError)):
+    with pytest.raises((AttributeError, RuntimeError, TypeError, ValueError)):
         call(kind.__new__(kind))

@@ -48,6 +48,12 @@ def add_period_options(parser: argparse.ArgumentParser, help: str) -> None:
     add("--tz", metavar="ZONE", help="such as Europe/Berlin (default: that of --time, or UTC)")
 
 
+def add_span_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("a span of a monitor's history").add_argument
+    add("--from", dest="start", metavar="TIME", help="such as 2024-05-07 or 2024-05-07T14:00")
+    add("--to", dest="end", metavar="TIME", help="where it ends; that moment is left out")
+
+
 def add_metric_option(parser: argparse.ArgumentParser, help: str = _METRIC_HELP) -> None:
     def listed(names: str) -> list[str]:
         return [name.strip().lower() for name in names.split(",")]

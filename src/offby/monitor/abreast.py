@@ -74,7 +74,7 @@ class Abreast:
         """After a read and its counting: tell the clock who is idle. Returns whether it moved."""
         monitor, now, changed = self._monitor, time.monotonic(), False
         with monitor.locked():
-            before = self._clock.likely()
+            before = self._clock.apparent()
             for name, one in self._progress.items():
                 reached, source = self._clock.time_of(name), self._clock.sources[name]
                 if reached > one.time and one.has_caught_up and source.has_times:
@@ -95,7 +95,7 @@ class Abreast:
             monitor.catch_up()
         elif changed:
             monitor._pass_time(None)
-        return self._clock.likely() != before
+        return self._clock.apparent() != before
 
     def _find_streams(self) -> None:
         found = {one.clock_name: one for source in self._sources for one in source.streams()}

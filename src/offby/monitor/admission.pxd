@@ -8,6 +8,8 @@ from offby.monitor.counting cimport Counting
 from offby.monitor.decoder cimport Decoder
 from offby.monitor.event cimport Event
 
+cdef double _NAN
+
 cdef tuple _ONE_MESSAGE
 
 @cython.final
@@ -26,20 +28,20 @@ cdef class Admission:
     cpdef take_pair(self, double y_true, list y_preds, double w, key, version, double t)
     @cython.locals(event=Event, i=Py_ssize_t, k=Py_ssize_t, n=Py_ssize_t, value=double)
     cpdef take_columns(self, y_true, list y_preds, w, list segments, list versions, ticks)
-    cdef int _take(self, bytes message, double stamp, bint is_vouched) except -1
+    cdef _take(self, bytes message, double stamp, bint is_vouched)
     @cython.locals(event=Event, k=Py_ssize_t)
-    cdef int _take_pair(
+    cdef _take_pair(
         self, double y_true, list y_preds, double w, key, version, double t, bint is_vouched
-    ) except -1
+    )
     @cython.locals(event=Event)
-    cdef int _admit_pair(self, double t, bint is_vouched) except -1
+    cdef _admit_pair(self, double t, bint is_vouched)
     @cython.locals(event=Event, source=SourceClock, now=double, least=double)
-    cdef int _admit(self, bytes message, double stamp, bint needs_time, bint is_vouched) except -1
+    cdef _admit(self, bytes message, double stamp, bint needs_time, bint is_vouched)
     cdef inline double _checked(self, double t, double now) except? -1
     @cython.locals(event=Event, k=Py_ssize_t)
-    cdef int _weigh_leap(self, bytes message, double stamp, bint leaps) except -1
-    cdef int _retake(self, item, double stamp) except -1
+    cdef _weigh_leap(self, bytes message, double stamp, bint leaps)
+    cdef _retake(self, item, double stamp)
     @cython.locals(event=Event, moment=double)
-    cdef int _drop(self, item, double stamp) except -1
+    cdef _drop(self, item, double stamp)
 
 cpdef list as_batch(messages)

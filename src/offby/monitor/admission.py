@@ -18,6 +18,7 @@ from offby.monitor.messages import REASONS, BadMessage, Refusal, saved_time
 from offby.monitor.settings import Fields
 from offby.summaries.accumulator import counter
 
+_NAN = float("nan")
 _ONE_MESSAGE = (bytes, str, bytearray, memoryview, dict, type(None))
 _CLOCK_SKEW = 300e6
 _LEAST_LEAP = 30 * 86400e6
@@ -46,11 +47,11 @@ class Admission:
         self.source = self.counting.clock.enter(source)
         if stamps is None or self.is_timed:
             for message in batch:
-                self._take(message, math.nan, False)
+                self._take(message, _NAN, False)
         else:
             for message, stamp in zip(batch, stamps.tolist(), strict=True):
                 is_sound = times.EARLIEST <= stamp <= self.counting.clock.now
-                self._take(message, stamp if is_sound else math.nan, False)
+                self._take(message, stamp if is_sound else _NAN, False)
         self.counting.finish(self.source)
 
     def take_pair(
@@ -71,7 +72,7 @@ class Admission:
         for i in range(n):
             for k in range(event.width):
                 value = self.decoder.masked(values[i * event.width + k])
-                event.y_preds[k] = value if math.isfinite(value) else math.nan
+                event.y_preds[k] = value if math.isfinite(value) else _NAN
             event.y_true, event.w = self.decoder.masked(targets[i]), weights[i]
             event.key = None if segments is None else segments[i]
             event.version = None if versions is None else versions[i]
@@ -169,7 +170,7 @@ class Admission:
                 self.decoder.decode(message, event)
                 moment = event.at if self.is_timed else stamp
                 if not (event.has_prediction or self.source.leaps(moment, self.leap)):
-                    event.t = event.at = math.nan  # a label can do without its time
+                    event.t = event.at = _NAN  # a label can do without its time
                     self.counting.add(event, self.source)
                     return
             raise Refusal("future", "its time leaps far ahead of the messages before and after it")
@@ -213,7 +214,7 @@ class Admission:
                 y_true, y_preds, w, key, version = item
                 y_preds = [float(y_preds[k]) for k in range(self.event.width)]
                 item = [float(y_true), y_preds, float(w), keys.decode(key), keys.decode(version)]
-            moment = math.nan if stamp is None else saved_time(stamp)
+            moment = _NAN if stamp is None else saved_time(stamp)
             self.counting.clock.sources[name].held = (item, moment)
 
 

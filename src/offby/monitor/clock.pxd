@@ -1,6 +1,8 @@
 cimport cython
 from libc cimport math
 
+cdef double _NAN, _INF
+
 cdef long long WARM_UP
 cdef double _LEAST_JUMP, _DOUBT_SECONDS
 
@@ -15,7 +17,7 @@ cdef class SourceClock:
     cdef void see(self, double t) noexcept
     cdef inline double reach(self) noexcept
     cdef bint leaps(self, double t, double least) noexcept
-    cdef double likely(self) noexcept
+    cdef double apparent(self) noexcept
 
 @cython.final
 cdef class Clock:
@@ -29,7 +31,7 @@ cdef class Clock:
     cdef void see(self, SourceClock source, double t) noexcept
     cdef double reached(self, SourceClock source) noexcept
     @cython.locals(source=SourceClock, slowest=double, newest=double)
-    cpdef double likely(self) except? -1
+    cpdef double apparent(self) except? -1
     @cython.locals(source=SourceClock)
     cpdef double time_of(self, name) except? -1
     @cython.locals(source=SourceClock)
@@ -39,6 +41,6 @@ cdef class Clock:
     @cython.locals(source=SourceClock)
     cpdef catch_up(self, double t)
     @cython.locals(steady=double, offset=double)
-    cdef int _read_machine(self) except -1
+    cdef _read_machine(self)
     @cython.locals(own=SourceClock, source=SourceClock)
     cpdef absorb(self, content)

@@ -10,7 +10,8 @@ from offby.monitor.join_tables cimport JoinTables
 from offby.monitor.matcher cimport Matcher
 from offby.monitor.ordered_feed cimport OrderedFeed
 
-@cython.final
+cdef double _NAN, _INF
+
 cdef class Counting(Receiver):
     cdef readonly list names
     cdef readonly Clock clock
@@ -28,12 +29,12 @@ cdef class Counting(Receiver):
     @cython.locals(number=object)
     cdef Py_ssize_t number_of(self, version) except -1
     @cython.locals(clock=Clock, is_timed=bint, is_late=bint, paired=double)
-    cdef int add(self, Event event, SourceClock source) except -1
+    cdef add(self, Event event, SourceClock source)
     @cython.locals(now=double, sure=double, lag=double)
-    cdef int move(self, SourceClock source) except -1
-    cpdef int finish(self, SourceClock source) except -1
-    cdef int predicted(self, Event event, int n) except -1
-    cdef int paired(self, Event event) except -1
+    cdef move(self, SourceClock source)
+    cpdef finish(self, SourceClock source)
+    cdef predicted(self, Event event, int n)
+    cdef paired(self, Event event)
     @cython.locals(history=History, pair=Event, row=Py_ssize_t)
     cpdef History whole_history(self)
     @cython.locals(now=double, tables=JoinTables, feed=OrderedFeed, twin=OrderedFeed, is_due=bint)
@@ -43,5 +44,5 @@ cdef class Counting(Receiver):
     cdef double _with_predictions(self, double edge) except? -1
     cdef double _heard_until(self, double now) except? -1
     @cython.locals(now=double, settled=double, waited=double)
-    cdef int _coarsen(self) except -1
+    cdef _coarsen(self)
     cpdef absorb(self, Counting other)

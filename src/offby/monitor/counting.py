@@ -16,6 +16,8 @@ from offby.monitor.messages import MAX_VERSIONS, Refusal
 from offby.monitor.ordered_feed import OrderedFeed
 from offby.summaries.accumulator import counter
 
+_NAN = float("nan")
+_INF = float("inf")
 # So many rows are kept fine while the clock holds back, in case a slower source needs them.
 _MOST_HELD_ROWS = 250_000
 
@@ -67,8 +69,8 @@ class Counting(Receiver):
             source.has_times = True
             source.has_labels = source.has_labels or event.has_label
             clock.see(source, event.at)
-        is_late = event.at < settling.floor(source.time, self.step) + self.step - self.window
-        event.at = max(event.at, source.time) if is_timed else max(clock.newest, source.likely())
+        is_late = event.at < settling.step_start(source.time, self.step) + self.step - self.window
+        event.at = max(event.at, source.time) if is_timed else max(clock.newest, source.apparent())
         self.move(source)
         if self.matcher is None or self.tables is None or event.id is None:
             event.low, event.high = source.repeats, 0  # keeps each source's order within one time
@@ -76,29 +78,29 @@ class Counting(Receiver):
             self.feed.add(event)
             self.late += is_late
             return
-        paired = math.nan
+        paired = _NAN
         if event.has_prediction or event.has_label:
             paired = self.matcher.offer(event)
         else:
             self.tables.null_labels += 1
         self.late += is_late and not math.isnan(paired)
-        if not source.has_times and event.at > -math.inf:
+        if not source.has_times and event.at > -_INF:
             # Such a source is at least as far as its predictions, or if it is early, ahead of all.
             clock.see(source, event.at if math.isnan(paired) else paired)
 
     def move(self, source: SourceClock) -> None:
         """Act on how far the clock has come."""
         now = self.clock.reached(source)
-        sure = -math.inf if self.clock.is_holding else now
+        sure = -_INF if self.clock.is_holding else now
         lag = 0.0
         if self.matcher is None or self.tables is None or self.feed.settling is None:
             self.feed.advance(sure)
         else:
             self.matcher.close(sure)
             self.tables.set_clock(now)
-            self.tables.expire(-math.inf if self.tables.is_one_sided() else sure)
+            self.tables.expire(-_INF if self.tables.is_one_sided() else sure)
             self.feed.advance(self._heard_until(sure))
-            lag = self.feed.settling.lag if self.feed.settling.lag < math.inf else 0.0
+            lag = self.feed.settling.lag if self.feed.settling.lag < _INF else 0.0
         self.history.idle_before = now - lag - self.window
 
     def finish(self, source: SourceClock) -> None:
@@ -107,7 +109,7 @@ class Counting(Receiver):
         self.history.flush()
         self.history.coarse_until = min(self.history.coarse_until, self.clock.now + self.step)
         if self.tables is not None and self.feed.settling is not None:
-            self.tables.set_clock(self.clock.likely())
+            self.tables.set_clock(self.clock.apparent())
             self.feed.settling.go_back_to(self.clock.now)
 
     def predicted(self, event: Event, n: int) -> None:
@@ -120,8 +122,10 @@ class Counting(Receiver):
 
     def most_waiting(self) -> int:
         """The number of events in the fullest of the places that `max_pending` limits."""
-        tables = () if self.tables is None else (self.tables.predictions, self.tables.labels, self.tables.open)
-        return max([self.feed.queue.size, *[table.size for table in tables]])
+        most, tables = self.feed.queue.size, self.tables
+        if tables is None:
+            return most
+        return max(most, tables.predictions.size, tables.labels.size, tables.open.size)
 
     def whole_history(self) -> History:
         """With the pairs that are still open, in which case it is a copy."""
@@ -139,7 +143,7 @@ class Counting(Receiver):
 
     def whole_feed(self) -> OrderedFeed:
         """As it will be once the clock is sure, in which case it is a copy."""
-        now, tables, feed = self.clock.likely(), self.tables, self.feed
+        now, tables, feed = self.clock.apparent(), self.tables, self.feed
         if tables is None or feed.settling is None:
             if feed.queue.next_turn() > now:
                 return feed
@@ -160,38 +164,38 @@ class Counting(Receiver):
 
     def settled(self, feed: OrderedFeed) -> float:
         """Where the newest settled step ends."""
-        now, step = self.clock.likely(), self.history.finest
-        edge = settling.floor(now, step) + step
+        now, step = self.clock.apparent(), self.history.finest
+        edge = settling.step_start(now, step) + step
         if self.tables is not None and feed.settling is not None:
             # Whatever the delays, a step is settled once every label of it has come.
-            pending = math.inf if self.corrections else self.tables.earliest_pending()
-            complete = edge if math.isinf(pending) else settling.floor(min(pending, now), step)
+            pending = _INF if self.corrections else self.tables.earliest_pending()
+            complete = edge if math.isinf(pending) else settling.step_start(min(pending, now), step)
             edge = feed.settling.settled
             if not self.corrections and complete > feed.settling.first:
                 edge = max(edge, complete)
             edge = self._with_predictions(edge)
-        return max(edge, settling.floor(self.history.coarse_until, step))
+        return max(edge, settling.step_start(self.history.coarse_until, step))
 
     def _with_predictions(self, edge: float) -> float:
         """A window does not move on past the newest prediction only because labels still come."""
         step = self.history.finest
-        return min(edge, settling.floor(self.history.newest, step) + step) if self.is_timed else edge
+        return min(edge, settling.step_start(self.history.newest, step) + step) if self.is_timed else edge
 
     def _heard_until(self, now: float) -> float:
         """Labels that have a source of their own settle nothing while it is silent."""
         assert self.tables is not None
-        if self.clock.labelled > -math.inf:
+        if self.clock.labelled > -_INF:
             now = max(min(now, self.clock.labelled), now - self.tables.timeout)
         return now - self.corrections
 
     def _coarsen(self) -> None:
-        now = min(self.clock.likely(), self.clock.newest)
+        now = min(self.clock.apparent(), self.clock.newest)
         if self.tables is not None and self.feed.settling is not None:
             settled = self.feed.settling.settled
             waited = now - self.tables.timeout - self.corrections
-            now = self._with_predictions(settled if settled > -math.inf else waited)
+            now = self._with_predictions(settled if settled > -_INF else waited)
         if self.clock.is_holding and self.history.table.n < _MOST_HELD_ROWS:
-            now = -math.inf
+            now = -_INF
         self.history.coarsen(now)
 
     def absorb(self, other: "Counting") -> None:
@@ -202,7 +206,7 @@ class Counting(Receiver):
         self.feed.absorb(other.feed, models)
         self.late += other.late
         if self.matcher is not None and other.tables is not None:
-            self.matcher.closed_until = -math.inf  # so that they reach the feed in order
+            self.matcher.closed_until = -_INF  # so that they reach the feed in order
             self.matcher.absorb(other.tables, models)
         self.finish(self.clock.enter(None))
 

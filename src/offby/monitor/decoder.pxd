@@ -20,15 +20,15 @@ cdef class Decoder:
     cdef double unit
 
     @cython.locals(values=tuple)
-    cdef int decode(self, bytes message, Event event) except -1
+    cdef decode(self, bytes message, Event event)
     cdef inline double masked(self, double number) except? -1
     cdef tuple _values(self, bytes message)
     @cython.locals(named=bint, given=bint, i=Py_ssize_t)
-    cdef int _read_numbers(self, tuple values, Event event) except -1
+    cdef _read_numbers(self, tuple values, Event event)
     cdef inline double _number(self, tuple values, Py_ssize_t at) except? -1
     @cython.locals(at=Py_ssize_t)
     cdef _id(self, tuple values, bint is_prediction)
-    cdef int _read_times(self, tuple values, Event event) except -1
+    cdef _read_times(self, tuple values, Event event)
     @cython.locals(number=double)
     cdef double _ticks(self, value) except? -1
     cdef _required(self, tuple values, Py_ssize_t at)

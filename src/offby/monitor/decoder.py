@@ -16,8 +16,8 @@ from offby.monitor.event import Event
 from offby.monitor.messages import MAX_MESSAGE_BYTES, MAX_SEGMENT_CHARACTERS, MICROSECONDS, Refusal
 from offby.monitor.settings import Fields
 
+_NAN = float("nan")
 UNSET = msgspec.UNSET
-_NAN = math.nan
 _MAX_BYTES = MAX_MESSAGE_BYTES
 _MAX_CHARACTERS = MAX_SEGMENT_CHARACTERS
 _NUMBER = float | bool | str | None

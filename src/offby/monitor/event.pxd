@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport uint64_t
 
+cdef double _NAN
 cdef double ABSENT
 
 @cython.final
@@ -13,9 +14,9 @@ cdef class Event:
     cdef bint has_prediction, has_label
 
     @cython.locals(i=Py_ssize_t, value=double)
-    cdef int set_prediction(self, list y_preds, double w, key) except -1
-    cdef int set_label(self, double y_true) except -1
+    cdef set_prediction(self, list y_preds, double w, key)
+    cdef set_label(self, double y_true)
 
 cdef class Receiver:
-    cdef int predicted(self, Event event, int n) except -1
-    cdef int paired(self, Event event) except -1
+    cdef predicted(self, Event event, int n)
+    cdef paired(self, Event event)

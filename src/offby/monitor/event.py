@@ -4,11 +4,11 @@
 Inside the monitor a time is a float that holds whole microseconds, so that it can be infinite.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 
+_NAN = float("nan")
 # In place of a prediction that the event does not name. One that is null or invalid is NaN.
 ABSENT = float("inf")
 
@@ -22,9 +22,9 @@ class Event:
     """
 
     def __init__(self, width: int) -> None:
-        self.y_preds: Any = np.full(width, math.nan).data
+        self.y_preds: Any = np.full(width, _NAN).data
         self.width = width
-        self.y_true = self.t = self.at = math.nan
+        self.y_true = self.t = self.at = _NAN
         self.w = 1.0
         self.model = self.low = self.high = 0
         self.key: Any = None
@@ -35,7 +35,7 @@ class Event:
     def set_prediction(self, y_preds: list[float], w: float, key: Any) -> None:
         for i in range(self.width):
             value = y_preds[i]
-            self.y_preds[i] = math.nan if value == ABSENT else value
+            self.y_preds[i] = _NAN if value == ABSENT else value
         self.w, self.key = w, key
         self.has_prediction, self.has_label = True, False
 

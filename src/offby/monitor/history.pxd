@@ -14,6 +14,8 @@ from offby.monitor.live_keys cimport LiveKeys
 from offby.summaries.errors cimport Errors
 from offby.summaries.time_rolling cimport TimeRolling
 
+cdef double _NAN, _INF
+
 cdef Py_ssize_t IS_COPY, MODEL, SEGMENT, START, LENGTH, SKIPPED, PREDICTIONS
 
 @cython.final
@@ -29,13 +31,13 @@ cdef class History:
     cdef public double newest, coarse_until
 
     @cython.locals(segment=Py_ssize_t, start=double, i=Py_ssize_t, y_pred=double, row=Py_ssize_t)
-    cpdef int file(self, Event event, int predictions, bint is_pair) except -1
+    cpdef file(self, Event event, int predictions, bint is_pair)
     @cython.locals(
         judge=Errors, batch=Samples, table=Table, i=Py_ssize_t, row=Py_ssize_t, quantiles=Sketch
     )
     cpdef flush(self)
     cdef bint is_crowded(self) except -1
-    @cython.locals(where='double[:, ::1]', segments='int64_t[::1]', i=Py_ssize_t)
+    @cython.locals(width=Py_ssize_t, model=int64_t, segment=int64_t, i=Py_ssize_t)
     cpdef add_rows(self, Table table, cells, list names, last_seen)
     cpdef absorb(self, History other, list models)
     @cython.locals(high=int64_t, low=int64_t, row=Py_ssize_t)

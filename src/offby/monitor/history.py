@@ -21,6 +21,8 @@ from offby.monitor.steps import Steps
 from offby.summaries.errors import Errors
 from offby.summaries.time_rolling import TimeRolling
 
+_NAN = float("nan")
+_INF = float("inf")
 # Where each row belongs. A row that IS_COPY is left out of the totals, which have its samples
 # already: the first saved format kept a window beside them, and sums cannot be subtracted.
 IS_COPY, MODEL, SEGMENT, START, LENGTH = range(5)
@@ -35,7 +37,7 @@ class History:
     def __init__(self, plan: Plan, steps: Steps, max_keys: int) -> None:
         self.plan, self.steps, self.max_keys = plan, steps, max_keys
         self.finest = steps.finest
-        self.newest = self.coarse_until = self.idle_before = -math.inf
+        self.newest = self.coarse_until = self.idle_before = -_INF
         self.deferred: list[Any] | None = [] if plan.given else None
         self._empty()
 
@@ -73,7 +75,7 @@ class History:
             given = judge._given_terms(y, p)
         except Exception:  # the pairs are already part of all else, so they must count
             _log.exception("a metric's function failed, so these pairs are left out of it")
-            given = np.full((len(y), len(self.plan.given)), math.nan)
+            given = np.full((len(y), len(self.plan.given)), _NAN)
         batch, table = samples.over(len(y), y, p, w, None, None, given), self.table
         for i in range(batch.n):
             row = int(places[i])
@@ -109,14 +111,14 @@ class History:
     def add_rows(self, table: Table, cells: Any, names: list[Any], last_seen: Any) -> None:
         """Add another table's rows. Its segments are numbered as `names` has them."""
         numbers = self.keys.absorb(names, last_seen, self.idle_before)
-        where: Any = np.ascontiguousarray(cells).data if len(cells) else None
-        segments: Any = numbers[cells[:, SEGMENT].astype(np.int64)].data
-        store = np.empty(len(cells), np.int64)
-        places = native.integers(store)
+        cells, store = np.array(cells, float, order="C"), np.empty(len(cells), np.int64)
+        cells[:, SEGMENT] = numbers[cells[:, SEGMENT].astype(np.int64)]
+        places, width = native.integers(store), cells.shape[1]
+        first = native.floats(cells)
         for i in range(len(cells)):
-            places[i] = self._row(
-                where[i, IS_COPY], int(where[i, MODEL]), segments[i], where[i, START], where[i, LENGTH]
-            )
+            cell = native.at(first, i * width)
+            model, segment = int(cell[MODEL]), int(cell[SEGMENT])
+            places[i] = self._row(cell[IS_COPY], model, segment, cell[START], cell[LENGTH])
         self.room = self.index.size + self.index.size // 4 + _LEAST_ROOM
         if not self.table.n:
             self.table.reserve(self.room + 64)

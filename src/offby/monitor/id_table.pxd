@@ -2,6 +2,7 @@ cimport cython
 from libc cimport math
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
+cdef double _INF
 cdef double _REMOVED
 cdef Py_ssize_t MOST_OF_ONE_ID
 
@@ -24,8 +25,8 @@ cdef class IdTable:
     cdef Py_ssize_t append(self, uint64_t low, uint64_t high, double since) except -1
     @cython.locals(row=Py_ssize_t, found=Py_ssize_t)
     cdef Py_ssize_t crowding(self, uint64_t low, uint64_t high) except -2
-    cdef int remove(self, Py_ssize_t row) except -1
-    cdef int drop(self, Py_ssize_t row) except -1
+    cdef remove(self, Py_ssize_t row)
+    cdef drop(self, Py_ssize_t row)
     cdef bint is_head_gone(self) except -1
     @cython.locals(row=Py_ssize_t, found=Py_ssize_t)
     cdef Py_ssize_t overdue(self) except -1
@@ -33,7 +34,7 @@ cdef class IdTable:
     @cython.locals(size=Py_ssize_t, row=Py_ssize_t)
     cpdef fill(self, ids, rows)
     @cython.locals(row=Py_ssize_t)
-    cdef int sweep(self) except -1
+    cdef sweep(self)
     @cython.locals(slot=Py_ssize_t)
-    cdef int _index(self, Py_ssize_t row) except -1
+    cdef _index(self, Py_ssize_t row)
     cdef Py_ssize_t _home(self, uint64_t low) noexcept

@@ -9,6 +9,7 @@ import numpy as np
 
 from offby.summaries.accumulator import counter
 
+_INF = float("inf")
 # Rows with one id share one run of slots, which takes quadratic time to build.
 MOST_OF_ONE_ID = 64
 _LEAST_CAPACITY = 256
@@ -30,7 +31,7 @@ class IdTable:
         self.width = width
         self.limit = limit
         self.dropped = self.evicted = self.slot = 0
-        self.due = self.gone = -math.inf
+        self.due = self.gone = -_INF
         # Secret, so that no choice of ids can crowd into one run of slots.
         self.salt = secrets.randbits(64) | 1
         self.fill(np.empty((0, 2), np.uint64), np.empty((0, width)))
@@ -127,7 +128,7 @@ class IdTable:
         self.mask: int = len(slots) - 1
         self.head = 0
         self.tail = self.size = size
-        self.latest, self.in_order = -math.inf, True
+        self.latest, self.in_order = -_INF, True
         for row in range(size):
             self._index(row)
 

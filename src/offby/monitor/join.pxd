@@ -8,14 +8,14 @@ from offby.monitor.join_tables cimport JoinTables
 from offby.monitor.matcher cimport Matcher
 from offby.summaries.stateful cimport Stateful
 
+cdef double _NAN, _INF
 cdef double _CLOCK_SKEW
 
-@cython.final
 cdef class LastPair(Receiver):
     cdef object pair
 
     @cython.locals(i=Py_ssize_t)
-    cdef int paired(self, Event event) except -1
+    cdef paired(self, Event event)
 
 cdef class LabelJoin(Stateful):
     cdef JoinTables _tables

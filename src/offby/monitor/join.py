@@ -17,6 +17,8 @@ from offby.monitor.matcher import Matcher
 from offby.monitor.messages import MAX_MODELS
 from offby.summaries.stateful import Stateful
 
+_NAN = float("nan")
+_INF = float("inf")
 MAX_PENDING = 50_000_000
 DEFAULT_TIMEOUT = "7d"
 DEFAULT_PENDING = 2_000_000
@@ -40,7 +42,7 @@ class LastPair(Receiver):
 
     def paired(self, event: Event) -> None:
         y_preds = [event.y_preds[i] for i in range(event.width)]
-        y_preds = [math.nan if math.isinf(value) else value for value in y_preds]
+        y_preds = [_NAN if math.isinf(value) else value for value in y_preds]
         y_pred = y_preds[0] if event.width == 1 else tuple(y_preds)
         self.pair = Pair(event.y_true, y_pred, event.t / 1e6, event.w, event.key)
 
@@ -106,7 +108,7 @@ class LabelJoin(Stateful):
         """Return the pair if the prediction is already here. Without `t`, any age will do."""
         self._require_own()
         target, id = numbers.number(y_true, "y_true", -1), _id(id)
-        ticks = math.nan if t is None else self._ticks(t)
+        ticks = _NAN if t is None else self._ticks(t)
         self.lock.acquire()
         try:
             if math.isnan(target):
@@ -190,7 +192,7 @@ class LabelJoin(Stateful):
         with self.locked():
             counts: dict[str, float] = self._tables.counts()
         made = counts["matched"] + counts["pending"] + counts["expired"] + counts["evicted"]
-        return {**counts, "coverage": counts["matched"] / made if made else math.nan}
+        return {**counts, "coverage": counts["matched"] / made if made else _NAN}
 
     def __repr__(self) -> str:
         counts = ", ".join([f"{name}={value:.12g}" for name, value in self.to_dict().items()])
@@ -202,7 +204,7 @@ class LabelJoin(Stateful):
 
     def _offer(self, id: str | int, t: float) -> Pair | None:
         event = self._event
-        event.id, event.t, event.at = id, t, self._clock.likely()
+        event.id, event.t, event.at = id, t, self._clock.apparent()
         if not math.isnan(t):
             self._clock.see(t)
             event.at = max(t, self._clock.time)
@@ -212,7 +214,7 @@ class LabelJoin(Stateful):
         return self._found.pair
 
     def _move(self) -> None:
-        self._tables.set_clock(self._clock.likely())
+        self._tables.set_clock(self._clock.apparent())
         self._tables.expire(self._clock.time)
 
     def _ticks(self, t: times.Time) -> float:
@@ -239,7 +241,7 @@ class LabelJoin(Stateful):
         self._tables = JoinTables(self._models, self._timeout, self._max_pending)
         self._clock = SourceClock(_CLOCK_SKEW)
         self._matcher = Matcher(self._tables, self._found, 0.0, False)
-        self._matcher.close(math.inf)
+        self._matcher.close(_INF)
 
     def _settings(self) -> dict[str, Any]:
         timeout = times.spell(self._timeout)
@@ -253,7 +255,7 @@ class LabelJoin(Stateful):
         self._require_own()
         self._clock.load(content["clock"])
         self._tables.load(content["tables"], None)
-        self._matcher.close(math.inf)
+        self._matcher.close(_INF)
 
 
 def _key(key: Any) -> Any:

@@ -7,6 +7,8 @@ from offby.monitor.event cimport Event
 from offby.monitor.id_table cimport IdTable
 from offby.monitor.time_queue cimport TimeQueue
 
+cdef double _INF
+
 cdef Py_ssize_t SINCE, TIME, MODEL, WEIGHT, KEY, PREDICTIONS, CLOSED_TARGET, LABEL_WIDTH
 
 @cython.final
@@ -16,35 +18,35 @@ cdef class JoinTables:
     cdef Event spare
     cdef list keys
     cdef dict codes
-    cdef Py_ssize_t width
+    cdef readonly Py_ssize_t width
     cdef readonly double timeout, clock
     cdef int64_t matched, duplicates, corrected, conflicts, null_labels
     cdef public object overdue
 
-    cdef int set_clock(self, double clock) except -1
+    cdef set_clock(self, double clock)
     @cython.locals(predictions=IdTable)
-    cdef int expire(self, double clock) except -1
+    cdef expire(self, double clock)
     @cython.locals(has_labels=bint)
     cdef bint is_one_sided(self) except -1
     @cython.locals(crowding=Py_ssize_t, row=Py_ssize_t)
     cdef Py_ssize_t add(self, IdTable table, Event event) except -1
     @cython.locals(row=Py_ssize_t)
-    cdef int keep_label(self, Event event) except -1
-    cdef int read_label(self, Py_ssize_t row, Event event) except -1
+    cdef keep_label(self, Event event)
+    cdef read_label(self, Py_ssize_t row, Event event)
     @cython.locals(i=Py_ssize_t, code=object)
-    cdef int write_prediction(self, IdTable table, Py_ssize_t row, Event event) except -1
+    cdef write_prediction(self, IdTable table, Py_ssize_t row, Event event)
     @cython.locals(i=Py_ssize_t)
-    cdef int read_prediction(self, IdTable table, Py_ssize_t row, Event event) except -1
-    cdef int read_pair(self, Py_ssize_t row, Event event) except -1
+    cdef read_prediction(self, IdTable table, Py_ssize_t row, Event event)
+    cdef read_pair(self, Py_ssize_t row, Event event)
     @cython.locals(
         mine=IdTable, theirs=IdTable, pair=Event, row=Py_ssize_t, place=Py_ssize_t, mark=double
     )
     cdef absorb_counts(self, JoinTables other, list models)
 
 @cython.locals(column=Py_ssize_t)
-cdef int write_label(
+cdef write_label(
     IdTable table, Py_ssize_t row, double target, double first, double last
-) except -1
+)
 @cython.locals(is_earlier=bint, overlaps=bint, adds=bint, i=Py_ssize_t, own=double, theirs=double)
 cdef bint combine(Event kept, Event new) except -1
 @cython.locals(remain=bint, i=Py_ssize_t)

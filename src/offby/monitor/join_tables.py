@@ -15,6 +15,7 @@ from offby.monitor.overdue import Overdue
 from offby.monitor.time_queue import TimeQueue
 from offby.summaries.accumulator import counter
 
+_INF = float("inf")
 # predictions  | SINCE | TIME | MODEL | WEIGHT | KEY | a value a model |
 # open pairs   | the same                                              | label |
 # labels       | SINCE | TIME | label |       a label: its target, when the first and the last came
@@ -36,7 +37,7 @@ class JoinTables:
         self.closed = IdTable(CLOSED_TARGET + 1, min(limit, MAX_REMEMBERED))
         self.closing = TimeQueue(0)  # when each open pair became whole
         self.matched = self.duplicates = self.corrected = self.conflicts = self.null_labels = 0
-        self.clock = -math.inf
+        self.clock = -_INF
         self.overdue: Overdue | None = None
         self.spare = Event(width)
         self._use_keys([])
@@ -158,7 +159,7 @@ class JoinTables:
         for mine, theirs in [(self.predictions, other.predictions), (self.labels, other.labels)]:
             mine.dropped += theirs.dropped
             mine.evicted += theirs.evicted
-            mine.gone = -math.inf  # what is still here may be the other half of one of theirs
+            mine.gone = -_INF  # what is still here may be the other half of one of theirs
         pair, theirs = self.spare, other.closed
         for row in range(theirs.head, theirs.tail):
             if theirs.is_live(row):

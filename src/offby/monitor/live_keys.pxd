@@ -1,7 +1,8 @@
 cimport cython
-from libc cimport math
 
 from offby.inputs cimport keys
+
+cdef double _INF
 
 @cython.final
 cdef class LiveKeys:

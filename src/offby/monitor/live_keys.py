@@ -1,7 +1,6 @@
 # cython: nonecheck=True
 """Numbers the segments, and makes room for new ones by retiring those that are idle."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from offby.inputs import keys
 from offby.inputs.keys import OVERFLOW
 
+_INF = float("inf")
 _RETIRED_AT_ONCE = 16  # one in this many, so that a search for idle keys serves many new ones
 
 
@@ -20,8 +20,8 @@ class LiveKeys:
         self.keys: list[Any] = [OVERFLOW]
         self.numbers: dict[Any, int] = {}  # by identity
         self.spellings: dict[Any, int] = {}  # spares most look-ups the identity
-        self.last_seen: Any = np.full(64, math.inf).data
-        self.least_recent = math.inf  # no live key was last seen before this
+        self.last_seen: Any = np.full(64, _INF).data
+        self.least_recent = _INF  # no live key was last seen before this
 
     def number(self, key: Any, t: float, idle_before: float) -> int:
         """A key seen at `t`. If there is no room, keys not seen since `idle_before` make way."""
@@ -47,7 +47,7 @@ class LiveKeys:
         number = self.numbers[same] = len(self.keys)
         self.keys.append(key)
         if number == self.last_seen.shape[0]:
-            self.last_seen = np.append(self.last_seen, np.full(number, math.inf)).data
+            self.last_seen = np.append(self.last_seen, np.full(number, _INF)).data
         self.last_seen[number], self.least_recent = t, min(self.least_recent, t)
         return number
 
@@ -58,7 +58,7 @@ class LiveKeys:
         for number in idle.tolist():
             del self.numbers[keys.identity(self.keys[number])]
             self.keys[number] = OVERFLOW
-        last_seen[idle] = math.inf
+        last_seen[idle] = _INF
         self.least_recent = last_seen.min()
         if len(idle):
             self.spellings.clear()

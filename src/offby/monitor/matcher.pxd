@@ -7,6 +7,8 @@ from offby.monitor.event cimport Event, Receiver
 from offby.monitor.id_table cimport IdTable
 from offby.monitor.join_tables cimport JoinTables
 
+cdef double _NAN, _INF
+
 cdef object _new_digest, _halves
 cdef int _NEW, _DUPLICATE, _CORRECTION, _CONFLICT
 
@@ -22,12 +24,12 @@ cdef class Matcher:
     @cython.locals(text=str)
     cdef double offer(self, Event event) except? -1
     cdef double match(self, Event event, int announce) except? -1
-    cdef int close(self, double clock) except -1
+    cdef close(self, double clock)
     @cython.locals(
         tables=JoinTables, pair=Event, is_new=bint, scored=int64_t, mark=int64_t, row=Py_ssize_t,
         target=double,
     )
-    cdef int _take_prediction(self, Event event, int announce) except -1
+    cdef _take_prediction(self, Event event, int announce)
     @cython.locals(row=Py_ssize_t, kept=Event)
     cdef bint _revise_prediction(self, IdTable table, Event event, int announce) except -1
     @cython.locals(row=Py_ssize_t, column=Py_ssize_t, target=double, first=double, last=double)
@@ -36,20 +38,20 @@ cdef class Matcher:
         tables=JoinTables, row=Py_ssize_t, waiting=Py_ssize_t, column=Py_ssize_t, is_repeat=bint,
         is_same=bint, target=double, first=double, last=double,
     )
-    cdef int _take_label(self, Event event) except -1
+    cdef _take_label(self, Event event)
     @cython.locals(column=Py_ssize_t, first=double, last=double, corrects=bint)
-    cdef int _revise_label(self, IdTable table, Py_ssize_t row, Event event) except -1
+    cdef _revise_label(self, IdTable table, Py_ssize_t row, Event event)
     @cython.locals(
         tables=JoinTables, row=Py_ssize_t, whole_at=double, own_target=double, own_at=double
     )
-    cdef int _pair(
+    cdef _pair(
         self, Event event, double target, double first, double last, bint is_new
-    ) except -1
-    cdef int _close_in_turn(self, IdTable table, Py_ssize_t row) except -1
+    )
+    cdef _close_in_turn(self, IdTable table, Py_ssize_t row)
     @cython.locals(tables=JoinTables, pair=Event, turn=double, row=Py_ssize_t)
-    cdef int _close_next(self) except -1
+    cdef _close_next(self)
     @cython.locals(closed=IdTable, row=Py_ssize_t)
-    cdef int _hand_on(self, Event pair) except -1
+    cdef _hand_on(self, Event pair)
     @cython.locals(row=Py_ssize_t, timeout=double)
     cdef Py_ssize_t _find(self, IdTable table, Event event, bint again) except -2
     @cython.locals(row=Py_ssize_t, timeout=double, whole_at=double, too_early=bint)

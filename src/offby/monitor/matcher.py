@@ -13,6 +13,8 @@ from offby.monitor.event import Event, Receiver
 from offby.monitor.id_table import IdTable
 from offby.monitor.join_tables import JoinTables
 
+_NAN = float("nan")
+_INF = float("inf")
 _new_digest = blake2s().copy  # quicker than setting one up
 _halves = struct.Struct("<QQ").unpack_from
 # What an event turned out to be. One with both halves counts once, as the higher.
@@ -31,7 +33,7 @@ class Matcher:
     ) -> None:
         self.tables, self.receiver = tables, receiver
         self.corrections, self.by_model = corrections, by_model
-        self.closed_until = -math.inf
+        self.closed_until = -_INF
         self.outcome = _NEW
         self.pair = Event(tables.width)
 
@@ -44,7 +46,7 @@ class Matcher:
         return self.match(event, 1)
 
     def match(self, event: Event, announce: int) -> float:
-        self.outcome, self.paired_time = _NEW, math.nan
+        self.outcome, self.paired_time = _NEW, _NAN
         if event.has_prediction:
             self._take_prediction(event, announce)
         if event.has_label:
@@ -57,7 +59,7 @@ class Matcher:
     def close(self, clock: float) -> None:
         """Hand on the pairs that no event from `clock` on can change."""
         self.closed_until = clock - self.corrections
-        while self.tables.closing.next_turn() <= self.closed_until:
+        while self.tables.closing.size and self.tables.closing.next_turn() <= self.closed_until:
             self._close_next()
 
     def _take_prediction(self, event: Event, announce: int) -> None:
@@ -175,7 +177,7 @@ class Matcher:
         tables.matched += is_new
         self.paired_time = event.t
         whole_at = max(event.at, first)
-        while tables.open.size >= tables.open.limit:
+        while tables.closing.size and tables.open.size >= tables.open.limit:
             self._close_next()
         if whole_at > self.closed_until and tables.open.crowding(event.low, event.high) < 0:
             row = tables.add(tables.open, event)

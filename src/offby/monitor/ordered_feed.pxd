@@ -1,5 +1,4 @@
 cimport cython
-from libc cimport math
 
 from offby.inference.comparison cimport Comparison
 from offby.inference.drift cimport Drift
@@ -10,6 +9,8 @@ from offby.monitor.event cimport Event
 from offby.monitor.settling cimport Settling
 from offby.monitor.time_queue cimport TimeQueue
 from offby.monitor.versions cimport Versions
+
+cdef double _INF
 
 @cython.final
 cdef class OrderedFeed:
@@ -29,8 +30,8 @@ cdef class OrderedFeed:
 
     cpdef add_models(self)
     @cython.locals(turn=double)
-    cdef int add(self, Event pair) except -1
-    cdef int advance(self, double clock) except -1
+    cdef add(self, Event pair)
+    cdef advance(self, double clock)
     @cython.locals(i=Py_ssize_t, drift=Drift, y_pred=double, transitions=cython.longlong)
-    cdef int _feed(self, Event pair) except -1
+    cdef _feed(self, Event pair)
     cpdef absorb(self, OrderedFeed other, list models)

@@ -1,7 +1,6 @@
 # cython: nonecheck=True
 """Gives drift and the comparisons the settled pairs, in the order of their predictions."""
 
-import math
 from typing import Any
 
 from offby.inference.comparison import Comparison
@@ -14,6 +13,8 @@ from offby.monitor.event import Event
 from offby.monitor.settling import Settling
 from offby.monitor.time_queue import TimeQueue
 from offby.monitor.versions import Versions, share_lock
+
+_INF = float("inf")
 
 
 class OrderedFeed:
@@ -35,7 +36,7 @@ class OrderedFeed:
         self.names, self.drift, self.settling = names, drift, settling
         self.limit, self.lock = limit, lock
         self.queue, self.event = TimeQueue(width), Event(width)
-        self.released = -math.inf
+        self.released = -_INF
         self.versions = Versions(names, lock) if has_versions else None
         self.comparison = Comparison(names, on_invalid="skip") if width > 1 else None
         if self.comparison is not None:

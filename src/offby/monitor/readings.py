@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from offby.inputs import keys, times
 from offby.inputs.periods import Period
-from offby.inputs.text import option
 from offby.kernels.table import Table
 from offby.monitor import history as histories
 from offby.monitor.counting import Counting
@@ -163,9 +162,9 @@ class Readings:
 
     def scores(self, start: float, end: float, period: Period | None) -> Scores:
         """The steps that start from `start` up to `end`, or if both are infinite, all time."""
-        rows, starts = self._cells.is_copy == 0, self._cells.start
+        rows, starts, left_out = self._cells.is_copy == 0, self._cells.start, ""
         if period is not None or start > -math.inf or end < math.inf:
-            rows, starts = self._steps_within(start, end, period)
+            rows, starts, left_out = self._steps_within(start, end, period)
         steps = {"every": period.name, "tz": period.tz} if period else {}
         scores = (HistoryScores if period else Scores)(
             self._counting.names or ["y_pred"],
@@ -176,6 +175,7 @@ class Readings:
         )
         if isinstance(scores, HistoryScores):
             scores.settled = self.settled / 1e6 if self.settled > -math.inf else None
+            scores.left_out = left_out
         else:
             rows = rows & self._has_pairs()
         names = self._history.keys.keys
@@ -190,7 +190,7 @@ class Readings:
                 scores.add_rows(model, table, found, starts[own].astype(np.int64))
         return scores
 
-    def _steps_within(self, start: float, end: float, period: Period | None) -> tuple[Mask, Any]:
+    def _steps_within(self, start: float, end: float, period: Period | None) -> tuple[Mask, Any, str]:
         """A step that is too long for what is asked is never passed off as a shorter one."""
         starts, lengths = self._steps.aged(self._cells.start, self._cells.length, self.settled)
         is_kept = np.isfinite(lengths)
@@ -203,18 +203,18 @@ class Readings:
             firsts, lasts = (t[rows].clip(times.VALID.start).astype(np.int64) for t in (starts, ends - 1))
             unfit[rows] |= period.starts(firsts) != period.starts(lasts)
         if not unfit.any():
-            return rows, starts
+            return rows, starts, ""
         since, length = ends[unfit].max(), times.spell(int(lengths[unfit].max()))
+        reason = (
+            f"up to {times.to_datetime(int(since)):%Y-%m-%d %H:%M} UTC the history has steps of "
+            f"{length} in UTC"
+        )
         if period is not None and math.isinf(start):
             # With no start given, begin at the first whole period that the steps allow.
-            since = float(period.ends(np.array([int(since) - 1]))[0])
-            if (later := rows & (starts >= since)).any() and not (later & unfit).any():
-                return later, starts
-        advice = f"use times and {option('every').rstrip('=')} that are whole multiples of it in UTC"
-        raise ValueError(
-            f"up to {times.to_datetime(int(since)):%Y-%m-%d %H:%M} UTC the history has steps of "
-            f"{length}: {advice}"
-        )
+            later = rows & (starts >= period.ends(np.array([int(since) - 1]))[0])
+            if later.any():
+                return later, starts, f"{reason}, which are left out"
+        raise ValueError(f"{reason}: ask for times and periods that are made of whole ones")
 
     def _of(self, model: int) -> Mask:
         return self._cells.model == model  # type: ignore[no-any-return]

@@ -49,6 +49,8 @@ class HistoryScores(Scores):
 
     #: Where the monitor's newest settled step ended, in epoch seconds.
     settled: float | None = None
+    #: A sentence, if it begins later than the monitor's history because older steps are too long.
+    left_out = ""
 
     def _like(self, **changes: Any) -> Self:
         like = super()._like(**changes)

@@ -1,6 +1,8 @@
 cimport cython
 from libc cimport math
 
+cdef double _INF
+
 cdef Py_ssize_t _BINS
 cdef double SHARE, _PER_DOUBLING, _FIRST_EDGE, _LEAST_HALF_LIFE, _ENOUGH, _LEAST_JUMP
 
@@ -13,17 +15,17 @@ cdef class Settling:
     cdef bint has_news
 
     @cython.locals(place=Py_ssize_t, doublings=double)
-    cdef int see(self, double at, double delay) except -1
+    cdef see(self, double at, double delay)
     @cython.locals(edge=double)
-    cdef int advance(self, double t) except -1
+    cdef advance(self, double t)
     cdef bint would_move(self, double t) noexcept
     cdef void go_back_to(self, double now) noexcept
     @cython.locals(place=Py_ssize_t, total=double, quickest=double, age=double, fading=double)
-    cdef int _estimate(self) except -1
+    cdef _estimate(self)
     @cython.locals(place=Py_ssize_t)
     cdef Py_ssize_t _bin_at(self, double rank) except -1
     @cython.locals(place=Py_ssize_t)
     cpdef absorb(self, Settling other)
 
 cdef double _end_of(Py_ssize_t place) noexcept
-cpdef double floor(double t, double step) noexcept
+cpdef double step_start(double t, double step) noexcept

@@ -8,6 +8,7 @@ import numpy as np
 
 from offby.monitor.messages import saved_time
 
+_INF = float("inf")
 SHARE = 0.99
 # Bin 0 is no delay. The others end at 1 ms and then every eighth of a doubling, up to 100 years.
 _BINS = 340
@@ -27,8 +28,8 @@ class Settling:
     def __init__(self, step: float, timeout: float) -> None:
         self.step, self.timeout = step, timeout
         self.delays: Any = np.zeros(_BINS).data
-        self.settled = self.next_edge = self.estimated_at = -math.inf
-        self.first = self.lag = self.trusted_from = math.inf
+        self.settled = self.next_edge = self.estimated_at = -_INF
+        self.first = self.lag = self.trusted_from = _INF
         self.has_news = False
 
     def see(self, at: float, delay: float) -> None:
@@ -47,19 +48,19 @@ class Settling:
             return
         if self.has_news:
             self._estimate()
-        edge = floor(t, self.step)
+        edge = step_start(t, self.step)
         self.next_edge = edge + self.step
         if edge >= self.trusted_from:
-            self.settled = max(self.settled, floor(edge - self.lag, self.step))
+            self.settled = max(self.settled, step_start(edge - self.lag, self.step))
 
     def would_move(self, t: float) -> bool:
-        return t >= self.next_edge and t > -math.inf and self.first < math.inf
+        return t >= self.next_edge and t > -_INF and self.first < _INF
 
     def go_back_to(self, now: float) -> None:
         """Nothing is settled ahead of the machine's clock, which may have been put right."""
         if self.next_edge > now + _LEAST_JUMP:
-            self.next_edge = floor(now, self.step)
-            self.settled = min(self.settled, floor(now - self.lag, self.step))
+            self.next_edge = step_start(now, self.step)
+            self.settled = min(self.settled, step_start(now - self.lag, self.step))
 
     def _estimate(self) -> None:
         total = 0.0
@@ -70,7 +71,7 @@ class Settling:
         # A young stream cannot have shown a delay longer than its age. Trust the estimate once
         # the delays have had room to spread twice as far, and have not.
         self.trusted_from = self.first + min(2.0 * self.lag - quickest, self.timeout)
-        if self.next_edge > self.estimated_at > -math.inf:
+        if self.next_edge > self.estimated_at > -_INF:
             age = (self.next_edge - self.estimated_at) / max(_LEAST_HALF_LIFE, 4.0 * self.lag)
             fading = math.pow(0.5, min(age, 1.0))
             for place in range(_BINS):
@@ -93,7 +94,7 @@ class Settling:
             self.delays[place] += other.delays[place]
         self.first = min(self.first, other.first)
         self.settled = min(self.settled, other.settled)
-        self.next_edge, self.has_news = -math.inf, True
+        self.next_edge, self.has_news = -_INF, True
 
     def content(self) -> dict[str, Any]:
         return {
@@ -107,7 +108,7 @@ class Settling:
         delays = np.array(content["delays"], float).reshape(_BINS)
         self.settled, self.next_edge, self.estimated_at = map(saved_time, content["times"])
         self.first, self.lag, self.trusted_from = [
-            value if value == math.inf else saved_time(value) for value in content["estimate"]
+            value if value == _INF else saved_time(value) for value in content["estimate"]
         ]
         if not (np.isfinite(delays) & (delays >= 0)).all() or self.lag < 0:
             raise ValueError("the labels' delays are unsound")
@@ -118,5 +119,5 @@ def _end_of(place: int) -> float:
     return _FIRST_EDGE * math.pow(2.0, (place - 1) / _PER_DOUBLING) if place > 0 else 0.0
 
 
-def floor(t: float, step: float) -> float:
+def step_start(t: float, step: float) -> float:
     return t if math.isinf(t) else math.floor(t / step) * step

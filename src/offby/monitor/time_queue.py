@@ -1,13 +1,13 @@
 # cython: nonecheck=True
 """Rows that come in any order and leave in order of time."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from offby.monitor.event import Event
 
+_INF = float("inf")
 # A row: its turn, the event's time, its model, weight and target, then its predictions.
 TURN, TIME, MODEL, WEIGHT, TARGET, PREDICTIONS = range(6)
 _LEAST_CAPACITY = 64
@@ -25,7 +25,7 @@ class TimeQueue:
         self._store(np.empty((0, 2), np.uint64), np.empty((0, PREDICTIONS + width)))
 
     def next_turn(self) -> float:
-        return self.rows[0, TURN] if self.size else math.inf  # type: ignore[no-any-return]
+        return self.rows[0, TURN] if self.size else _INF  # type: ignore[no-any-return]
 
     def push(self, event: Event, turn: float) -> None:
         if self.size + 2 > self.rows.shape[0]:

@@ -22,7 +22,7 @@ cdef class Versions:
     cdef readonly dict comparisons
 
     @cython.locals(error=double, place=Py_ssize_t, sample=Sample, w=double, is_new=bint)
-    cdef int add(self, Event event) except -1
+    cdef add(self, Event event)
     cpdef between(self, first, second)
 
 cpdef share_lock(Stateful part, Lock lock)
