@@ -32,7 +32,6 @@ BAD = {
         b"[1, 2]",
         b"3",
         good_but(y_true="1"),
-        good_but(y_pred=True),
         good_but(y_pred=[2]),
         good_but(y_pred=10**400),
         good_but(t={}),
@@ -45,10 +44,10 @@ BAD = {
         b'{"note": ' + b"[" * 500_000,
     ],
     "invalid_time": [
-        good_but(t=START * 1000),
+        good_but(t=START * 10),
         good_but(t=-1e300),
         good_but(t="yesterday"),
-        good_but(t="1701011200123"),
+        good_but(t="1701011"),
         good_but(t="0001-01-01T00:00:00+14:00"),
     ],
     "future": [
@@ -85,6 +84,10 @@ def test_it_is_counted_by_reason_and_changes_nothing_else(reason, message):
         GOOD,
         json.dumps(GOOD, indent=2),
         good_but(extra={"deep": [float("nan")]}),
+        good_but(t=START * 1000),
+        good_but(t=START * 10**6),
+        good_but(t=START * 10**9),
+        good_but(y_true=True),
         good_but(t="2023-11-14T22:13:20Z"),
         good_but(t="2023-11-14 22:13:20"),
         good_but(t="2023-11-14T23:13:20.000+01:00"),
@@ -106,8 +109,8 @@ def test_blank_lines_are_not_messages():
 
 
 def test_other_time_units_are_read_when_named():
-    monitor = fed([good_but(t=START * 1000)], **TIMED, time_unit="ms")
-    assert monitor._content()["times"] == [START, START, 1]
+    assert fed([good_but(t=90_000)], **TIMED, time_unit="ms").settled == 120
+    assert fed([good_but(t=START * 1000)], **TIMED, time_unit="s").bad["invalid_time"] == 1
 
 
 @pytest.mark.parametrize("missing", [None, float("nan"), float("inf"), 1e200])
@@ -134,7 +137,7 @@ def test_a_time_a_little_ahead_counts_as_now_and_flushes_nothing():
 
 def test_invalid_times_in_pairs_and_batches_are_counted_too():
     monitor = Monitor(by="route")
-    monitor.update_many([1, None, 1, 1], [2, 9, 9, 9], key=list("abcd"), t=[START, 8e9, 1e13, None])
+    monitor.update_many([1, None, 1, 1], [2, 9, 9, 9], key=list("abcd"), t=[START, 8e9, 1e10, None])
     monitor.update(1, 9, key="e", t=8e9)
     assert (monitor.bad["future"], monitor.bad["invalid_time"], monitor.skipped) == (2, 2, 0)
     assert (monitor.window().mae, list(monitor.segments().keys())) == (1, ["a"])
@@ -211,8 +214,9 @@ def test_fuzzed_messages_are_all_accounted_for_whatever_the_batches(joined):
     taken = whole.count + whole.skipped
     if joined:
         assert taken == status["matched"]
-        waiting = ("pending", "expired", "evicted", "early", "unmatched", "duplicates")
-        taken = 2 * taken + sum(status[name] for name in waiting)
+        waiting = ("pending", "expired", "evicted", "early", "unmatched")
+        ignored = ("duplicates", "conflicts", "null_labels")
+        taken = 2 * taken + sum(status[name] for name in waiting + ignored)
     assert taken + status["bad"] + status["held"] == len(messages)
 
 

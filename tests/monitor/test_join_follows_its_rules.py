@@ -13,51 +13,57 @@ T = 1_700_000_000
 
 
 class PlainJoin:
-    """The documented rules, in dictionaries."""
+    """The documented rules, in lists of `[id, since, t, value]`."""
 
     def __init__(self, timeout, limit):
         self.timeout, self.limit, self.clock = timeout, limit, -math.inf
-        self.tables = {"prediction": {}, "label": {}, "paired": {}}
+        self.tables = {"prediction": [], "label": [], "paired": []}
         self.lapsed, self.evicted = dict.fromkeys(self.tables, 0), dict.fromkeys(self.tables, 0)
-        self.matched = self.duplicates = 0
+        self.matched = self.duplicates = self.conflicts = 0
 
     def add(self, kind, id, t, value):
         self.clock = max(self.clock, t)
         for name, table in self.tables.items():
-            for old in [i for i, row in table.items() if row[0] < self.clock - self.timeout]:
-                self.lapse(name, old)
-        if self.holds("paired", id, t):
+            while table and table[0][1] < self.clock - self.timeout:
+                table.pop(0)
+                self.lapsed[name] += 1
+        [paired, prediction, label] = (
+            next(iter(self.near(name, id, t, kind)), None) for name in ("paired", "prediction", "label")
+        )
+        if kind == "prediction" and (prediction or paired):
             self.duplicates += 1
+            if prediction and t < prediction[2]:
+                prediction[2:] = t, value
             return None
-        here = {name: self.holds(name, id, t) for name in ("prediction", "label")}
-        other = "label" if kind == "prediction" else "prediction"
-        if here[kind]:
-            self.duplicates += 1
-        elif here[other]:
-            both = {kind: (None, t, value), other: self.tables[other].pop(id)}
-            _, t, (y_pred, w, key) = both["prediction"]
-            self.keep("paired", id, t, None)
-            self.matched += 1
-            return Pair(both["label"][2], y_pred, t, w, key)
-        else:
+        if kind == "label" and (first := paired or label):
+            self.duplicates += first[3] == value
+            self.conflicts += first[3] != value
+            if paired or not prediction:
+                return None
+        if not (label if kind == "prediction" else prediction):
             self.keep(kind, id, t, value)
-        return None
+            return None
+        for name, row in (("prediction", prediction), ("label", label)):
+            if row:
+                self.tables[name].remove(row)
+        t, (y_pred, w, key) = prediction[2:] if prediction else (t, value)
+        y_true = label[3] if label else value
+        self.keep("paired", id, t, y_true)
+        self.matched += 1
+        return Pair(y_true, y_pred, t, w, key)
 
-    def holds(self, name, id, t):
-        if id in self.tables[name] and abs(t - self.tables[name][id][1]) > self.timeout:
-            self.lapse(name, id)
-        return id in self.tables[name]
-
-    def lapse(self, name, id):
-        del self.tables[name][id]
-        self.lapsed[name] += 1
+    def near(self, name, id, t, kind):
+        """A label also repeats one that it follows within the timeout."""
+        last = 1 if (name, kind) == ("paired", "label") else 2
+        rows = [row for row in self.tables[name] if row[0] == id]
+        return [row for row in rows if row[2] - self.timeout <= t <= row[last] + self.timeout]
 
     def keep(self, name, id, t, value):
         table = self.tables[name]
         if len(table) == self.limit:
-            del table[next(iter(table))]
+            table.pop(0)
             self.evicted[name] += 1
-        table[id] = (self.clock, t, value)
+        table.append([id, self.clock, t, value])
 
     def counts(self):
         return {
@@ -68,24 +74,44 @@ class PlainJoin:
             "early": len(self.tables["label"]),
             "unmatched": self.lapsed["label"] + self.evicted["label"],
             "duplicates": self.duplicates,
+            "conflicts": self.conflicts,
         }
 
 
 @pytest.mark.parametrize(("timeout", "limit"), [(50, 10_000), (400, 30), (900, 300), (5, 1)])
-def test_it_runs_in_lockstep_with_dictionaries_through_saves(timeout, limit):
+def test_it_runs_in_lockstep_with_plain_lists_through_saves(timeout, limit):
     rng = random.Random(timeout)
     join, plain = LabelJoin(f"{timeout}s", limit), PlainJoin(timeout, limit)
+    join.advance(T - 100)
     for step in range(5000):
         id, t = step // 3 + rng.randrange(-60, 60), T + step + rng.randrange(-80, 10)
-        if rng.random() < 0.6:
+        kind = "prediction" if rng.random() < 0.6 else "label"
+        if any(len(plain.near(name, id, t, kind)) > 1 for name in plain.tables):
+            continue  # the id was used again, and this event could belong to either use
+        if kind == "prediction":
             y_pred, w, key = rng.random(), rng.random(), rng.choice([None, "a", step, (step, "b")])
             pair = join.add_prediction(id, y_pred, t=t, w=w, key=key)
-            assert pair == plain.add("prediction", id, t, (y_pred, w, key))
+            assert pair == plain.add(kind, id, t, (y_pred, w, key))
         else:
-            assert join.add_label(str(id), step, t=t) == plain.add("label", id, t, step)
+            assert join.add_label(str(id), step % 3, t=t) == plain.add(kind, id, t, step % 3)
         assert plain.counts().items() <= join.to_dict().items()
         if step % 997 == 0:
             join = offby.loads(offby.dumps(join))
+
+
+def test_one_stray_time_expires_nothing():
+    join = LabelJoin("1h")
+    for id in range(100):
+        join.add_prediction(id, 1, t=T + id + 86400 * (id == 50))
+    join.add_label(7, 2, t=0)
+    assert [join.add_label(id, 2, t=T + 200) is not None for id in range(100)].count(True) == 99
+
+
+def test_a_missing_label_is_no_label():
+    join = LabelJoin()
+    join.add_prediction(1, 30, t=T)
+    assert [join.add_label(1, y) for y in (None, math.nan, 34)] == [None, None, (34, 30, T, 1, None)]
+    assert (join.null_labels, join.duplicates) == (2, 0)
 
 
 def test_a_pair_has_the_time_of_its_prediction_in_either_order():

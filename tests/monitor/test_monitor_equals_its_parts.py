@@ -45,8 +45,12 @@ def test_messages_pairs_and_batches_all_equal_the_plain_accumulators():
         total.update_many(y, y_pred, w)
         window.update_many(y, y_pred, w, t=t)
         assert_close(by_batch.total(model).to_dict(), total.to_dict())
-        assert_close(by_batch.window(model).to_dict(), window.to_dict())
-        assert by_batch.window(model).late == window.late > 0
+        # A monitor's window counts the invalid pairs in its span, and any pair can be late.
+        ours = by_batch.window(model)
+        in_span = (t >= ours.start) & (w > 0)
+        counts = {"skipped": np.isnan(y_pred[in_span]).sum(), "late": ours.late}
+        assert_close(ours.to_dict(), window.to_dict() | counts)
+        assert ours.late >= window.late > 0
         assert by_batch.window_segments(model).total().count == window.count
     assert [m.comparison.winner for m in (by_message, by_pair, by_batch)] == ["a"] * 3
 
@@ -85,7 +89,8 @@ def test_without_a_time_field_the_window_follows_the_clock():
 def test_a_pair_is_in_the_window_of_its_prediction():
     monitor = fed([encode(id=i, y_pred=1, t=START + i * 7200) for i in range(3)], **JOINED)
     monitor.feed([encode(id=i, y_true=2 + i, t=START + 86400) for i in (0, 2, 1)])
-    assert (monitor.count, monitor.window().mae, monitor.window().late) == (3, 3, 1)
+    assert (monitor.count, monitor.window().mae, monitor.window().late) == (3, 3, 0)
+    assert [row["mae"] for row in monitor.history("1h").to_dicts()] == [1, 2, 3]
 
 
 def test_one_schema_with_nulls_serves_both_kinds_of_event():
@@ -96,12 +101,13 @@ def test_one_schema_with_nulls_serves_both_kinds_of_event():
     assert (monitor.count, monitor.total().mae, monitor.join.duplicates) == (2, 2, 1)
 
 
-def test_timeouts_can_wait_while_partitions_catch_up():
+def test_timeouts_wait_while_partitions_catch_up():
     events = [encode(id=1, y_pred=1, t=START), encode(id=2, y_pred=1, t=START + 1)]
     events += [encode(id=3, y_pred=1, t=START + 9000), encode(id=1, y_true=3, t=START + 5)]
     monitor = Monitor(**JOINED, timeout="1h")
-    monitor.feed(events, expire=False)
-    monitor.expire()
+    monitor.feed(events[:3], source="predictions")
+    monitor.feed(events[3:], source="labels")
+    monitor.catch_up()
     assert (monitor.count, monitor.join.expired, monitor.join.pending) == (1, 1, 1)
 
 

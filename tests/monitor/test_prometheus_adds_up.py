@@ -77,18 +77,18 @@ def test_promtool_accepts_the_output_and_the_rules(program, rules):
 
 
 def test_skipped_late_bad_coverage_and_drift_are_exported():
-    rows = [(1, START + 9000, 2), (2, START, 2), (3, START + 9000, None)]
-    monitor = fed([encode(id=id, y_true=1, y_pred=p, t=t) for id, t, p in rows[:2]], **JOINED)
+    rows = [(0, START + 9000), (1, START + 9000), (2, START)]
+    monitor = fed([encode(id=id, y_true=1, y_pred=2, t=t) for id, t in rows], **JOINED)
     monitor.feed([b"oops", encode(id=3, y_pred=None, t=START), encode(id=3, y_true=1)])
     monitor.feed(encode(id=4, y_pred=1, t=START))
     value, model = registry_of(monitor).get_sample_value, {"model": "y_pred"}
     assert [value(f"offby_{name}_total", model) for name in ("samples", "skipped", "late")] == [
-        2,
+        3,
         1,
         1,
     ]
     assert value("offby_bad_messages_total", {"reason": "not_json"}) == 1
-    assert (value("offby_join_coverage"), value("offby_join_pending")) == (0.75, 1)
+    assert (value("offby_join_coverage"), value("offby_join_pending")) == (0.8, 1)
     assert (value("offby_drifting", model), value("offby_drift_ready", model)) == (0, 0)
 
 
@@ -102,8 +102,8 @@ def test_segment_labels_are_capped_and_never_repeat():
     shown = [
         (sample.labels["segment"], sample.value) for sample in families["offby_segment_samples"]
     ]
-    assert sorted(shown) == [("7", 4), ("big", 3)]
-    assert families["offby_segments_hidden"][0].value == 500
+    assert sorted(shown) == [("100", 1), ("7", 4), ("big", 3)]
+    assert families["offby_segments_hidden"][0].value == 499
     assert families["offby_window_samples"][0].value == len(keys)
 
 

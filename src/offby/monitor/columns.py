@@ -59,14 +59,19 @@ def checked_columns(
     ticks = np.full(n, math.nan) if t is None else times.column(t, False)[0].astype(float)
     if key is None and fields.schema.by:
         raise TypeError("a monitor with segments needs key=")
-    keys = None if key is None else coding.listed(key)
+    keys = None if key is None else _listed(key)
     if keys is not None and len(fields.schema.by) > 1:
         keys = [fitting_key(fields, one) for one in keys]
     versions = None
     if model is not None:
-        versions = [model] * n if isinstance(model, str | int) else coding.listed(model)
+        versions = [model] * n if isinstance(model, str | int) else _listed(model)
     named = [("w", weights), ("t", ticks), ("key", keys), ("model", versions)]
     for name, column in [*named, *[("y_pred", column) for column in y_preds]]:
         if column is not None and len(column) != n:
             raise ValueError(f"y_true has {n} values but {name} has {len(column)}")
     return targets, y_preds, weights, keys, versions, ticks
+
+
+def _listed(column: Any) -> list[Any]:
+    coded = coding.column(column)
+    return coding.keys_at(coded, np.arange(len(coded.codes)))

@@ -16,7 +16,7 @@ from offby.summaries.time_rolling cimport TimeRolling
 
 cdef double _NAN, _INF
 
-cdef Py_ssize_t IS_COPY, MODEL, SEGMENT, START, LENGTH, SKIPPED, PREDICTIONS
+cdef Py_ssize_t IS_COPY, MODEL, SEGMENT, START, LENGTH, SKIPPED, PREDICTIONS, _RECENT
 
 @cython.final
 cdef class History:
@@ -26,11 +26,15 @@ cdef class History:
     cdef readonly object steps
     cdef IdTable index
     cdef list deferred
+    cdef bytearray recent_store
+    cdef double* recent
     cdef Py_ssize_t max_keys, room
     cdef double finest, idle_before
     cdef public double newest, coarse_until
 
-    @cython.locals(segment=Py_ssize_t, start=double, i=Py_ssize_t, y_pred=double, row=Py_ssize_t)
+    @cython.locals(
+        segment=Py_ssize_t, start=double, i=Py_ssize_t, y_pred=double, row=Py_ssize_t, is_valid=bint
+    )
     cpdef file(self, Event event, int predictions, bint is_pair)
     @cython.locals(
         judge=Errors, batch=Samples, table=Table, i=Py_ssize_t, row=Py_ssize_t, quantiles=Sketch
@@ -40,6 +44,8 @@ cdef class History:
     @cython.locals(width=Py_ssize_t, model=int64_t, segment=int64_t, i=Py_ssize_t)
     cpdef add_rows(self, Table table, cells, list names, last_seen)
     cpdef absorb(self, History other, list models)
+    @cython.locals(series=int64_t, row=Py_ssize_t)
+    cdef Py_ssize_t _fine_row(self, int64_t model, int64_t segment, double start) except -1
     @cython.locals(high=int64_t, low=int64_t, row=Py_ssize_t)
     cdef Py_ssize_t _row(
         self, double is_copy, int64_t model, int64_t segment, double start, double length

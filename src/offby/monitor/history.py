@@ -28,6 +28,7 @@ _INF = float("inf")
 IS_COPY, MODEL, SEGMENT, START, LENGTH = range(5)
 SKIPPED, PREDICTIONS = range(2)
 _LEAST_ROOM = 4096
+_RECENT = 4096
 _log = logging.getLogger("offby")
 
 
@@ -42,22 +43,20 @@ class History:
         self._empty()
 
     def file(self, event: Event, predictions: int, is_pair: bool) -> None:
-        if event.w == 0.0:
-            return
-        segment = self.keys.number(event.key, event.t, self.idle_before)
-        start = math.floor(event.t / self.finest) * self.finest
-        self.newest = max(self.newest, event.t)
+        segment, start = -1, math.floor(event.t / self.finest) * self.finest
         for i in range(event.width):
             y_pred = event.y_preds[i]
-            if y_pred == events.ABSENT:
+            is_valid = not is_pair or samples.is_valid(event.y_true, y_pred, event.w)
+            if y_pred == events.ABSENT or (is_valid and event.w == 0.0):
                 continue
-            row = self._row(0.0, event.model + i, segment, start, self.finest)
-            if row >= self.table.n:
-                self.table.grow(row + 1)
+            if segment < 0:
+                segment = self.keys.number(event.key, event.t, self.idle_before)
+                self.newest = max(self.newest, event.t)
+            row = self._fine_row(event.model + i, segment, start)
             self.table.count_in(row, PREDICTIONS, predictions)
             if not is_pair:
                 continue
-            if not samples.is_valid(event.y_true, y_pred, event.w):
+            if not is_valid:
                 self.table.count_in(row, SKIPPED, 1.0)
             elif self.deferred is None:
                 self.table.add(row, event.y_true, y_pred, event.w)
@@ -162,6 +161,19 @@ class History:
         self.index = IdTable(LENGTH + 1, 2**31 - 1)
         self.keys = LiveKeys(self.max_keys)
         self.room = _LEAST_ROOM
+        self.recent_store = native.allocate(3 * _RECENT)
+        self.recent = native.floats(self.recent_store)
+
+    def _fine_row(self, model: int, segment: int, start: float) -> int:
+        """Most events go where their segment's last one went, which spares them the index."""
+        series = (model << 16 << 16) + segment
+        last = native.at(self.recent, 3 * ((segment + 1021 * model) & (_RECENT - 1)))
+        if last[0] != series + 1 or last[1] != start:
+            row = self._row(0.0, model, segment, start, self.finest)
+            if row >= self.table.n:
+                self.table.grow(row + 1)
+            last[0], last[1], last[2] = series + 1, start, row
+        return int(last[2])
 
     def _row(self, is_copy: float, model: int, segment: int, start: float, length: float) -> int:
         high = ((model << 16 << 16) + segment) * 2 + (is_copy > 0.0)

@@ -59,7 +59,7 @@ class JoinTables:
         predictions.gone = self.labels.gone = self.closed.gone = clock - self.timeout
         while predictions.is_head_gone():
             if self.overdue is not None:
-                low, t = predictions.ids[predictions.head, 0], predictions.rows[predictions.head, TIME]
+                low, t = predictions.ids[predictions.head, 0], predictions.rows[predictions.head, SINCE]
                 self.overdue.remember(low, t, predictions.dropped)
             predictions.drop(predictions.head)
         while self.labels.is_head_gone():
@@ -94,7 +94,7 @@ class JoinTables:
         if self.overdue is not None and self.predictions.size + self.predictions.dropped:
             row = self.predictions.find(event.low, event.high)
             if row >= 0:
-                self.overdue.note(event.at - self.predictions.rows[row, TIME])
+                self.overdue.note(event.at - self.predictions.rows[row, SINCE])
             elif self.predictions.dropped:
                 self.overdue.look_up(event.low, event.at)
 

@@ -19,7 +19,7 @@ class Overdue:
     """Remembers an even sample of all the predictions that expired."""
 
     def __init__(self) -> None:
-        self.expired: dict[int, tuple[int, float]] = {}  # by place: half an id, and its time
+        self.expired: dict[int, tuple[int, float]] = {}  # by place: half an id, when it came
         self.delays: list[float] = []
         self.has_news, self._advised = False, 0
 
