@@ -101,7 +101,9 @@ class Collector:
         if (comparison := monitor.comparison) is not None:
             for model in comparison.models:
                 is_best = model == comparison.winner
-                scrape.gauge("winner", "1 for a model proven best", is_best, {"model": _label(model)})
+                scrape.gauge(
+                    "winner", "1 for a model proven best", is_best, {"model": _label(model)}
+                )
         for reason, count in monitor.bad.items():
             scrape.counter("bad_messages", "Messages refused", count, {"reason": reason})
         if monitor.join is not None:
@@ -119,7 +121,7 @@ class Collector:
         scrape.summary("", total, labels)
         scrape.counter("skipped", "Invalid samples", total.skipped, labels)
         meaning = "Pairs that came more than a window behind their source"
-        scrape.counter("late", meaning, monitor._counting.late, labels)
+        scrape.counter("late", meaning, monitor.late, labels)
         scrape.span("window_", monitor.span(model), labels)
         # Under a name of their own, so that a query that sums `window_` pools no two windows.
         for period in monitor.windows if len(monitor.windows) > 1 else ():
@@ -127,7 +129,9 @@ class Collector:
         if monitor.join is not None:
             scrape.span("provisional_", monitor.provisional(model), labels)
         if monitor.by:
-            scrape.segments(*readings.busiest(number, monitor._periods[0], self._max_segments), labels)
+            scrape.segments(
+                *readings.busiest(number, monitor._periods[0], self._max_segments), labels
+            )
         if (detectors := monitor._detectors(model)) is not None:
             is_ready = not detectors.live.learning
             scrape.gauge("drift_ready", "1 once the reference is full", is_ready, labels)
@@ -169,7 +173,7 @@ class _Scrape:
     def segments(
         self, found: Sequence[tuple[Any, Errors]], hidden: int, labels: Mapping[str, str]
     ) -> None:
-        # Keys such as None and "(missing)" have one label, and Prometheus refuses a repeated series.
+        # Keys such as None and "(missing)" have one label, and Prometheus refuses a repeat.
         merged: dict[str, Errors] = {}
         for key, errors in found:
             if merged.setdefault(_label(key), errors) is not errors:

@@ -79,7 +79,9 @@ def write(path, messages):
 
 
 def flags(settings):
-    return [part for name, value in settings.items() for part in (f"--{name.replace('_', '-')}", value)]
+    return [
+        part for name, value in settings.items() for part in (f"--{name.replace('_', '-')}", value)
+    ]
 
 
 def fed(messages, **settings):

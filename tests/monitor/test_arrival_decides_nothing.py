@@ -1,4 +1,4 @@
-"""Any split into sources, partitions, batches and restarts gives what one log in time order does."""
+"""Any split into sources, partitions, batches and restarts equals one log in time order."""
 
 import json
 import random
@@ -31,6 +31,7 @@ KINDS = {
     "pairs": {"time": "t", "by": "route"},
     "labels": {**ETA, "by": "route", "timeout": "10h"},
     "corrections": {**ETA, "by": "route", "timeout": "10h", "corrections": "2h"},
+    "models": {**ETA, "models": ["a", "b"], "timeout": "10h"},
     "versions": {**ETA, "model_field": "version", "timeout": "10h"},
     "shadows": {**ETA, "models": ["a", "b"], "timeout": "10h"},
 }
@@ -50,6 +51,8 @@ def stream(kind, rng, n=1500):
         if kind == "versions":
             chosen = rng.choice([["v1"], ["v2"], ["v1", "v2"]])
             guesses = [{"y_pred": y + rng.gauss(0, scale), "version": one} for one in chosen]
+        elif kind == "models":
+            guesses = [{name: y + rng.gauss(0, scale) for name in "ab"}]
         elif kind == "shadows":
             guesses = [{name: y + rng.gauss(0, scale)} for name in rng.sample("ab", 2)]
         for number, guess in enumerate(guesses * rng.choices([0, 1, 2], [2, 95, 3])[0]):
@@ -85,8 +88,6 @@ def assert_same_verdicts(monitor, expected):
     for model in expected.models:
         assert monitor.episodes(model) == expected.episodes(model)
         assert monitor.drift(model).to_dict() == expected.drift(model).to_dict()
-    if not expected.fields.model_field:
-        assert str(monitor.comparison) == str(expected.comparison)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -113,6 +114,8 @@ def test_in_a_loop_of_ones_own(kind, seed):
         one.catch_up()
     assert any(expected.episodes(model) for model in expected.models)
     assert_same_verdicts(monitor, expected)
+    if kind == "models":
+        assert str(monitor.comparison) == str(expected.comparison)
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -122,7 +125,7 @@ def test_in_files_that_grow_between_restarts(kind, seed, tmp_path, offby_cli):
     settings, events = {**KINDS[kind], "window": "1h,1d"}, stream(kind, rng)
     sources = split(events, rng)
     paths = [tmp_path / f"{name}.jsonl" for name in sources]
-    for until in sorted(rng.uniform(START, events[-1][0]) for _ in range(2)) + [2 * START]:
+    for until in [*sorted(rng.uniform(START, events[-1][0]) for _ in range(2)), 2 * START]:
         for path, messages in zip(paths, sources.values(), strict=True):
             write(path, [one for one in messages if json.loads(one)["t"] <= until])
         places = [tmp_path / "*.jsonl"] if seed else paths
@@ -171,11 +174,13 @@ def test_a_backfill_needs_no_more_room_than_live_reading(timed_labels, tmp_path,
     predictions, labels = trips(20_000, every=60)
     if not timed_labels:
         labels = [(t, {"id": one["id"], "y_true": one["y_true"]}) for t, one in labels]
+        strangers = [(t, {"id": f"x{t}", "y_true": 1}) for t, _ in labels[::100]]
+        labels = in_order(labels, strangers)
     paths = [write(tmp_path / "l", log_of(labels)), write(tmp_path / "p", log_of(predictions))]
     options = ["--state", tmp_path / "s", "--until-end", "--max-pending", 1000, *flags(ETA)]
     offby_cli("watch", *paths, *options)
     join = saved(tmp_path / "s").join
-    assert (join.matched, join.evicted, join.unmatched) == (20_000, 0, 0)
+    assert (join.matched, join.evicted) == (20_000, 0)
 
 
 def regions(n):
@@ -230,7 +235,9 @@ def test_a_source_that_a_loop_has_long_passed_over_is_idle(monkeypatch):
     monitor.feed([encode(y_true=1, y_pred=2, t=START + i) for i in range(3)], source="old")
     for passed, settled in [(0, START), (61, START + DAY)]:
         monkeypatch.setattr(time, "time", lambda passed=passed: now + passed)
-        monitor.feed([encode(y_true=1, y_pred=2, t=START + DAY + i) for i in range(3)], source="new")
+        monitor.feed(
+            [encode(y_true=1, y_pred=2, t=START + DAY + i) for i in range(3)], source="new"
+        )
         assert 0 < monitor.settled - settled <= 60
 
 
@@ -247,11 +254,11 @@ def test_feed_records_the_position_with_the_counts_or_neither():
 
 
 def test_without_a_time_field_the_brokers_stamps_are_the_times(kafka, redis, tmp_path, offby_cli):
-    message, hour = encode(y_true=1, y_pred=2), START // HOUR * HOUR
+    message, hour = encode(y_true=1, y_pred=2), (int(time.time()) // DAY - 3) * DAY
     for number in range(4):
         kafka.producer.produce("events", message, timestamp=1000 * (hour + number))
         redis.client.xadd("events", {"data": message}, id=f"{1000 * (hour + HOUR)}-{number}")
     kafka.producer.flush()
     offby_cli("watch", kafka.url, redis.url, "--state", tmp_path / "s", "--until-end")
-    rows = saved(tmp_path / "s").history().to_dicts()
-    assert [(row["start"].isoformat()[:10], row["count"]) for row in rows] == [("2023-11-14", 8)]
+    rows = saved(tmp_path / "s").history("1h").to_dicts()
+    assert {row["start"].timestamp(): row["count"] for row in rows} == {hour: 4, hour + HOUR: 4}

@@ -25,7 +25,9 @@ class Reader:
                 self.positions = Positions(self.positions.to_list())
                 places, fields = [str(self.path)], Monitor().fields
                 [self.source] = self.stack.enter_context(
-                    open_sources(places, fields, self.positions, self.notes.append, until_end=until_end)
+                    open_sources(
+                        places, fields, self.positions, self.notes.append, until_end=until_end
+                    )
                 )
             while not (batch := self.source.read()) and not self.source.caught_up:
                 pass

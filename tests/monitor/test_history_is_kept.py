@@ -53,7 +53,10 @@ def test_a_long_step_is_never_passed_off_as_a_short_one(year, tmp_path, offby_cl
     hours = monitor.history("1h")
     assert_as_scored(hours, rows[rows.t >= NEW_YEAR + 351 * DAY], every="1h")
     (tmp_path / "s").write_bytes(offby.dumps(monitor))
-    assert "steps of 1d in UTC, which are left out" in offby_cli("history", tmp_path / "s", "--every", "1h")[2]
+    assert (
+        "steps of 1d in UTC, which are left out"
+        in offby_cli("history", tmp_path / "s", "--every", "1h")[2]
+    )
     for wrong in (["--every", "1h", "--from", "2024-05-07"], ["--from", "2024-05-07T14:00"]):
         code, _, log = offby_cli("history", tmp_path / "s", *wrong)
         assert (code, "steps of 1d in UTC: ask for times and periods" in log) == (2, True)
@@ -98,7 +101,9 @@ def test_two_files_of_flights_give_the_true_daily_errors(tmp_path, offby_cli):
     day = flights.t_pred.dt.strftime("%Y-%m-%dT00:00:00Z")
     truth = flights.groupby(day).squared.agg(["size", "count", "mean"])
 
-    rows = [json.loads(line) for line in offby_cli("history", tmp_path / "s", "--json")[1].splitlines()]
+    rows = [
+        json.loads(line) for line in offby_cli("history", tmp_path / "s", "--json")[1].splitlines()
+    ]
     assert [(r["start"], r["predictions"], r["count"]) for r in rows] == list(
         zip(truth.index, truth["size"], truth["count"], strict=True)
     )
@@ -139,4 +144,7 @@ def test_history_says_what_it_needs(tmp_path, offby_cli):
     assert "offby merge shows" in offby_cli("history", tmp_path / "errors")[2]
     assert offby_cli("merge", tmp_path / "errors")[0] == 0
     assert "ran without --by" in offby_cli("history", tmp_path / "plain", "--segments")[2]
-    assert "must be after" in offby_cli("history", tmp_path / "plain", "--from", "2024-02-01", "--to", "2024-01-01")[2]
+    assert (
+        "must be after"
+        in offby_cli("history", tmp_path / "plain", "--from", "2024-02-01", "--to", "2024-01-01")[2]
+    )

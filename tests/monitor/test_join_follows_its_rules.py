@@ -28,7 +28,8 @@ class PlainJoin:
                 table.pop(0)
                 self.lapsed[name] += 1
         [paired, prediction, label] = (
-            next(iter(self.near(name, id, t, kind)), None) for name in ("paired", "prediction", "label")
+            next(iter(self.near(name, id, t, kind)), None)
+            for name in ("paired", "prediction", "label")
         )
         if kind == "prediction" and (prediction or paired):
             self.duplicates += 1
@@ -110,7 +111,11 @@ def test_one_stray_time_expires_nothing():
 def test_a_missing_label_is_no_label():
     join = LabelJoin()
     join.add_prediction(1, 30, t=T)
-    assert [join.add_label(1, y) for y in (None, math.nan, 34)] == [None, None, (34, 30, T, 1, None)]
+    assert [join.add_label(1, y) for y in (None, math.nan, 34)] == [
+        None,
+        None,
+        (34, 30, T, 1, None),
+    ]
     assert (join.null_labels, join.duplicates) == (2, 0)
 
 

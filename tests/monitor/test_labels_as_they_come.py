@@ -29,7 +29,9 @@ def test_a_null_label_is_no_label(nothing):
 def test_sentinels_are_named_as_in_score(sentinel):
     missing = ["-999.0", "-999", "Pending"]
     assert order((10, sentinel), (20, 34), missing=missing).total().mae == 4
-    plain = fed([encode(y_true=sentinel, y_pred=1), encode(y_true=1, y_pred=sentinel)], missing=missing)
+    plain = fed(
+        [encode(y_true=sentinel, y_pred=1), encode(y_true=1, y_pred=sentinel)], missing=missing
+    )
     plain.update(-999, 1)
     plain.update_many([1], [-999])
     assert (plain.count, plain.skipped) == (0, 4)

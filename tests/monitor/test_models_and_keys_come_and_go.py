@@ -44,7 +44,11 @@ def test_each_value_is_a_model_through_every_door(tmp_path, offby_cli):
     other.update_many([0], [1], model="new")
     other.update(0, 1, model="7.0")
     monitor.merge(other)
-    assert {name: monitor.total(name).count for name in monitor.models} == {"7": 5, "007": 2, "new": 2}
+    assert {name: monitor.total(name).count for name in monitor.models} == {
+        "7": 5,
+        "007": 2,
+        "new": 2,
+    }
     assert (monitor.count, monitor.total(7).count, monitor.bad["missing_field"]) == (9, 5, 1)
     with pytest.raises(TypeError, match="pass model="):
         monitor.update(0, 1)
@@ -73,14 +77,20 @@ def test_shadow_models_may_log_separate_events_under_one_id(settings, first, sec
     assert [(monitor.total(m).count, monitor.total(m).mae) for m in "ab"] == [(1, 1), (1, 7)]
     assert (monitor.join.duplicates, monitor.join.pending, monitor.join.early) == (0, 0, 0)
     monitor.feed(messages)
-    assert (monitor.join.duplicates, monitor.total("a").count, monitor.total("b").count) == (3, 1, 1)
+    assert (monitor.join.duplicates, monitor.total("a").count, monitor.total("b").count) == (
+        3,
+        1,
+        1,
+    )
 
 
 def test_shadows_are_compared_id_by_id():
     rng, messages = random.Random(0), []
     for id in range(3000):
         error = rng.gauss(0, 10)
-        messages += [encode(id=id, t=START + id, v=v, y_pred=error * k) for v, k in (("a", 1), ("b", 0.99))]
+        messages += [
+            encode(id=id, t=START + id, v=v, y_pred=error * k) for v, k in (("a", 1), ("b", 0.99))
+        ]
         messages.append(encode(id=id, t=START + id + 0.5, y_true=0))
     assert fed(messages, **ETA, model_field="v").comparison.winner == "b"
 
@@ -103,7 +113,12 @@ def test_idle_keys_make_room_and_the_totals_stay_exact():
 def test_live_keys_past_the_limit_share_the_overflow():
     messages = [encode(y_true=0, y_pred=1, t=START + i, k=i % 5) for i in range(50)]
     segments = fed(messages, time="t", by="k", max_keys=3).segments()
-    assert {key: one.count for key, one in segments.items()} == {0: 10, 1: 10, 2: 10, offby.OVERFLOW: 20}
+    assert {key: one.count for key, one in segments.items()} == {
+        0: 10,
+        1: 10,
+        2: 10,
+        offby.OVERFLOW: 20,
+    }
 
 
 def test_a_key_is_read_as_in_a_file(tmp_path):

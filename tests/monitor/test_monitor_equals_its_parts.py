@@ -47,7 +47,7 @@ def test_messages_pairs_and_batches_all_equal_the_plain_accumulators():
         assert_close(by_batch.total(model).to_dict(), total.to_dict())
         # A monitor's window counts the invalid pairs in its span, and any pair can be late.
         ours = by_batch.window(model)
-        in_span = (t >= ours.start) & (w > 0)
+        in_span = t >= ours.start
         counts = {"skipped": np.isnan(y_pred[in_span]).sum(), "late": ours.late}
         assert_close(ours.to_dict(), window.to_dict() | counts)
         assert ours.late >= window.late > 0

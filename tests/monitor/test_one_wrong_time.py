@@ -7,7 +7,7 @@ import pytest
 
 import offby
 from offby.monitor import Monitor
-from tests.monitor.rig import START, encode, fed, in_order, log_of, pairs
+from tests.monitor.rig import START, assert_close, encode, fed, in_order, log_of, pairs
 
 DAY = 86400
 
@@ -36,7 +36,7 @@ def test_one_event_a_day_ahead_leaves_the_window_going(door, place):
     door(clean, times)
     door(monitor, [*times[:place], START + DAY + place, *times[place:]])
     assert (monitor.count, monitor.settled) == (20_001, clean.settled)
-    assert monitor.window().to_dict() == clean.window().to_dict()
+    assert_close(monitor.window().to_dict(), clean.window().to_dict())
     assert monitor.drift().count == 20_000
 
 

@@ -36,7 +36,11 @@ class Reader:
 
 @pytest.fixture(params=[False, True], ids=["running", "restarting"])
 def reader(request, tmp_path, monkeypatch):
-    monkeypatch.setattr("offby.monitor.sources.pattern.PatternSource._scan_at", property(lambda _: 0, lambda *_: None), raising=False)
+    monkeypatch.setattr(
+        "offby.monitor.sources.pattern.PatternSource._scan_at",
+        property(lambda _: 0, lambda *_: None),
+        raising=False,
+    )
     return Reader(tmp_path, request.param)
 
 

@@ -142,7 +142,9 @@ def test_several_windows_are_readings_of_one_table(tmp_path, offby_cli):
     shown = [row for row in map(json.loads, out.splitlines()) if "window" in row]
     assert [row["window"] for row in shown] == ["1h", "1d", "7d"]
     monitor = offby.load(tmp_path / "s")
-    for period, length, row in zip(["1h", "1d", "7d", "3h"], [1, 24, 168, 3], [*shown, None], strict=True):
+    for period, length, row in zip(
+        ["1h", "1d", "7d", "3h"], [1, 24, 168, 3], [*shown, None], strict=True
+    ):
         window = monitor.window(period=period)
         inside = [p for t, p in rows if window.start <= t < window.end]
         assert window.end == monitor.settled

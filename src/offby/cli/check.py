@@ -8,13 +8,15 @@ from offby.cli.output import print_json
 from offby.inference.check import check
 
 WORSE = 1
+_SPANS = ("start", "end", "reference_start", "reference_end")
 _TOLERANCE_HELP = "how much worse is still fine, such as 0.1 or 10%% (the default)"
 _EXAMPLES = """exit status: 0 if fine, 1 if worse beyond the tolerance, 2 on bad input
 
 examples:
   offby check today.csv --reference last_month.parquet --by route
   offby check validation.csv --reference training.csv --tolerance 25%
-  offby check 'shards/*.state' --reference baseline.state --json"""
+  offby check 'shards/*.state' --reference baseline.state --json
+  offby check eta.state --from 2024-05-07 --reference eta.state --reference-to 2024-05-01"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,12 +28,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--tolerance", type=_tolerance, default=0.1, metavar="SHARE", help=_TOLERANCE_HELP)
     options.add_metric_option(parser, "judge by these, such as p95,mape (default: rmse,mae)")
     options.add_json_option(parser)
+    options.add_span_options(parser)
+    add("--reference-from", dest="reference_start", metavar="TIME", help="the reference's span")
+    add("--reference-to", dest="reference_end", metavar="TIME", help="where that ends")
     options.add_file_options(parser)
     parser.set_defaults(true=None)  # so that a saved state can name it
 
 
 def run(args: argparse.Namespace) -> int:
     columns = options.columns(args)
+    columns |= {name: getattr(args, name) for name in _SPANS}
     verdict = check(args.current, args.reference, args.tolerance, args.metric, **columns)
     if args.json:
         print_json(verdict.to_dicts())

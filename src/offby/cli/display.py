@@ -7,13 +7,14 @@ from typing import Any
 
 from offby import OVERFLOW, Grouped, MultiOutput, Scores, TimeRolling
 from offby.cli.output import Row, format_time, print_json
+from offby.cli.spans import format_coverage, format_span, span_fields, spans
 from offby.inputs.keys import identity
 from offby.inputs.text import note, printable
 from offby.metrics import display
 from offby.metrics.catalogue import DEFAULTS
 from offby.metrics.text_tables import HEADLINE_METRICS, format_table, format_value
 
-_LABELS = ("key", "start", "window", "model")
+_LABELS = ("key", "start", "window", "predicted (UTC)", "model")
 
 
 def show(saved: Any, as_json: bool) -> None:
@@ -25,9 +26,10 @@ def show(saved: Any, as_json: bool) -> None:
         return
     models, late = scores.ranked(), _late(saved, scores.models)
     is_split, is_monitor = bool(scores.by or scores.every), hasattr(saved, "status")
+    has_versions = is_monitor and saved.fields.model_field is not None
 
     def line(model: str, figures: Row, *key: Any) -> Row:
-        row: dict[str, Any] = {"model": model} if models[1:] else {}
+        row: dict[str, Any] = {"model": model} if models[1:] or has_versions else {}
         for name, value in figures.items():
             row[name] = value
             if late and name == "skipped":
@@ -40,8 +42,9 @@ def show(saved: Any, as_json: bool) -> None:
         for model, row in (_in_order(scores, models) if is_split else ())
     ]
     windows = [
-        line(model, {"window": (window := saved.window(model)).period} | window.to_dict())
-        for model in (models if is_monitor else ())
+        line(model, row)
+        for model in (models if is_monitor and saved.models else ())
+        for row in _window_rows(saved, model, as_json)
     ]
     status = saved.status() if is_monitor else {}
     if as_json:
@@ -49,9 +52,21 @@ def show(saved: Any, as_json: bool) -> None:
         is_whole = is_monitor or not is_split
         print_json([*({**total, **status} for total in totals if is_whole), *groups, *windows])
     else:
-        print("\n\n".join(_tables(scores, totals, groups, windows, status)))
+        verdict = [printable(saved.comparison)] if is_monitor and saved.comparison else []
+        print("\n\n".join([*_tables(scores, totals, groups, windows, status), *verdict]))
     if any(row.get("overflow") for row in groups):
         note(f"there are more segments than the limit, so the later ones share {OVERFLOW}")
+
+
+def _window_rows(monitor: Any, model: str, as_json: bool) -> Iterator[Row]:
+    """Each window, and then the steps that have not settled."""
+    for title, span in spans(monitor, model):
+        row = {"window": title} | span.errors.to_dict() | {"late": monitor.late}
+        if as_json:
+            yield row | span_fields(span)
+        else:
+            labelled = {"labelled": format_coverage(span)} if monitor.join else {}
+            yield row | {"predicted (UTC)": format_span(span)} | labelled
 
 
 def _late(saved: Any, models: Sequence[str]) -> Counter[tuple[Any, ...]]:
@@ -119,11 +134,15 @@ def _wide(rows: Sequence[Row], scores: Scores) -> str:
     for metric in HEADLINE_METRICS if scores.metrics == DEFAULTS else scores.metrics:
         counter = display.counters(scores.plan).get(metric, "")
         figures += [metric, *[counter] * any(row.get(counter) for row in rows)]
+    figures[:0] = ["predictions"] * ("predictions" in rows[0])
+    figures += [name for name in ("labelled", "settled") if name in rows[0]]
     are_days = all(re.search("T00:00:00[Z+-]", row["start"]) for row in rows if row.get("start"))
 
     def cell(row: Row, name: str) -> str:
         if name == "start" and (start := row[name]):
             return str(start[:10] if are_days else start.removesuffix("Z").replace("T", " "))
+        if name == "settled":
+            return "yes" if row[name] else "not yet"
         return format_value(
             "" if name in labels else scores.plan.records.get(name, name), row[name]
         )

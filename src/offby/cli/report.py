@@ -12,7 +12,7 @@ _EXAMPLES = """examples:
   offby report predictions.csv -o report.html
   offby report 'logs/*.parquet' --pred old --pred new --time t --by route -o report.html
   offby report log.csv --time t --every 1d --tz Asia/Tokyo --metric mae -o report.html
-  offby report monitor.state -o report.html"""
+  offby report monitor.state --from 2024-05-07 --to 2024-05-08 -o report.html"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,12 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_period_options(parser, "the step of --time, such as 1d (default: to fit)")
     add("--reference", type=int, metavar="N", help="drift's first, normal rows (default: a tenth)")
     add("--tolerance", type=float, metavar="RISE", help="what is not yet drift (default: 0.1)")
+    options.add_span_options(parser)
     options.add_file_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     path = None if args.output == "-" else args.output
-    settings = {name: getattr(args, name) for name in ("every", "tz", "reference", "tolerance")}
+    names = ("every", "tz", "reference", "tolerance", "start", "end")
+    settings = {name: getattr(args, name) for name in names}
     page = report(args.files, path, metrics=args.metric, **settings, **options.columns(args))
     if path is None:
         sys.stdout.buffer.write(page.html.encode())

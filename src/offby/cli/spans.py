@@ -1,11 +1,15 @@
 """A monitor's windows and provisional steps, for people and as JSON."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from offby.cli.output import format_time
-from offby.monitor import Monitor
-from offby.monitor.results import Span
+
+if TYPE_CHECKING:  # most commands never load the monitor
+    from offby.monitor import Monitor
+    from offby.monitor.results import Span
 
 
 def spans(monitor: Monitor, model: str | None) -> Iterator[tuple[str, Span]]:

@@ -51,7 +51,9 @@ def run(args: argparse.Namespace) -> int:
         if args.reset_drift:
             monitor.reset_drift()
         publish = _serve_metrics(args, monitor, display, stack)
-        runner = Runner(monitor, sources, checkpoint, outputs, display.notify, args.checkpoint_every)
+        runner = Runner(
+            monitor, sources, checkpoint, outputs, display.notify, args.checkpoint_every
+        )
         with Stop() as stop, display.showing(", ".join(source.name for source in sources)):
             runner.run(stop, display.refresh, publish)
     show(monitor, args.json)

@@ -80,7 +80,9 @@ class Display:
                 lines.append([model, "all time", "", *total, "", self._drift(model)])
                 for title, span in spans(monitor, model):
                     coverage = format_coverage(span) if monitor.join else ""
-                    lines.append(["", title, format_span(span), *self._cells(span.errors), coverage, ""])
+                    lines.append(
+                        ["", title, format_span(span), *self._cells(span.errors), coverage, ""]
+                    )
             header = ["count", *self._metrics]
             labelled = "labelled" if monitor.join else ""
             titles = ["model", "", "predicted (UTC)", *header, labelled, "drift"]

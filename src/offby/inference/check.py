@@ -7,7 +7,7 @@ from typing import Any
 from offby.inference.changes import Measured, changes
 from offby.inference.intervals import Intervals
 from offby.inference.verdict import Row, Verdict
-from offby.inputs import coding, numbers
+from offby.inputs import coding, numbers, times
 from offby.inputs.batch import Batch
 from offby.inputs.keys import OVERFLOW, Key, identity
 from offby.inputs.paths import STDIN
@@ -18,7 +18,7 @@ from offby.summaries.cells import used
 from offby.summaries.grouped import Grouped
 from offby.summaries.scores import Scores
 from offby.summaries.scoring import filled
-from offby.summaries.state_files import content, files_of, saved_in
+from offby.summaries.state_files import content, files_of, saved_in, settled_history
 
 _GATED = ("rmse", "mae")
 
@@ -34,12 +34,17 @@ def check(
     weight: str | None = None,
     by: str | Iterable[str] | None = None,
     time: str | None = None,
+    start: times.Time = None,
+    end: times.Time = None,
+    reference_start: times.Time = None,
+    reference_end: times.Time = None,
     **file_options: Any,
 ) -> Verdict:
     """Judge whether `current` is worse than `reference` in `metrics`, by default RMSE and MAE.
 
     Each side is data as for `offby.score`, a summary, a `Scores`, a monitor or files of saved
     state. Where one side is a `Scores`, the columns that are not named here are its own.
+    Of a monitor, `start` and `end` take a span of the settled history, on either side.
 
     >>> before = {"y_true": [10, 20], "y_pred": [11, 19]}
     >>> check({"y_true": [10, 20], "y_pred": [12, 22]}, before).ok
@@ -53,7 +58,8 @@ def check(
     columns = {"true": true, "pred": pred, "weight": weight, "by": by, "time": time}
     named = {**columns, "metrics": asked and asked.chosen}
     given = {name: value for name, value in named.items() if value is not None}
-    before, now = _sides([reference, current], given, FileOptions(**file_options))
+    spans = [(reference_start, reference_end), (start, end)]
+    before, now = _sides([reference, current], spans, given, FileOptions(**file_options))
 
     shared = [name for name in now.scores.metrics if name in before.scores.metrics]
     if asked and (missing := [name for name in asked.names if name not in shared]):
@@ -103,17 +109,21 @@ class _Side:
                 yield key, Measured(errors, intervals.get(identity(parts)))  # type: ignore[arg-type]
 
 
-def _sides(sources: list[Any], given: dict[str, Any], options: FileOptions) -> list[_Side]:
+def _sides(
+    sources: list[Any], spans: list[tuple[Any, Any]], given: dict[str, Any], options: FileOptions
+) -> list[_Side]:
     """Where one side is saved, data on the other is read with its settings."""
     tables: list[Scores | None] = []
     lent: dict[str, Any] = {}
     wanted = Scores(**given)
-    for source in sources:
-        if (saved := saved_in(source, given.get("metrics"))) is None:
+    for source, (start, end) in zip(sources, spans, strict=True):
+        saved = saved_in(source, given.get("metrics"))
+        span = None if start is None and end is None else settled_history(saved, start, end)
+        if saved is None:
             tables.append(None)
             continue
         try:
-            table = Scores.of(saved)
+            table = span or Scores.of(saved)
         except TypeError:
             raise ValueError(f"one side holds {content(saved)}, with no error metrics") from None
         if wanted.by and not table.by:

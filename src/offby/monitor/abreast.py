@@ -25,6 +25,10 @@ class _Progress:
     has_caught_up: bool = False
     moved_at: float = -math.inf
     is_idle: bool = False
+    is_ahead: bool = False
+
+    def place(self) -> tuple[bool, float, float]:
+        return self.is_ahead, self.time, self.read_at
 
 
 class Abreast:
@@ -40,6 +44,7 @@ class Abreast:
         self._limit = monitor._limits["max_pending"]
         self._progress: dict[str, _Progress] = {}
         self._has_begun = False
+        self._last: tuple[_Progress, int, tuple[int, int]] | None = None
         #: Whether every stream has been read to the end of what there was, or of all there will be.
         self.caught_up = self.ended = False
 
@@ -51,12 +56,13 @@ class Abreast:
             most = min(most, self._limit // (8 * len(self._progress)) + 1)
         now = time.monotonic()
         wake = now + WAIT_SECONDS
-        for one in sorted(self._progress.values(), key=lambda one: (one.time, one.read_at)):
+        for one in sorted(self._progress.values(), key=_Progress.place):
             stream = one.stream
             if not stream.ended and one.due <= now:
                 messages = stream.read(min(one.batch, most) if len(self._progress) > 1 else most)
                 one.read_at = time.monotonic()
                 if messages:
+                    self._last = one, len(messages), self._join_counts()
                     one.batch, one.pause = min(2 * one.batch, BATCH), _LEAST_PAUSE
                     return stream, messages
                 if not (stream.caught_up or stream.is_down):
@@ -75,6 +81,9 @@ class Abreast:
         monitor, now, changed = self._monitor, time.monotonic(), False
         with monitor.locked():
             before = self._clock.apparent()
+            if self._last is not None:
+                self._find_early_labels(*self._last)
+                self._last = None
             for name, one in self._progress.items():
                 reached, source = self._clock.time_of(name), self._clock.sources[name]
                 if reached > one.time and one.has_caught_up and source.has_times:
@@ -95,7 +104,7 @@ class Abreast:
             monitor.catch_up()
         elif changed:
             monitor._pass_time(None)
-        return self._clock.apparent() != before
+        return bool(self._clock.apparent() != before)
 
     def _find_streams(self) -> None:
         found = {one.clock_name: one for source in self._sources for one in source.streams()}
@@ -111,6 +120,19 @@ class Abreast:
                 name: known.get(name) or _Progress(stream, self._clock.time_of(name))
                 for name, stream in found.items()
             }
+
+    def _join_counts(self) -> tuple[int, int]:
+        tables = self._monitor._counting.tables
+        return (0, 0) if tables is None else (tables.matched, tables.labels.size)
+
+    def _find_early_labels(self, one: _Progress, n: int, before: tuple[int, int]) -> None:
+        """Labels without times show that they are ahead only by finding no predictions."""
+        matched, early = self._join_counts()
+        if not self._clock.sources[one.stream.clock_name].has_times:
+            one.is_ahead = 2 * (early - before[1]) > n
+        elif matched == before[0]:  # the predictions have passed all that wait for them
+            for other in self._progress.values():
+                other.is_ahead = False
 
     def _is_crowded(self) -> bool:
         return 2 * self._monitor._counting.most_waiting() >= self._limit

@@ -117,7 +117,9 @@ class Admission:
         except Refusal as refusal:
             self._refuse(refusal.reason, str(refusal), None)
 
-    def _admit(self, message: bytes | None, stamp: float, needs_time: bool, is_vouched: bool) -> None:
+    def _admit(
+        self, message: bytes | None, stamp: float, needs_time: bool, is_vouched: bool
+    ) -> None:
         event, source, now = self.event, self.source, self.counting.clock.now
         if math.isnan(event.at) and needs_time:
             event.t = event.at = now

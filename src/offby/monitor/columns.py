@@ -37,7 +37,9 @@ def fitting_key(fields: Fields, key: Any) -> Any:
     width = len(fields.schema.by)
     if type(key) is not tuple:
         if width > 1 and key is not None:
-            raise ValueError(f"key must be a tuple with a part for each of {list(fields.schema.by)}")
+            raise ValueError(
+                f"key must be a tuple with a part for each of {list(fields.schema.by)}"
+            )
         return (None,) * width if width > 1 else key
     if width > 1 and len(key) != width:
         raise ValueError(f"key must be a tuple with a part for each of {list(fields.schema.by)}")

@@ -39,7 +39,9 @@ class Counting(Receiver):
         self.new_feed, self.feed = new_feed, new_feed()
         self.has_versions = self.feed.versions is not None
         self.corrections, self.is_timed = corrections, is_timed
-        self.matcher = None if tables is None else Matcher(tables, self, corrections, self.has_versions)
+        self.matcher = (
+            None if tables is None else Matcher(tables, self, corrections, self.has_versions)
+        )
         self.window = history.steps.shortest
         self.step = history.steps.of_window[history.steps.shortest]
         # A wrong time that is not further ahead than this cannot empty the window.
@@ -84,9 +86,14 @@ class Counting(Receiver):
         else:
             self.tables.null_labels += 1
         self.late += is_late and not math.isnan(paired)
-        if not source.has_times and event.at > -_INF:
-            # Such a source is at least as far as its predictions, or if it is early, ahead of all.
-            clock.see(source, event.at if math.isnan(paired) else paired)
+        if source.has_times:
+            return
+        # Labels without times are at least as far on as their predictions. If they have none,
+        # they must not hold the clock for ever.
+        if math.isnan(paired):
+            source.time = max(source.time, event.at - self.tables.timeout / 2)
+        else:
+            clock.see(source, paired)
 
     def move(self, source: SourceClock) -> None:
         """Act on how far the clock has come."""
@@ -179,7 +186,11 @@ class Counting(Receiver):
     def _with_predictions(self, edge: float) -> float:
         """A window does not move on past the newest prediction only because labels still come."""
         step = self.history.finest
-        return min(edge, settling.step_start(self.history.newest, step) + step) if self.is_timed else edge
+        return (
+            min(edge, settling.step_start(self.history.newest, step) + step)
+            if self.is_timed
+            else edge
+        )
 
     def _heard_until(self, now: float) -> float:
         """Labels that have a source of their own settle nothing while it is silent."""

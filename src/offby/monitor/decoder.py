@@ -32,8 +32,14 @@ class Decoder:
         schema = fields.schema
         parts: list[tuple[str | None, Any]] = [
             *[(name, _NUMBER) for name in schema.numbers],
-            *[(name, float | str | None) for name in dict.fromkeys([schema.time, fields.label_time])],
-            *[(name, int | float | str | None) for name in dict.fromkeys([fields.id, fields.label_id])],
+            *[
+                (name, float | str | None)
+                for name in dict.fromkeys([schema.time, fields.label_time])
+            ],
+            *[
+                (name, int | float | str | None)
+                for name in dict.fromkeys([fields.id, fields.label_id])
+            ],
             *[(name, _KEY) for name in (fields.model_field, *schema.by)],
         ]
         used = [(name, kind) for name, kind in parts if name is not None]
@@ -137,7 +143,11 @@ class Decoder:
     def _id(self, values: tuple[Any, ...], is_prediction: bool) -> Any:
         at = self.id_at
         if self.label_id_at >= 0 and not (is_prediction and _is_given(values[at])):
-            at = self.label_id_at if _is_given(values[self.label_id_at]) or not _is_given(values[at]) else at
+            at = (
+                self.label_id_at
+                if _is_given(values[self.label_id_at]) or not _is_given(values[at])
+                else at
+            )
         value = self._required(values, at)
         if type(value) is not float:
             return value

@@ -149,7 +149,9 @@ class History:
         numbered = cells[:, :START]
         is_sound = ((numbered >= 0) & (numbered < [2, models, len(names)])).all()
         is_long_ago = np.isinf(cells[:, LENGTH]) & (cells[:, START] == -(2.0**62))
-        is_step = (cells[:, LENGTH] >= 1) & (cells[:, LENGTH] <= 86400e6) & (abs(cells[:, START]) < 1e16)
+        is_step = (
+            (cells[:, LENGTH] >= 1) & (cells[:, LENGTH] <= 86400e6) & (abs(cells[:, START]) < 1e16)
+        )
         is_live = np.array([key is not OVERFLOW for key in names], bool)
         if not (is_sound and (is_long_ago | is_step).all() and (last_seen[is_live] < 1e16).all()):
             raise ValueError("the history's steps are impossible")

@@ -190,7 +190,7 @@ class LabelJoin(Stateful):
 
     def to_dict(self) -> dict[str, float]:
         with self.locked():
-            counts: dict[str, float] = self._tables.counts()
+            counts = self._tables.counts()
         made = counts["matched"] + counts["pending"] + counts["expired"] + counts["evicted"]
         return {**counts, "coverage": counts["matched"] / made if made else _NAN}
 

@@ -20,7 +20,8 @@ cdef class JoinTables:
     cdef dict codes
     cdef readonly Py_ssize_t width
     cdef readonly double timeout, clock
-    cdef int64_t matched, duplicates, corrected, conflicts, null_labels
+    cdef readonly int64_t matched
+    cdef int64_t duplicates, corrected, conflicts, null_labels
     cdef public object overdue
 
     cdef set_clock(self, double clock)

@@ -59,7 +59,10 @@ class JoinTables:
         predictions.gone = self.labels.gone = self.closed.gone = clock - self.timeout
         while predictions.is_head_gone():
             if self.overdue is not None:
-                low, t = predictions.ids[predictions.head, 0], predictions.rows[predictions.head, SINCE]
+                low, t = (
+                    predictions.ids[predictions.head, 0],
+                    predictions.rows[predictions.head, SINCE],
+                )
                 self.overdue.remember(low, t, predictions.dropped)
             predictions.drop(predictions.head)
         while self.labels.is_head_gone():
@@ -77,7 +80,9 @@ class JoinTables:
     def earliest_pending(self) -> float:
         """The time of the oldest prediction that may yet get its label."""
         rows = self.predictions.view()
-        return float(rows[:, TIME].min(where=rows[:, SINCE] >= self.predictions.due, initial=np.inf))
+        return float(
+            rows[:, TIME].min(where=rows[:, SINCE] >= self.predictions.due, initial=np.inf)
+        )
 
     def add(self, table: IdTable, event: Event) -> int:
         crowding = table.crowding(event.low, event.high)
@@ -195,7 +200,9 @@ class JoinTables:
             _require_within(rows[:, KEY], 0, len(self.keys))
             _require_within(rows[:, MODEL], 0, models)
             _require_within(rows[:, : TIME + 1], -1e16, 1e16)
-        _require_within(self.closed.view()[:, MODEL], 0, 2**MAX_MODELS if versions is None else models)
+        _require_within(
+            self.closed.view()[:, MODEL], 0, 2**MAX_MODELS if versions is None else models
+        )
         for moments in (self.closed.view()[:, SINCE], self.labels.view()[:, -2:], rows[:, -2:]):
             _require_within(moments, -np.inf, 1e16)
         for row in range(self.open.size):

@@ -54,7 +54,9 @@ class LiveKeys:
     def _retire(self, idle_before: float) -> None:
         last_seen = np.asarray(self.last_seen)
         idle = np.flatnonzero(last_seen < idle_before)
-        idle = idle[np.argsort(last_seen[idle], kind="stable")[: self.limit // _RETIRED_AT_ONCE + 1]]
+        idle = idle[
+            np.argsort(last_seen[idle], kind="stable")[: self.limit // _RETIRED_AT_ONCE + 1]
+        ]
         for number in idle.tolist():
             del self.numbers[keys.identity(self.keys[number])]
             self.keys[number] = OVERFLOW

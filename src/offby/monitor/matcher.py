@@ -87,7 +87,9 @@ class Matcher:
         if self._find(tables.closed, event, False) >= 0:
             self._pair(event, pair.y_true, pair.at, pair.at, is_new)
         elif not (self._pair_from(tables.open, event) or self._pair_from(tables.labels, event)):
-            tables.write_prediction(tables.predictions, tables.add(tables.predictions, event), event)
+            tables.write_prediction(
+                tables.predictions, tables.add(tables.predictions, event), event
+            )
 
     def _revise_prediction(self, table: IdTable, event: Event, announce: int) -> bool:
         """Fold the event into a prediction of its id, if there is one. The earlier one wins."""
@@ -140,7 +142,10 @@ class Matcher:
         if waiting >= 0:
             self._revise_label(tables.labels, waiting, event)
             column = tables.labels.width - join_tables.LABEL_WIDTH
-            target, first = tables.labels.rows[waiting, column], tables.labels.rows[waiting, column + 1]
+            target, first = (
+                tables.labels.rows[waiting, column],
+                tables.labels.rows[waiting, column + 1],
+            )
             last = tables.labels.rows[waiting, column + 2]
         row = self._find(tables.predictions, event, False)
         if row < 0 and waiting < 0:

@@ -46,7 +46,10 @@ def monitor_content(settings: dict[str, Any], old: dict[str, Any]) -> dict[str, 
     if join and newest_pair > -math.inf:
         step = history.steps.finest
         content["feed"]["settling"]["times"][0] = (newest_pair // step + 1) * step
-    content["feed"] |= {"comparison": old["comparison"], "drift": models if settings["drift"] else []}
+    content["feed"] |= {
+        "comparison": old["comparison"],
+        "drift": models if settings["drift"] else [],
+    }
     return content | {
         "join": join,
         "late": max(late),
@@ -132,7 +135,9 @@ def _file(
 ) -> None:
     if not (np.isfinite(starts).all() and (np.abs(starts) <= -LONG_AGO).all()):
         raise ValueError("a time is out of range")
-    cells = np.column_stack(np.broadcast_arrays(is_copy, model, np.arange(len(names)), starts, length))
+    cells = np.column_stack(
+        np.broadcast_arrays(is_copy, model, np.arange(len(names)), starts, length)
+    )
     monitor._counting.history.add_rows(table, cells, names, starts)
 
 
@@ -148,7 +153,8 @@ def _join_tables(old: dict[str, Any], width: int) -> dict[str, Any]:
         np.frombuffer(table["rows"], "<f8").reshape(-1, n).copy() for table, n in widths
     )
     for rows in (predictions, labels, paired):
-        rows[:, :2] = np.rint(rows[:, :2].clip(-np.inf, 1e30) * 1e6)
+        moments = rows[:, :2]
+        rows[:, :2] = np.where(np.isinf(moments), moments, np.rint(moments.clip(-1e30, 1e30) * 1e6))
     predictions[:, 4:][np.isinf(predictions[:, 4:])] = np.nan
     # Every model of a pair was scored, and its target was not kept.
     marks = np.broadcast_to([2.0**width - 1, np.nan], (len(paired), 2))

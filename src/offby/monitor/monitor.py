@@ -45,6 +45,8 @@ class Monitor(MonitorReader):
     (3.0, 1, 1)
     """
 
+    positions: Positions
+
     def __init__(
         self,
         models: str | Iterable[str] = "y_pred",

@@ -18,7 +18,10 @@ _INF = float("inf")
 
 
 class OrderedFeed:
-    """A pair waits its turn in `queue`. One that comes after its step has settled goes next.
+    """A pair waits its turn in `queue`.
+
+    One that comes after its step has settled is left out. The slowest labels are not typical, and
+    whenever predictions pause they would be all that is fed, which looks like drift.
 
     `names` is the monitor's own list of models, which is empty at first if they are versions.
     """
@@ -59,7 +62,9 @@ class OrderedFeed:
         turn = pair.at
         if self.settling is not None:
             self.settling.see(pair.at, pair.at - pair.t)
-            turn = max(pair.t, self.settling.settled)
+            turn = pair.t
+            if turn < self.settling.settled:
+                return
         if not self.is_needed:
             return
         if self.settling is None and turn <= self.released and turn < self.queue.next_turn():

@@ -87,20 +87,24 @@ class MonitorReader(Stateful):
 
     def history(
         self,
-        every: str | timedelta = "1d",
+        every: str | timedelta | None = "1d",
         *,
         start: times.Time = None,
         end: times.Time = None,
         tz: str | tzinfo | None = None,
+        settled_only: bool = False,
     ) -> HistoryScores:
         """The errors by model, segment and period of prediction time, from `start` up to `end`.
 
         Without `start`, it goes back as far as there are steps short enough for `every`.
+        With `every=None` it has the shortest steps that are kept for all of the span.
         """
-        period = Period(every, tz)
-        edges = _edges(period, start, end)
+        first, stop = _edges(Period("1d", tz), start, end)
         with self.locked():
-            scores: Any = self._read().scores(*edges, period)
+            readings = self._read()
+            stop = min(stop, readings.settled) if settled_only else stop
+            period = readings.period_for(first, stop, tz) if every is None else Period(every, tz)
+            scores: Any = readings.scores(first, stop, period)
         return scores  # type: ignore[no-any-return]
 
     def scores(
@@ -153,6 +157,11 @@ class MonitorReader(Stateful):
     def skipped(self) -> int:
         """The invalid pairs, of the same models as `count`."""
         return self._pairs().skipped
+
+    @property
+    def late(self) -> int:
+        """Pairs whose last event came more than the shortest window behind its own source."""
+        return self._counting.late
 
     @property
     def bad(self) -> dict[str, int]:

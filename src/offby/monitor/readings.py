@@ -16,6 +16,7 @@ from offby.monitor.counting import Counting
 from offby.monitor.history import History
 from offby.monitor.ordered_feed import OrderedFeed
 from offby.monitor.results import HistoryScores, Span, Window
+from offby.monitor.steps import HOUR
 from offby.summaries import errors
 from offby.summaries.errors import Errors
 from offby.summaries.grouped import MAX_KEYS, Grouped
@@ -96,12 +97,18 @@ class Readings:
         everywhere = np.full(len(rows), -1)
         everywhere[rows] = places
         names = self._history.keys.keys
-        return [names[n] for n in used.tolist()], self._history.table.regrouped(everywhere, len(used))
+        return [names[n] for n in used.tolist()], self._history.table.regrouped(
+            everywhere, len(used)
+        )
 
-    def worst(self, model: int, period: int, k: int, metric: str | None) -> list[tuple[Any, Errors]]:
+    def worst(
+        self, model: int, period: int, k: int, metric: str | None
+    ) -> list[tuple[Any, Errors]]:
         names, table = self.by_segment(self.in_window(model, period))
         order, _ = worst_first(self._plan, table, metric or self._plan.headline)
-        return [(names[i], errors.of_row(self._plan, table, i)) for i in order[: max(k, 0)].tolist()]
+        return [
+            (names[i], errors.of_row(self._plan, table, i)) for i in order[: max(k, 0)].tolist()
+        ]
 
     def busiest(self, model: int, period: int, k: int) -> tuple[list[tuple[Any, Errors]], int]:
         """The window's errors in the `k` segments with most predictions since it began.
@@ -124,7 +131,10 @@ class Readings:
     def window_span(self, model: int, period: int) -> Span:
         rows, start = self.in_window(model, period), self._window_start(period)
         lag = 0.0 if math.isnan(self.lag) else self.lag
-        is_stale = time.time() * 1e6 - self.settled > 2 * lag + period + _GRACE
+        heard, settling = self.settled, self.feed.settling
+        if settling is not None and settling.last > -math.inf:
+            heard = min(heard, settling.last - lag)
+        is_stale = time.time() * 1e6 - heard > 2 * lag + period + _GRACE
         return self._span(rows, start, self.settled, is_stale and self.settled > -math.inf)
 
     def provisional_span(self, model: int) -> Span:
@@ -137,7 +147,9 @@ class Readings:
         window = Window(**self._window_settings(period))
         self._fill(window, np.flatnonzero(self.in_window(model, period)), period)
         histories.set_late(window, self._counting.late)
-        _, window.start, window.end, window.predictions, window.stale = self.window_span(model, period)
+        _, window.start, window.end, window.predictions, window.stale = self.window_span(
+            model, period
+        )
         return window
 
     def segments(self, model: int, max_keys: int) -> Grouped[Errors]:
@@ -171,7 +183,7 @@ class Readings:
             by=self._by,
             metrics=self._plan.chosen,
             max_groups=MAX_KEYS,
-            **steps,  # type: ignore[arg-type]
+            **steps,
         )
         if isinstance(scores, HistoryScores):
             scores.settled = self.settled / 1e6 if self.settled > -math.inf else None
@@ -185,12 +197,22 @@ class Readings:
                 found, table = self.by_segment(own)
             else:
                 found = [names[n] for n in self._segments(own).tolist()]
-                table = self._history.table.regrouped(np.where(own, own.cumsum() - 1, -1), len(found))
+                table = self._history.table.regrouped(
+                    np.where(own, own.cumsum() - 1, -1), len(found)
+                )
             if len(table):
                 scores.add_rows(model, table, found, starts[own].astype(np.int64))
         return scores
 
-    def _steps_within(self, start: float, end: float, period: Period | None) -> tuple[Mask, Any, str]:
+    def period_for(self, start: float, end: float, tz: Any) -> Period:
+        starts, lengths = self._steps.aged(self._cells.start, self._cells.length, self.settled)
+        inside = np.isfinite(lengths) & (starts >= start) & (starts < end)
+        length = int(lengths.max(where=inside, initial=self._steps.finest))
+        return Period(times.spell(length), tz if length <= HOUR else None)
+
+    def _steps_within(
+        self, start: float, end: float, period: Period | None
+    ) -> tuple[Mask, Any, str]:
         """A step that is too long for what is asked is never passed off as a shorter one."""
         starts, lengths = self._steps.aged(self._cells.start, self._cells.length, self.settled)
         is_kept = np.isfinite(lengths)
@@ -200,7 +222,9 @@ class Readings:
         for edge in (start, end):
             unfit |= (starts < edge) & (edge < ends) & (lengths > self._steps.finest)
         if period is not None:
-            firsts, lasts = (t[rows].clip(times.VALID.start).astype(np.int64) for t in (starts, ends - 1))
+            firsts, lasts = (
+                t[rows].clip(times.VALID.start).astype(np.int64) for t in (starts, ends - 1)
+            )
             unfit[rows] |= period.starts(firsts) != period.starts(lasts)
         if not unfit.any():
             return rows, starts, ""

@@ -28,7 +28,7 @@ class Span(NamedTuple):
 class Window(TimeRolling):
     """A copy of a monitor's window, which has no `start` and `end` until a step has settled.
 
-    It is `stale` if it ends longer ago than the labels' delays explain.
+    It is `stale` if it ends, or the last label came, longer ago than the labels' delays explain.
     """
 
     start: float | None = None
@@ -43,7 +43,7 @@ class Window(TimeRolling):
 
 
 class HistoryScores(Scores):
-    """A monitor's history. Each row has its number of `predictions`, and whether it is `settled`."""
+    """A monitor's history. Each row has its `predictions`, and whether it is `settled`."""
 
     COUNTERS = ("skipped", "predictions")
 

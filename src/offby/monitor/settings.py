@@ -1,7 +1,7 @@
 """A monitor's settings, checked and put in one spelling so that two can be compared."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ class Fields:
     label_time: str | None = None
     model_field: str | None = None
     time_unit: str | None = None
-    spelling: FileOptions = FileOptions()
+    spelling: FileOptions = field(default_factory=FileOptions)
 
     def __post_init__(self) -> None:
         schema, models = self.schema, len(self.schema.preds)

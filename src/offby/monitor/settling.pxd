@@ -11,7 +11,7 @@ cdef class Settling:
     cdef double[::1] delays
     cdef double step, timeout, next_edge, estimated_at, first, trusted_from
     cdef public double settled
-    cdef readonly double lag
+    cdef readonly double lag, last
     cdef bint has_news
 
     @cython.locals(place=Py_ssize_t, doublings=double)

@@ -28,7 +28,7 @@ class Settling:
     def __init__(self, step: float, timeout: float) -> None:
         self.step, self.timeout = step, timeout
         self.delays: Any = np.zeros(_BINS).data
-        self.settled = self.next_edge = self.estimated_at = -_INF
+        self.settled = self.next_edge = self.estimated_at = self.last = -_INF
         self.first = self.lag = self.trusted_from = _INF
         self.has_news = False
 
@@ -41,7 +41,7 @@ class Settling:
             place = 1 + int(min(math.ceil(_PER_DOUBLING * doublings), _BINS - 2))
         self.delays[place] += 1.0
         self.first = min(self.first, at - max(delay, 0.0))
-        self.has_news = True
+        self.last, self.has_news = max(self.last, at), True
 
     def advance(self, t: float) -> None:
         if t < self.next_edge or math.isinf(t):
@@ -92,21 +92,22 @@ class Settling:
             return
         for place in range(_BINS):
             self.delays[place] += other.delays[place]
-        self.first = min(self.first, other.first)
+        self.first, self.last = min(self.first, other.first), max(self.last, other.last)
         self.settled = min(self.settled, other.settled)
         self.next_edge, self.has_news = -_INF, True
 
     def content(self) -> dict[str, Any]:
         return {
             "delays": np.array(self.delays),
-            "times": [self.settled, self.next_edge, self.estimated_at],
+            "times": [self.settled, self.next_edge, self.estimated_at, self.last],
             "estimate": [self.first, self.lag, self.trusted_from],
             "has_news": self.has_news,
         }
 
     def load(self, content: dict[str, Any]) -> None:
         delays = np.array(content["delays"], float).reshape(_BINS)
-        self.settled, self.next_edge, self.estimated_at = map(saved_time, content["times"])
+        moments = map(saved_time, content["times"])
+        self.settled, self.next_edge, self.estimated_at, self.last = moments
         self.first, self.lag, self.trusted_from = [
             value if value == _INF else saved_time(value) for value in content["estimate"]
         ]

@@ -25,7 +25,7 @@ class TimeQueue:
         self._store(np.empty((0, 2), np.uint64), np.empty((0, PREDICTIONS + width)))
 
     def next_turn(self) -> float:
-        return self.rows[0, TURN] if self.size else _INF  # type: ignore[no-any-return]
+        return self.rows[0, TURN] if self.size else _INF
 
     def push(self, event: Event, turn: float) -> None:
         if self.size + 2 > self.rows.shape[0]:

@@ -45,7 +45,7 @@ class Versions:
             if sample.model == event.model:
                 break
             if sample.model < event.model and math.fabs(event.t - sample.t) <= _TOGETHER:
-                # Independent samples carry each other's weight, which leaves both means as they are.
+                # Independent samples carry each other's weight, which changes neither mean.
                 w = event.w if sample.low == event.low and event.high else event.w * sample.w
                 first, second = self.names[sample.model], self.names[event.model]
                 errors = (sample.error, error) if first < second else (error, sample.error)
@@ -87,7 +87,12 @@ class Versions:
     def load(self, content: dict[str, Any]) -> None:
         for model, error, w, t, low in content["serving"][:_MOST_SERVING]:
             sample = Sample(range(len(self.names)).index(model))
-            sample.error, sample.w, sample.t, sample.low = float(error), float(w), float(t), int(low)
+            sample.error, sample.w, sample.t, sample.low = (
+                float(error),
+                float(w),
+                float(t),
+                int(low),
+            )
             self.serving.append(sample)
         for first, second, saved in content["comparisons"]:
             if first not in self.names or second not in self.names:

@@ -14,13 +14,21 @@ from offby.inputs.text import option
 from offby.metrics import plans
 from offby.plot import Profile, words
 from offby.plot.profile import MAX_SEGMENTS
-from offby.plot.sources import views_of
+from offby.plot.sources import views_of, views_of_span
 from offby.plot.view import View, ranked
 from offby.summaries.scoring import distributed_by, filled
-from offby.summaries.state_files import content, files_of, saved_in
+from offby.summaries.state_files import (
+    NO_HISTORY,
+    content,
+    files_of,
+    is_monitor,
+    saved_in,
+    settled_history,
+)
 from offby.summaries.summary import Summary
 
 _COLUMNS = ("true", "pred", "weight", "by", "time")
+_SPAN = {"from": "start", "to": "end"}
 _LOSSES: dict[str, Any] = {"rmse": "squared", "mse": "squared", "mae": "absolute"}
 
 
@@ -45,7 +53,10 @@ class Report:
 def gather(data: Any, options: FileOptions, metrics: plans.Choice, given: dict[str, Any]) -> Report:
     """`given` has the other arguments of `offby.report`, of those that are not None."""
     asked = () if metrics is None else plans.plan(metrics).names
-    if (saved := saved_in(data, metrics)) is None:
+    saved = saved_in(data, metrics)
+    if "start" in given or "end" in given or ("every" in given and is_monitor(saved)):
+        report = _from_span(saved, given)
+    elif saved is None:
         report = _from_data(data, options, metrics, given)
     else:
         report = _from_state(saved, given)
@@ -93,20 +104,38 @@ def _from_data(data: Any, options: FileOptions, metrics: Any, given: dict[str, A
     return Report(views, schema.by, comparison, schema)
 
 
-def _from_state(saved: Any, given: dict[str, Any]) -> Report:
+def _from_span(monitor: Any, given: dict[str, Any]) -> Report:
+    if not is_monitor(monitor):
+        raise ValueError(NO_HISTORY)
+    history = settled_history(monitor, **_changes(given, ("start", "end", "every", "tz")))
+    views = views_of_span(monitor, history)
+    edges = [f" {word} {given[name]}" for word, name in _SPAN.items() if name in given]
+    holds = "a monitor's settled history" + "".join(edges)
+    return _chosen(Report(views, monitor.by, None, holds=holds), given)
+
+
+def _changes(given: dict[str, Any], possible: Sequence[str]) -> dict[str, Any]:
     changes = {name: given[name] for name in given if name not in ("true", "pred")}
-    possible = ("by", "every", "tz") if isinstance(saved, Scores) else ("tz",)
     if refused := [name for name in changes if name not in possible]:
         raise ValueError(f"{_flag(refused[0])} is for data files: a state is drawn as it was saved")
+    return changes
+
+
+def _from_state(saved: Any, given: dict[str, Any]) -> Report:
+    changes = _changes(given, ("by", "every", "tz") if isinstance(saved, Scores) else ("tz",))
     saved = saved.rollup(**changes) if isinstance(saved, Scores) else saved
 
     comparison = saved if isinstance(saved, Comparison) else getattr(saved, "comparison", None)
     report = Report(_views(saved), getattr(saved, "by", ()), comparison, holds=_holds(saved))
-    if hasattr(saved, "status"):
+    if is_monitor(saved):
         report.counts = {name: n for name, n in saved.status().items() if n and n == n}
     elif not report.views and not isinstance(saved, Grouped):
         is_metric = not hasattr(saved, "to_dict")
         report.counts = {type(saved).__name__: saved.get()} if is_metric else saved.to_dict()
+    return _chosen(report, given)
+
+
+def _chosen(report: Report, given: dict[str, Any]) -> Report:
     if "pred" in given:
         models = Schema.of(pred=given["pred"]).preds
         if unknown := [name for name in models if name not in report.views]:

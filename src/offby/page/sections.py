@@ -134,7 +134,7 @@ def _timeline_caption(view: View, line: Timeline, metric: str) -> str:
     else:
         caption += ", in the order of the file."
     if view.recent:
-        caption += " A monitor keeps the steps of its latest window only."
+        caption += " Steps whose labels are still coming are left out."
     if line.left_out:
         caption += f" Left out for a missing or stray time: {_rows(line.left_out)}."
     return caption

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from offby.inputs.schema import FileOptions
+from offby.inputs.times import Time
 from offby.metrics.plans import Choice
 from offby.storage import is_state, replace_file
 
@@ -39,6 +40,8 @@ def report(
     metrics: Choice = None,
     reference: int | None = None,
     tolerance: float | None = None,
+    start: Time = None,
+    end: Time = None,
     **file_options: Any,
 ) -> Page:
     """Draw the errors as one HTML page, write it to `path` unless that is None, and return it.
@@ -46,6 +49,7 @@ def report(
     `data` and its columns are as for `offby.score`. It may also be a summary, a `Scores`, a monitor
     or files of saved state. `metrics` are shown beside the usual ones, and the first is drawn.
     Drift is a rise of over `tolerance` (0.1) above the first `reference` rows (a tenth).
+    Of a monitor, `start` and `end` take a span of the settled history.
 
     >>> report({"y_true": [10, 20], "y_pred": [11, 17]}, "report.html")
     Page(headline='y_pred is off by 2 on average.')
@@ -53,7 +57,14 @@ def report(
     if path is not None:
         _check_target(Path(path))
     named = {"true": true, "pred": pred, "weight": weight, "by": by or None, "time": time}
-    settings = {**named, "every": every, "tz": tz, "reference": reference, "tolerance": tolerance}
+    settings: dict[str, Any] = {
+        **named,
+        "every": every,
+        "tz": tz,
+        "reference": reference,
+        "tolerance": tolerance,
+    }
+    settings |= {"start": start, "end": end}
     given = {name: value for name, value in settings.items() if value is not None}
 
     # Matplotlib is slow to import, and --help and mistakes should not wait for it.

@@ -12,6 +12,7 @@ from offby.summaries.grouped import Grouped
 from offby.summaries.merging import merge
 from offby.summaries.multioutput import MultiOutput
 from offby.summaries.scores import Scores
+from offby.summaries.state_files import is_monitor
 from offby.summaries.time_rolling import TimeRolling
 
 UNNAMED = "y_pred"
@@ -40,25 +41,54 @@ def views_of(source: Any) -> dict[str, View]:
         return {name: View(counts | {metric: loss}, plan(metric)) for name, loss in source.ranking}
     if view := _without_table(source):
         return {UNNAMED: view}
+    if is_monitor(source):
+        return _monitor_views(source)
     try:
         scores = Scores.of(source)
     except TypeError:
         raise TypeError(f"cannot draw a {type(source).__name__}: it has no error metrics") from None
-    return {model: _view(source, scores.select(model), model) for model in scores.models}
+    return {model: _view(source, scores.select(model)) for model in scores.models}
 
 
-def _view(source: Any, scores: Scores, model: str) -> View:
-    """A model's table, and what `source` knows beside it: a window's steps, a monitor's drift."""
+def views_of_span(monitor: Any, history: Scores) -> dict[str, View]:
+    """A part of a monitor's history, with the episodes that reach into it."""
+    views = {model: view for model, view in views_of(history).items() if view.timeline}
+    for model, view in views.items():
+        _take_drift(view, monitor, model)
+        if view.episodes and view.timeline:
+            first, end = min(view.timeline.points), max(view.timeline.points) + view.timeline.length
+            view.episodes = [
+                episode
+                for episode in view.episodes
+                if (episode.onset_time or first) < end and (episode.cleared_time or end) > first
+            ]
+    return views
+
+
+def _monitor_views(monitor: Any) -> dict[str, View]:
+    with monitor.locked():
+        views = views_of(monitor.scores())
+        steps = monitor.history(None, settled_only=True).rollup(by=[])
+        for model in monitor.models:
+            view, window = views[model], monitor.span(model).errors
+            view.timeline = Timeline.of(steps.select(model))
+            view.recent = window.to_dict() if window.count else None
+            _take_drift(view, monitor, model)
+    return views
+
+
+def _take_drift(view: View, monitor: Any, model: str) -> None:
+    if (drift := monitor.drift(model)) is not None:
+        view.take_drift(drift)
+        view.episodes = monitor.episodes(model) or view.episodes  # those of merged shards too
+
+
+def _view(source: Any, scores: Scores) -> View:
+    """A model's table, and the steps of a window that it came from."""
     view = View(scores.total().to_dict(), scores.plan, scores.rollup(every=None))
     window = source.total() if isinstance(source, Grouped) else source
     if isinstance(window, TimeRolling):
         view.figures = window.to_dict()
-    elif hasattr(source, "status"):
-        window = source.window(model)
-        view.recent = window.to_dict() if window.count else None
-        if (drift := source.drift(model)) is not None:
-            view.take_drift(drift)
-            view.episodes = source.episodes(model) or view.episodes  # those of merged shards too
     if scores.period:
         view.timeline, view.zone = Timeline.of(scores.rollup(by=[])), scores.period.zone
     elif isinstance(window, TimeRolling):

@@ -9,6 +9,7 @@ from offby.inputs.reading import is_paths
 from offby.metrics import plans
 from offby.storage import is_state, load
 
+NO_HISTORY = "only a monitor has a history to take a span of"
 _CONTENTS = {
     "Errors": "one model's total",
     "Scores": "scores of several models, segments or periods",
@@ -47,6 +48,22 @@ def saved_in(source: Any, metrics: plans.Choice = None) -> Any:
     if 0 < len(states) < len(files):
         raise ValueError(f"{states[0]} is state and cannot be mixed with data: give one, not a mix")
     return merge_files(states, metrics=plans.plan(metrics).chosen) if states else None
+
+
+def is_monitor(saved: object) -> bool:
+    return hasattr(saved, "provisional")
+
+
+def settled_history(
+    saved: Any, start: Any = None, end: Any = None, every: Any = None, tz: Any = None
+) -> Any:
+    """The settled part of a span of a monitor's history, which must have pairs in it."""
+    if not is_monitor(saved):
+        raise ValueError(NO_HISTORY)
+    history = saved.history(every, start=start, end=end, tz=tz, settled_only=True)
+    if not any(history.total(model).count for model in history.models):
+        raise ValueError("the monitor has no settled pairs in that span: see offby history")
+    return history
 
 
 def files_of(source: Any) -> list[str]:

@@ -40,7 +40,9 @@ def open_sources(
     unclaimed = [
         log
         for log in saved
-        if log.startswith("file:") and path_of(log) not in named and not matches(patterns, path_of(log))
+        if log.startswith("file:")
+        and path_of(log) not in named
+        and not matches(patterns, path_of(log))
     ]
     sources: list[Source] = []
     with ExitStack() as stack:

@@ -18,7 +18,7 @@ KINDS = ("file:", "kafka:", "redis:")
 
 
 class Stream(ABC):
-    """Messages in one order: a file, a partition, a Redis stream. It records how far it has read."""
+    """Messages in one order: a file, a partition, a Redis stream. It records its position."""
 
     #: Its name to the monitor's clock, which a restart must not change.
     clock_name: str

@@ -141,7 +141,10 @@ class PatternSource(Source):
                 file.forget()
                 continue
             with rotated:
-                file.seen = _state(os.fstat(rotated.fileno()))
+                status = os.fstat(rotated.fileno())
+                file.seen = _state(status)
+                if status.st_ino != file.bookmark.inode:
+                    file.move_to(rotated)
             found.append(file)
         names = set()
         for file in found:  # a file that was emptied in place has the inode of its own past
@@ -168,7 +171,9 @@ class PatternSource(Source):
     def _listing(self) -> dict[int, tuple[Path, tuple[int, int]]]:
         """The files that have something in them, by inode."""
         listing = {}
-        names = {n for one in self._patterns for n in glob.glob(str(_absolute(one)), recursive=True)}  # noqa: PTH207
+        names: set[str] = set()
+        for pattern in self._patterns:
+            names.update(glob.glob(str(_absolute(pattern)), recursive=True))  # noqa: PTH207
         for path in map(Path, sorted(names)):
             if path.suffix in _COMPRESSED:
                 if not self._compressed:
