@@ -41,7 +41,7 @@ class Abreast:
     def __init__(self, monitor: Monitor, sources: Sequence[Source]) -> None:
         self._monitor, self._sources = monitor, sources
         self._clock = monitor._counting.clock
-        self._limit = monitor._limits["max_pending"]
+        self._limit: int = monitor._limits["max_pending"]
         self._progress: dict[str, _Progress] = {}
         self._has_begun = False
         self._last: tuple[_Progress, int, tuple[int, int]] | None = None
@@ -104,7 +104,7 @@ class Abreast:
             monitor.catch_up()
         elif changed:
             monitor._pass_time(None)
-        return bool(self._clock.apparent() != before)
+        return self._clock.apparent() != before
 
     def _find_streams(self) -> None:
         found = {one.clock_name: one for source in self._sources for one in source.streams()}
