@@ -87,7 +87,7 @@ def test_states_merge_from_shards_and_lend_their_settings_to_data(capsys):
     for place, row in states.items():
         assert row["worsening"] == pytest.approx(data[place]["worsening"])
     assert states[None, "mae"]["low"] < 0.5 < states[None, "mae"]["high"]
-    assert states[None, "rmse"]["low"] is None
+    assert states[None, "rmse"]["low"] < 0.5 < states[None, "rmse"]["high"]
 
 
 @pytest.mark.parametrize("metric", ["r2", "p95", "within:1"])
@@ -126,7 +126,7 @@ def test_any_error_is_worse_than_none(capsys):
 )
 def test_bad_input_exits_with_2_and_the_cause(capsys, folder, arguments, message):
     write("old.csv", 0)
-    (folder / "empty.csv").write_text("y_true,y_pred\n1,\n")
+    (folder / "empty.csv").write_text("y_true,y_pred\n,1\n")
     (folder / "drift.state").write_bytes(offby.dumps(offby.Drift()))
     (folder / "mae.state").write_bytes(offby.dumps(offby.Errors("mae")))
     assert main(["check", *arguments, "--reference", "old.csv"]) == 2

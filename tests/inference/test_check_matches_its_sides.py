@@ -138,7 +138,7 @@ def test_pred_picks_among_the_models_of_scores():
 )
 def test_a_users_metric_is_judged_in_its_own_direction(term, settings, worsening):
     own = offby.Metric("own", term, **settings)
-    near, far = ({"y_true": [0], "y_pred": [error]} for error in (10, 20))
+    near, far = ({"y_true": [0] * 2000, "y_pred": [error] * 2000} for error in (10, 20))
     [row] = offby.check(far, near, metrics=own).to_dicts()
     assert (row["verdict"], row["worsening"]) == ("worse", pytest.approx(worsening))
     assert offby.check(near, far, metrics=own).ok

@@ -10,10 +10,11 @@ from offby.inference.check import check
 WORSE = 1
 _SPANS = ("start", "end", "reference_start", "reference_end")
 _TOLERANCE_HELP = "how much worse is still fine, such as 0.1 or 10%% (the default)"
-_EXAMPLES = """exit status: 0 if fine, 1 if worse beyond the tolerance, 2 on bad input
+_EXAMPLES = """exit status: 0 if ok or unsure, 1 if worse, 2 on bad input or with nothing to judge
 
 examples:
   offby check today.csv --reference last_month.parquet --by route
+  offby check today.csv --reference last_month.parquet --explain
   offby check validation.csv --reference training.csv --tolerance 25%
   offby check 'shards/*.state' --reference baseline.state --json
   offby check eta.state --from 2024-05-07 --reference eta.state --reference-to 2024-05-01"""
@@ -26,6 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("current", nargs="+", metavar="CURRENT", help="data files, or saved states to merge")
     add("--reference", nargs="+", required=True, help="likewise, from when the model was good")
     add("--tolerance", type=_tolerance, default=0.1, metavar="SHARE", help=_TOLERANCE_HELP)
+    add("--strict", action="store_true", help="also fail on a rise that chance can explain")
+    add("--explain", action="store_true", help="search the other columns for where the error rose")
     options.add_metric_option(parser, "judge by these, such as p95,mape (default: rmse,mae)")
     options.add_json_option(parser)
     options.add_span_options(parser)
@@ -37,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     columns = options.columns(args)
-    columns |= {name: getattr(args, name) for name in _SPANS}
+    columns |= {name: getattr(args, name) for name in (*_SPANS, "strict", "explain")}
     verdict = check(args.current, args.reference, args.tolerance, args.metric, **columns)
     if args.json:
         print_json(verdict.to_dicts())

@@ -26,12 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--reference", type=int, metavar="N", help="drift's first, normal rows (default: a tenth)")
     add("--tolerance", type=float, metavar="RISE", help="what is not yet drift (default: 0.1)")
     options.add_span_options(parser)
+    add("--explain", action="store_true", help="search the other columns for where the error rose")
     options.add_file_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     path = None if args.output == "-" else args.output
-    names = ("every", "tz", "reference", "tolerance", "start", "end")
+    names = ("every", "tz", "reference", "tolerance", "start", "end", "explain")
     settings = {name: getattr(args, name) for name in names}
     page = report(args.files, path, metrics=args.metric, **settings, **options.columns(args))
     if path is None:

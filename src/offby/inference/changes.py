@@ -1,103 +1,204 @@
 """How each metric moved between a reference and the present, and whether that is a failure."""
 
-import math
-from collections.abc import Iterator, Sequence
-from statistics import NormalDist
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from offby.inference import Intervals
-from offby.metrics.catalogue import is_built_in
-from offby.summaries.summary import Summary
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
 
-RISK = 0.05
-MIN_ROWS = 30
-# A segment that has no interval at all is judged by its estimate from this many rows on.
-MIN_ROWS_UNAIDED = 1000
+from offby.inference import noise
+from offby.inference.noise import Measured, Noise, Scale
+from offby.inputs.batch import Floats
+from offby.metrics import catalogue
+from offby.metrics.record import Domain
 
-
-class Measured(NamedTuple):
-    """One side's errors. `intervals` is there when the rows were read in order, from data."""
-
-    errors: Summary
-    intervals: Intervals | None
+INVALID = "invalid predictions"
+# The chances of a false failure, for all models, metrics and segments together.
+ERROR_RISK, INVALID_RISK = 0.045, 0.005
+_BOUND_RISK = 0.025
+_ALWAYS_BOUNDED = ("rmse", "mse", "mae")
+_LEAST_FREEDOM = 5
+_NORMAL_VARIANCE = 0.5  # of the log of RMSE, times the rows
+_EFFECTIVE_ROWS = 0.7
+# A failure may not hide in the noise that it makes. An error is gross if a tail of the first index
+# cannot lead to it from the reference's largest, and a rise is if one of the second cannot.
+_HEAVY_TAIL, _HEAVIEST_TAIL = 2.5, 1.5
+_MOST_EXCESS_NOISE = 3
+_GROSS_INVALID_RISE = 0.5
 
 
 class Change(NamedTuple):
-    """`worsening` is relative, 0.1 for 10% worse, and `low` and `high` are its 95% bounds."""
+    """An entry for each segment. `worsening` is 0.1 for 10% worse, with 95% bounds."""
 
     metric: str
-    reference: float
-    current: float
-    worsening: float
-    low: float
-    high: float
-    verdict: str | None
+    reference: Floats
+    current: Floats
+    worsening: Floats
+    low: Floats
+    high: Floats
+    verdict: NDArray[Any]
 
 
-def changes(
-    reference: Measured,
-    current: Measured,
-    metrics: Sequence[str],
-    gated: Sequence[str],
-    tolerance: float,
-    n_segments: int = 0,
-) -> Iterator[Change]:
-    """Each metric's change. Those in `gated` get a verdict: "ok", "worse", "unsure" or "new".
+class Pair:
+    """The two sides of one model, with the same rows. `whole` is the total's, for segments."""
 
-    The total is judged by its estimate. One of `n_segments` is "worse" only when chance, given
-    that many tries, cannot explain it.
-    """
-    before, now = _relative_errors(reference), _relative_errors(current)
-    noise = {name: math.hypot(before[name], now[name]) for name in before if name in now}
-    rows = min(reference.errors.count, current.errors.count)
-    is_unaided = rows >= MIN_ROWS_UNAIDED and not any(name in noise for name in gated)
-    for name in metrics:
-        worsening = _worsening(name, reference.errors, current.errors)
-        low, high = _bounds(worsening, noise.get(name, math.nan), RISK / 2)
-        verdict = None
-        if name in gated:
-            surely = worsening
-            if n_segments and not is_unaided:
-                risk = RISK / (n_segments * len(gated))
-                surely, _ = _bounds(worsening, noise.get(name, math.nan), risk)
+    @np.errstate(all="ignore")
+    def __init__(
+        self, before: Measured, now: Measured, gated: Sequence[str], whole: "Pair | None" = None
+    ) -> None:
+        self.before, self.now, self._gated, self._whole = before, now, gated, whole
+        tracked = [n for n in _ALWAYS_BOUNDED if n in before.plan.names and n in now.plan.names]
+        self._scales = {
+            name: Scale.of(name, now.plan.record(name), np.fmin(before.get(name), now.get(name)))
+            for name in (*gated, *tracked)
+        }
+        self._measured, found = [], []
+        for side in (before, now):
+            own = {"mae": Scale(catalogue.describe("mae"), 0, True, 1)}
+            own = own if "mae" in side.plan.names else {}
+            self._measured.append(measured := noise.from_blocks(side, self._scales | own))
+            found.append(noise.dependence(side, measured["mae"]) if own else side.count * np.nan)
+        # A side that has kept no order is taken to be as dependent as the other.
+        self.dependence = [
+            np.where(np.isnan(mine), np.where(np.isnan(theirs), assumed, theirs), mine)
+            for mine, theirs, assumed in zip(
+                found, found[::-1], map(noise.assumed_dependence, (before, now)), strict=True
+            )
+        ]
+
+    @np.errstate(all="ignore")
+    def change(self, name: str, tolerance: float, risk: float) -> Change:
+        """A gated metric is "worse" if it is beyond the tolerance but for a chance of `risk`."""
+        old, new = self.before.get(name), self.now.get(name)
+        scale = self._scales.get(name) or Scale.of(name, self.now.plan.record(name), old)
+        yardstick = scale.distance(old)
+        if scale.record.better == "zero" and scale.record.unit == "target":
+            rmse = self.before.get("rmse")  # a good model's bias is near zero, so it is none
+            yardstick = np.where(np.isnan(rmse), yardstick, rmse)
+        rise = scale.record.badness(new) - scale.record.badness(old)
+        worsening = np.where((yardstick == 0) & (rise <= 0), 0.0, rise / yardstick)
+        low = high = np.full(len(old), np.nan)
+        verdict: NDArray[Any] = np.full(len(old), None)
+        if name not in self._scales:
+            return Change(name, old, new, worsening, low, high, verdict)
+
+        def moved(margin: Floats) -> Floats:
+            return (1 + worsening) * np.exp(margin) - 1 if scale.is_log else worsening + margin
+
+        unit = 1.0 if scale.is_log else yardstick
+        noises = self._noises(name, unit)
+        margin = self._margin(name, unit, noises[0], noises[1], _BOUND_RISK)
+        low, high = (np.where(yardstick > 0, moved(m), np.nan) for m in (-margin, margin))
+        if name in self._gated:
             limit = tolerance + 1e-12  # rounding alone fails nothing
-            verdict = "worse" if surely > limit else "ok" if worsening <= limit else "unsure"
-            verdict = verdict if reference.errors.count else "new"
-        values = reference.errors.get(name), current.errors.get(name)
-        yield Change(name, *values, worsening, low, high, verdict)
+            is_sure = moved(-self._margin(name, unit, noises[0], noises[1], risk)) > limit
+            if (yardstick == 0).any():
+                is_sure = np.where(yardstick == 0, self._spoils_perfect(name, risk), is_sure)
+            is_sure |= self._is_gross(risk)
+            verdict = self._verdicts(is_sure & (worsening > limit), worsening <= limit)
+        return Change(name, old, new, worsening, low, high, verdict)
 
+    @np.errstate(all="ignore")
+    def invalid_change(self, tolerance: float, risk: float) -> Change | None:
+        """Of the share of labelled rows whose prediction is invalid, if either side has any."""
+        (_, old, old_rows), (sure, new, new_rows) = map(self._invalid, (self.before, self.now))
+        if not (old.any() or new.any()):
+            return None
+        from scipy.stats import hypergeom  # slow to load
 
-def _worsening(name: str, reference: Summary, current: Summary) -> float:
-    """How far a metric moved the wrong way, over the reference's distance from perfect."""
-    record, before = current.plan.record(name), reference.get(name)
-    rise = record.badness(current.get(name)) - record.badness(before)
-    # Of a user's own scores, only a fraction is known to end at 1.
-    ends_at_one = record.better == "higher" and (is_built_in(name) or record.unit == "fraction")
-    yardstick = abs(before - ends_at_one)
-    if record.better == "zero" and record.unit == "target" and "rmse" in reference.metrics:
-        yardstick = reference.get("rmse")  # a good model's bias is near zero, so it is none
-    if math.isnan(rise) or yardstick:
-        return rise / (yardstick or 1)
-    return math.inf if rise > 0 else 0.0
+        def has_risen(bad: Floats) -> NDArray[np.bool_]:
+            """Fisher's exact test, once the odds of a bad row are cut by the tolerance."""
+            n = new_rows + bad
+            cut = np.round(n * bad / (bad + (1 + tolerance) * new_rows))
+            return hypergeom.sf(cut - 1, n + old + old_rows, cut + old, n) < risk  # type: ignore[no-any-return]
 
+        before, least, most = old / (old + old_rows), *(k / (k + new_rows) for k in (sure, new))
+        is_worse = has_risen(sure)
+        if self._whole is None:
+            is_worse |= (least - before >= _GROSS_INVALID_RISE) | (least == 1)
+        is_fine = ~(most > before * (1 + tolerance)) | ((sure == 0) & ~has_risen(new))
+        now = np.where(is_worse, least, most)
+        worsening = np.where(now == before, 0.0, now / before - 1)
+        unbounded = np.full(len(old), np.nan)
+        verdict = self._verdicts(is_worse, is_fine)
+        return Change(INVALID, before, now, worsening, unbounded, unbounded, verdict)
 
-def _relative_errors(side: Measured) -> dict[str, float]:
-    """The standard error of each metric that has one, over the metric itself."""
-    errors, found = side.errors, {}
-    if side.intervals is not None:
-        estimates: dict[str, Any] = side.intervals.to_dict()
-        for name, error in side.intervals.standard_errors().items():
-            found[name] = error / (estimates[name] or 1)
-        found["mse"] = 2 * found["rmse"]
-    elif errors.weight == errors.count >= MIN_ROWS and {"mae", "rmse"} <= {*errors.metrics}:
-        # Sums keep no order, so this takes the rows to be independent.
-        shape = errors.get("rmse") / errors.get("mae") if errors.get("mae") else 1.0
-        found["mae"] = math.sqrt(max(shape * shape - 1, 0) / (errors.count - 1))
-    return {name: error for name, error in found.items() if math.isfinite(error)}
+    def _invalid(self, side: Measured) -> tuple[Floats, Floats, Floats]:
+        """The least and most invalid predictions, and the valid ones.
 
+        A model must not improve its RMSLE by predicting what has no logarithm.
+        """
+        outside = np.zeros(len(side.count))
+        for name in self._gated:
+            domain, counter = side.plan.record(name).domain, f"{name}_skipped"
+            if isinstance(domain, Domain) and counter in side.plan.figures:
+                outside = side.table.read([side.plan.figures[counter]])[0]
+        return side.invalid[0] + outside, side.invalid[1] + outside, side.count - outside
 
-def _bounds(worsening: float, relative_error: float, risk: float) -> tuple[float, float]:
-    z = -NormalDist().inv_cdf(risk)
-    student = z + (z**3 + z) / (4 * (MIN_ROWS - 1))
-    factor = math.exp(min(student * relative_error, 700))
-    return (1 + worsening) / factor - 1, (1 + worsening) * factor - 1
+    def _verdicts(self, is_worse: Any, is_fine: Any) -> NDArray[Any]:
+        is_new = self.before.count + self.before.invalid[1] == 0
+        return np.select([is_new, is_worse, is_fine], ["new", "worse", "ok"], "unsure")
+
+    def _noises(self, name: str, unit: Any) -> list[Noise]:
+        scale, sides, found = self._scales[name], (self.before, self.now), []
+        for k, side in enumerate(sides):
+            estimate = noise.from_sums(side, name, scale) * self.dependence[k]
+            variance, freedom = noise.known(self._measured[k][name], estimate, side)
+            found.append(Noise(np.nan_to_num(variance / unit / unit, posinf=1e300), freedom))
+        if noise.is_order_statistic(scale.record):
+            # More rows reach further into the tail than the reference could.
+            beyond = np.maximum((1 - (catalogue.parse(name)[1] or 1)) * self.before.count, 1)
+            growth = np.log(self.now.count / self.before.count).clip(0) / beyond
+            found[0] = Noise(found[0].variance * (1 + growth) ** 2, found[0].freedom)
+        return found
+
+    def _margin(self, name: str, unit: Any, before: Noise, now: Noise, risk: float) -> Floats:
+        """The rise, on the metric's scale, that chance exceeds with probability `risk`."""
+        n_before, n_now = self.before.count, self.now.count
+        scale = self._scales[name]
+        independent = noise.from_sums(self.now, name, scale) / unit / unit
+        normal = _NORMAL_VARIANCE * scale.degree**2
+        # A short stretch cannot see the slow swings that it is part of. The reference can.
+        swings = before.variance * np.minimum(n_before / n_now / 2, before.freedom)
+        expected = np.maximum(before.variance * n_before, normal) / n_now
+        reach = (2 * n_now / n_before / risk) ** (1 / _HEAVY_TAIL)
+        is_gross = self.now.get("max_error") > reach.clip(2) * self.before.get("max_error")
+        expected = np.where(is_gross, expected, np.fmax(expected, independent))
+        present = np.maximum(np.minimum(now.variance, _MOST_EXCESS_NOISE**2 * expected), swings)
+        variance = before.variance + present
+        doubt = sum(
+            (part / variance) ** 2 / np.fmax(side.freedom, _LEAST_FREEDOM)
+            for part, side in ((before.variance, before), (present, now))
+        )
+        margin = np.nan_to_num(-special.stdtrit(1 / doubt, risk) * np.sqrt(variance))
+        least, most = (scale.degree * bound for bound in self._margin_bounds(risk))
+        if scale.is_log:
+            return np.asarray(np.clip(margin, least, most))
+        is_bias = scale.record.better == "zero"
+        return np.asarray(np.maximum(margin, np.expm1(least) if is_bias else least))
+
+    def _margin_bounds(self, risk: float) -> tuple[Floats, Floats]:
+        """For the log of the errors' size: under normal errors, and under the heaviest tail.
+
+        A few rows can look alike by luck, so none count as steadier than the first.
+        """
+        rows = (np.maximum(_EFFECTIVE_ROWS * side.count, 1) for side in (self.before, self.now))
+        least = -np.log(special.fdtri(*rows, risk)) / 2
+        return least, np.maximum(least, -np.log(risk) / _HEAVIEST_TAIL)
+
+    def _is_gross(self, risk: float) -> NDArray[np.bool_]:
+        """By MAE, since a bounded metric such as `within` cannot show that in a few rows."""
+        old, new = self.before.get("mae"), self.now.get("mae")
+        return (old > 0) & (np.log(new / old) > self._margin_bounds(risk / 4)[1])
+
+    def _spoils_perfect(self, name: str, risk: float) -> NDArray[np.bool_]:
+        """Against no error at all: could chance put every row that has one on this side?"""
+        scale, n = self._scales[name], self.now.count
+        spread = noise.from_sums(self.now, name, scale) if scale.is_log else 0.0
+        erring = 1 / (np.nan_to_num(spread) / scale.degree**2 + 1 / n) / self.dependence[1]
+        is_sure: NDArray[np.bool_] = (n / (n + self.before.count)) ** erring < risk
+        if self._whole is not None:  # or the error is gross beside that of the other segments
+            usual = scale.distance(self._whole.before.get(name))
+            is_sure |= (usual > 0) & (scale.distance(self.now.get(name)) * risk > usual)
+        return is_sure

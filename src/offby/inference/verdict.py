@@ -3,40 +3,68 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from html import escape
 from typing import Any
 
+from offby.inference.changes import INVALID
+from offby.inference.explain import Cause
 from offby.inputs.text import printable
 from offby.metrics.display import Records
+from offby.metrics.record import Metric
 from offby.metrics.text_tables import format_table, format_value
 from offby.summaries import export
 from offby.summaries.grouped import spread
 
 Row = dict[str, Any]
+DRIFT = "open drift episode"
 _SHOWN_SEGMENTS = 20
+_SHARE = Metric("share", unit="fraction")
+_URGENCY = ("worse", "unsure")
 
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    """How each metric moved, in all and in each segment. It is true if it is `ok`."""
+    """How each metric moved, in all and in each segment. It is true if it is `ok`.
+
+    `causes` is None unless they were looked for. `span` is that of a monitor's window, if one was
+    judged, in epoch seconds.
+    """
 
     _rows: Sequence[Row]
     by: Sequence[str]
     _records: Records
     tolerance: float
     _has_order: bool
+    strict: bool = False
+    causes: Sequence[Cause] | None = None
+    span: tuple[float, float] | None = None
+
+    @property
+    def status(self) -> str:
+        """The gravest verdict of any row: "worse", "unsure" or "ok"."""
+        verdicts = {row["verdict"] for row in self._rows}
+        return next((word for word in _URGENCY if word in verdicts), "ok")
 
     @property
     def ok(self) -> bool:
-        """Whether nothing is worse beyond the tolerance."""
-        return all(row["verdict"] != "worse" for row in self._rows)
+        """Whether nothing is worse beyond the tolerance, nor, if `strict`, unsure."""
+        return self.status == "ok" or (self.status == "unsure" and not self.strict)
 
     def __bool__(self) -> bool:
         return self.ok
 
     def to_dicts(self) -> list[Row]:
-        """Return the lines of `offby check --json`. Only those of segments have a `key`."""
-        return [dict(row) for row in self._rows]
+        """Return the lines of `offby check --json`. Only those of segments have a `key`.
+
+        The causes come last, each with a `slice` and no verdict.
+        """
+        span = dict(zip(("start", "end"), self._edges("%Y-%m-%dT%H:%M:%SZ"), strict=False))
+        causes = [
+            {"slice": cause.label, **cause._asdict(), "verdict": None}
+            for cause in self.causes or ()
+        ]
+        return [row | span for row in self._rows] + causes
 
     def to_frame(self, library: export.Library = "pandas") -> Any:
         """Return a row for each metric, of the total and of each segment."""
@@ -54,7 +82,10 @@ class Verdict:
 
     def __repr__(self) -> str:
         totals = [row for row in self._rows if "key" not in row]
-        lines = [self._table(totals)]
+        lines = [self._table([row for row in totals if row["metric"] != DRIFT])]
+        if self.span:
+            edges = " to ".join(self._edges("%Y-%m-%d %H:%M:%S"))
+            lines.append(f"Current: the monitor's latest settled window, {edges} UTC")
         lines += (
             f"{printable(row.get('model', 'Rows'))}: {row['count']:,} current ({row['skipped']:,} "
             f"skipped), {row['reference_count']:,} reference ({row['reference_skipped']:,} skipped)"
@@ -66,6 +97,8 @@ class Verdict:
             lines.append(f"... and {hidden:,} more lines; --json and to_frame() have them all")
         if not self._has_order and any(row["low"] > -1 for row in self._rows):
             lines.append("Sums keep no order, so their intervals take the rows to be independent.")
+        if self.causes is not None:
+            lines += ["", self._causes(self.causes, "model" in totals[0])]
         return "\n".join([*lines, "", self._conclusion()])
 
     def _repr_html_(self) -> str:
@@ -74,28 +107,64 @@ class Verdict:
         plain = 'class="tex2jax_ignore mathjax_ignore"'
         return f"<div {plain}><p><b>{conclusion}</b></p><pre>{tables}</pre></div>"
 
-    def _conclusion(self) -> str:
-        def segments(verdict: str) -> str:
-            n = len(
-                {row["key"] for row in self._rows if "key" in row and row["verdict"] == verdict}
-            )
-            return f"{n:,} segment{'s' * (n > 1)}" if n else ""
+    def _edges(self, pattern: str) -> list[str]:
+        return [datetime.fromtimestamp(t, UTC).strftime(pattern) for t in self.span or ()]
 
-        limit = f"the tolerance of {100 * self.tolerance:g}%"
-        if self.ok:
-            unsure, new = segments("unsure"), segments("new")
-            doubt = unsure and f"; chance can explain the rise in {unsure}"
-            return f"OK: within {limit}{doubt}{new and f'; no reference for {new}'}."
-        failed = [r["metric"] for r in self._rows if "key" not in r and r["verdict"] == "worse"]
-        places = filter(None, [" and ".join(dict.fromkeys(failed)), segments("worse")])
-        return f"WORSE: beyond {limit} in {', and in '.join(places)}."
+    def _places(self, verdict: str, of_invalid: bool = False) -> str:
+        """Such as "rmse and mae, and in 2 segments"."""
+        rows = [row for row in self._rows if row["verdict"] == verdict and row["metric"] != DRIFT]
+        rows = [row for row in rows if (row["metric"] == INVALID) == of_invalid]
+        totals = ("the total" if of_invalid else r["metric"] for r in rows if "key" not in r)
+        n = len({row["key"] for row in rows if "key" in row})
+        segments = f"{n:,} segment{'s' * (n > 1)}" if n else ""
+        return ", and in ".join(filter(None, [" and ".join(dict.fromkeys(totals)), segments]))
+
+    def _conclusion(self) -> str:
+        limit, status = f"the tolerance of {100 * self.tolerance:g}%", self.status
+        errors, invalid = self._places(status), self._places(status, of_invalid=True)
+        if status == "worse":
+            is_drifting = any(row["metric"] == DRIFT for row in self._rows)
+            parts = [
+                errors and f"beyond {limit} in {errors}",
+                invalid and f"more invalid predictions in {invalid}",
+                "the monitor has an open drift episode" * is_drifting,
+            ]
+        elif status == "unsure":
+            parts = [
+                errors and f"may be beyond {limit} in {errors}, but these rows do not prove it",
+                invalid and f"there may be more invalid predictions in {invalid}",
+                "a strict check fails on that" * self.strict,
+            ]
+        else:
+            parts = [f"within {limit}"]
+        if status != "worse" and (new := self._places("new")):
+            parts.append(f"no reference for {new}")
+        return f"{status.upper()}: {'; '.join(filter(None, parts))}."
+
+    def _causes(self, causes: Sequence[Cause], names_models: bool) -> str:
+        if not causes:
+            return "No slice of the other columns accounts for a rise."
+        header = ["model", "slice", "metric", "share of rise", "reference", "current", "of rows"]
+        lines = [
+            [
+                format_value("", cause.model),
+                cause.label,
+                cause.metric,
+                f"{cause.share:.0%}",
+                *(format_value(cause.metric, value) for value in (cause.reference, cause.current)),
+                f"{cause.reference_rows:.1%} to {cause.current_rows:.1%}",
+            ]
+            for cause in causes
+        ]
+        first = 0 if names_models else 1
+        return format_table(header[first:], [line[first:] for line in lines], 3 - first)
 
     def _table(self, rows: Sequence[Row]) -> str:
         labels = [name for name in ("key", "model", "metric") if name in rows[0]]
         counts = ["count"] if "key" in labels else []
 
         def line(row: Row) -> list[str]:
-            record, low, high = self._records[row["metric"]], row["low"], row["high"]
+            record, low, high = self._records.get(row["metric"], _SHARE), row["low"], row["high"]
             return [
                 *(format_value("", row[name]) for name in labels),
                 *(format_value(name, row[name]) for name in counts),
@@ -110,13 +179,14 @@ class Verdict:
         return format_table(header, map(line, rows), len(labels))
 
 
-def _urgency(row: Row) -> tuple[bool, float]:
-    return row["verdict"] != "worse", math.inf if math.isnan(row["worsening"]) else -row[
-        "worsening"
-    ]
+def _urgency(row: Row) -> tuple[int, float]:
+    rank = (*_URGENCY, row["verdict"]).index(row["verdict"])
+    return rank, math.inf if math.isnan(row["worsening"]) else -row["worsening"]
 
 
 def _share(value: float) -> str:
     if math.isnan(value):
         return "-"
+    if math.isinf(value):
+        return "from none"
     return f"{value:+.1%}" if value < 1e4 else f"{value:.2g} times"

@@ -1,6 +1,7 @@
 """What every reader delivers."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from offby.inputs import arrow, coding
 from offby.inputs.coding import Coded
 from offby.inputs.text import option
+from offby.inputs.times import VALID
 
 Floats = NDArray[np.float64]
 
@@ -20,6 +22,7 @@ class Batch:
     `t` is in microseconds since the epoch, and outside `times.VALID` where it is missing. `zone`
     names the time column's own zone. With `has_dates`, each time is a calendar day, given as its
     midnight in UTC. With `has_text_keys`, the source has no types, so "7" may stand for 7.
+    `others` has the columns that play no part, as they came, if the schema asks for them.
     """
 
     y_true: Floats
@@ -30,6 +33,22 @@ class Batch:
     zone: str | None = None
     has_dates: bool = False
     has_text_keys: bool = False
+    others: Mapping[str, Any] = field(default_factory=dict)
+
+    def labelled(self) -> NDArray[np.bool_]:
+        """Which rows have a valid target and weight, so that only a prediction can spoil them."""
+        found = is_valid(self.y_true)
+        return found if self.w is None else found & is_valid(self.w) & (self.w >= 0)
+
+    def dated(self) -> NDArray[np.bool_]:
+        """Which rows have a valid time: all, if there is no column of times."""
+        if self.t is None:
+            return np.full(len(self.y_true), True)
+        return (self.t >= VALID.start) & (self.t < VALID.stop)
+
+
+def is_valid(values: Floats) -> NDArray[np.bool_]:
+    return np.abs(values) <= 1e150  # the kernels' limit, which Python cannot import from them
 
 
 def segments(cells: Any, name: str, padding: str = "") -> Coded:

@@ -29,7 +29,8 @@ def read(data: Any, schema: Schema, options: FileOptions) -> Generator[Batch, No
                     f"{schema.true} has {len(y_true):,} values, but {name} has {len(column):,}"
                 )
         w = None if schema.weight is None else others.pop()
-        yield Batch(y_true, tuple(others), w, keys, t, time.zone, time.has_dates)
+        rest = {name: columns[name] for name in columns if name not in names.wanted(schema)}
+        yield Batch(y_true, tuple(others), w, keys, t, time.zone, time.has_dates, others=rest)
 
 
 def _numbers(values: numbers.Column, name: str, options: FileOptions) -> Floats:
@@ -50,7 +51,9 @@ def _parts(data: Any, schema: Schema) -> Iterator[Columns]:
     """The chosen columns, a stretch of rows at a time."""
 
     def find(header: Iterable[Any]) -> dict[str, int]:
-        return names.positions("the data", list(map(str, header)), schema)
+        cells = list(map(str, header))
+        found = names.positions("the data", cells, schema)
+        return found | names.others(cells, found, schema)
 
     enough = _KEYED_ROWS if schema.by else _ROWS
     if isinstance(data, Mapping):

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 from offby.inputs.schema import Schema
@@ -45,6 +46,18 @@ def positions(place: str, header: Sequence[str], schema: Schema) -> dict[str, in
             raise ValueError(_absent(place, header, name, part))
         found[name] = matches[0]
     return found
+
+
+def others(header: Sequence[str], found: dict[str, int], schema: Schema) -> dict[str, int]:
+    """Where each column that plays no part is, if those are wanted. It needs a name of its own."""
+    if not schema.others:
+        return {}
+    names, taken = Counter(cell.strip() for cell in header), set(found.values())
+    return {
+        name: i
+        for i, name in enumerate(cell.strip() for cell in header)
+        if name and names[name] == 1 and name not in found and i not in taken
+    }
 
 
 def _absent(place: str, header: Sequence[str], name: str, part: str) -> str:

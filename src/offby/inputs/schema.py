@@ -12,13 +12,17 @@ from offby.inputs.text import option
 
 @dataclass(frozen=True)
 class Schema:
-    """Which column of a table, or field of an event, plays which part."""
+    """Which column of a table, or field of an event, plays which part.
+
+    With `others`, the columns that play no part are read too.
+    """
 
     true: str = "y_true"
     preds: tuple[str, ...] = ("y_pred",)
     weight: str | None = None
     by: tuple[str, ...] = ()
     time: str | None = None
+    others: bool = False
 
     @classmethod
     def of(

@@ -12,6 +12,7 @@ from offby.inputs.batch import Batch
 from offby.inputs.schema import FileOptions, Schema
 from offby.inputs.text import option
 from offby.metrics import plans
+from offby.page import causes
 from offby.plot import Profile, words
 from offby.plot.profile import MAX_SEGMENTS
 from offby.plot.sources import views_of, views_of_span
@@ -48,11 +49,14 @@ class Report:
     metric: str | None = None
     asked: Sequence[str] = ()
     paths: Sequence[str] = ()
+    explanations: Mapping[str, causes.Explanation] = field(default_factory=dict)
 
 
 def gather(data: Any, options: FileOptions, metrics: plans.Choice, given: dict[str, Any]) -> Report:
     """`given` has the other arguments of `offby.report`, of those that are not None."""
     asked = () if metrics is None else plans.plan(metrics).names
+    if explains := given.pop("explain", False):
+        causes.require_rereadable(data)
     saved = saved_in(data, metrics)
     if "start" in given or "end" in given or ("every" in given and is_monitor(saved)):
         report = _from_span(saved, given)
@@ -69,6 +73,10 @@ def gather(data: Any, options: FileOptions, metrics: plans.Choice, given: dict[s
     for view in report.views.values() if "tz" in given else ():
         view.zone = zones.named(zones.name_of(given["tz"]))
     report.paths = files_of(data)
+    if explains and report.columns:
+        report.explanations = causes.from_data(data, report.columns, options, report.views, given)
+    elif explains:
+        report.explanations = causes.from_state(saved, report.views, given)
     return report
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from offby.inference import Episode
 from offby.inputs import times
+from offby.page.causes import Explanation
 from offby.page.content import Report
 from offby.plot.view import View
 from offby.plot.words import amount, label, step
@@ -99,6 +100,16 @@ def change(episode: Episode) -> str:
     return (
         f"{what} {_percent(episode.size)} {'above' if episode.size > 0 else 'below'} the reference"
     )
+
+
+def explained(name: str, found: Explanation, zone: tzinfo) -> str:
+    """What was set against what, and whether any slice accounts for a rise."""
+    if not found.has_rows:
+        return f"There are too few rows of {name} to set any against a reference."
+    edge = date_range(found.edge, None, zone) if found.is_timed else f"row {found.edge + 1:,}"
+    rows = "after" if found.spans == [(found.edge, math.inf)] else "in its drift episodes"
+    basis = f"The rows of {name} before {edge} are set against those {rows}."
+    return basis if found.causes else f"{basis} No slice of the other columns accounts for a rise."
 
 
 def _size(name: str, view: View, metric: str) -> str:

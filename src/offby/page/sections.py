@@ -38,7 +38,7 @@ def render(report: Report) -> str:
     headline = findings.headline(report)
     # The page must look the same whatever the user's matplotlibrc says.
     with matplotlib.style.context("default"):
-        sections = [*_charts(report), *_counts(report)]
+        sections = [*_causes(report), *_charts(report), *_counts(report)]
     css = resources.files("offby.page").joinpath("page.css").read_text(encoding="utf-8")
     head = tag("head", _HEAD, tag("title", headline), tag("style", Html(css)))
     header = tag("header", tag("p", _origin(report), class_="origin"), tag("h1", headline))
@@ -118,6 +118,26 @@ def _charts(report: Report) -> Iterator[Html]:
             "however low its RMSE."
         )
         yield chart(plot.residuals, "Residuals against predictions", caption)
+
+
+def _causes(report: Report) -> Iterator[Html]:
+    parts: list[Html] = []
+    for name in (name for name in report.views if name in report.explanations):
+        found, zone = report.explanations[name], report.views[name].zone
+        rows = [
+            [
+                label(cause.label, 200),
+                f"{cause.share:.0%}",
+                *(f"{cause.metric.upper()} {amount(v)}" for v in (cause.reference, cause.current)),
+                f"{cause.reference_rows:.1%} to {cause.current_rows:.1%}",
+            ]
+            for cause in found.causes
+        ]
+        parts.append(tag("p", findings.explained(label(name), found, zone), class_="caption"))
+        if rows:
+            parts.append(table(["Slice", "Share of the rise", "Reference", "Now", "Of rows"], rows))
+    if parts:
+        yield _section("Where the error rose", "", *parts)
 
 
 def _section(heading: str, caption: str, *content: Html) -> Html:

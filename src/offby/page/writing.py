@@ -42,6 +42,7 @@ def report(
     tolerance: float | None = None,
     start: Time = None,
     end: Time = None,
+    explain: bool = False,
     **file_options: Any,
 ) -> Page:
     """Draw the errors as one HTML page, write it to `path` unless that is None, and return it.
@@ -50,6 +51,7 @@ def report(
     or files of saved state. `metrics` are shown beside the usual ones, and the first is drawn.
     Drift is a rise of over `tolerance` (0.1) above the first `reference` rows (a tenth).
     Of a monitor, `start` and `end` take a span of the settled history.
+    `explain` searches the other columns for the slices that account for a rise over the reference.
 
     >>> report({"y_true": [10, 20], "y_pred": [11, 17]}, "report.html")
     Page(headline='y_pred is off by 2 on average.')
@@ -70,7 +72,9 @@ def report(
     # Matplotlib is slow to import, and --help and mistakes should not wait for it.
     from offby.page import content, findings, sections
 
-    gathered = content.gather(data, FileOptions(**file_options), metrics, given)
+    gathered = content.gather(
+        data, FileOptions(**file_options), metrics, given | {"explain": explain}
+    )
     page = Page(findings.headline(gathered), sections.render(gathered))
     if path is not None:
         replace_file(Path(path), page.html.encode())

@@ -20,6 +20,7 @@ from offby.inputs.text import option
 from offby.kernels.table import Table
 from offby.metrics.plans import Choice
 from offby.summaries import errors
+from offby.summaries.accumulator import counter
 from offby.summaries.cells import Cells, Integers, TooManyError, used
 from offby.summaries.errors import Errors
 from offby.summaries.grouped import MAX_KEYS, spread
@@ -34,9 +35,13 @@ class ScoreTable(Stateful):
 
     A step of several days is kept in pieces, cut where months start, so that weeks can be rolled up
     into months exactly. `_is_cut` is false if some of the rows came without those cuts.
+
+    `unlabelled` has the least and the most of a model's skipped rows that are known to be no fault
+    of its predictions, for want of a valid target, weight or time.
     """
 
     COUNTERS: ClassVar[tuple[str, ...]] = ("skipped",)
+    unlabelled: Integers
 
     def __init__(
         self,
@@ -99,6 +104,10 @@ class ScoreTable(Stateful):
             starts = np.array(edges, np.int64)[codes - base]
             for table in tables:  # a row with no time is invalid
                 table.discard(np.flatnonzero(starts == NO_TIME))
+        unlabelled = 0
+        if any(table.counter().any() for table in tables):
+            is_dated = period is None or batch.dated()
+            unlabelled = int(np.count_nonzero(~(batch.labelled() & is_dated)))
         with self.locked():
             self._add(
                 [taken(column, firsts) for column in columns],
@@ -106,6 +115,7 @@ class ScoreTable(Stateful):
                 dict(zip(self.models, tables, strict=True)),
                 True,
             )
+            self.unlabelled = self.unlabelled + unlabelled
             if period is not None and len(firsts):
                 self.period, self._has_zone = period, True
 
@@ -164,6 +174,7 @@ class ScoreTable(Stateful):
     def _absorb(self, other: Any) -> None:
         self._add(other._cells.columns(), other._cells.starts, other._tables, False)
         self._is_cut &= other._is_cut
+        self.unlabelled = self.unlabelled + other.unlabelled
         if other._has_zone:
             self.period, self._has_zone = other.period, True
 
@@ -174,6 +185,7 @@ class ScoreTable(Stateful):
             model: Table(self.plan.layout, 0, len(self.COUNTERS)) for model in self.models
         }
         self._is_cut = True
+        self.unlabelled = np.zeros(2, np.int64)
 
     def _settings(self) -> dict[str, Any]:
         schema, period = self.schema, self.period
@@ -199,6 +211,7 @@ class ScoreTable(Stateful):
             ).ravel(),
             "tables": [table.content() for table in self._tables.values()],
             "cut": self._is_cut,
+            "unlabelled": self.unlabelled.tolist(),
         }
 
     def _load(self, content: Any) -> None:
@@ -223,6 +236,8 @@ class ScoreTable(Stateful):
             raise ValueError("the cells of a table of scores are impossible")
         self._add(columns, starts, tables, True)
         self._is_cut = bool(content["cut"])
+        fewest, most = map(counter, content.get("unlabelled", (0, 0)))
+        self.unlabelled = np.array([fewest, most], np.int64)
 
 
 def taken(column: Coded, rows: Integers) -> Coded:

@@ -13,6 +13,7 @@ import numpy as np
 from offby.inputs import coding, times
 from offby.inputs.keys import Key
 from offby.inputs.periods import NO_TIME, Period
+from offby.kernels.table import Table
 from offby.metrics import display
 from offby.summaries import errors, export, readings
 from offby.summaries.cells import Integers
@@ -128,6 +129,7 @@ class Scores(ScoreTable):
                 coarser._is_cut = self._lie_within(coarser.period)
                 starts = piece_starts(coarser.period, starts)
             coarser._add([columns[name] for name in coarser.by], starts, self._tables, False)
+            coarser.unlabelled = self.unlabelled
         return coarser
 
     def between(self, start: Any = None, end: Any = None) -> Self:
@@ -188,6 +190,13 @@ class Scores(ScoreTable):
                 Cell(*where, errors.of_row(self.plan, table, row))
                 for row, where in enumerate(found)
             ]
+
+    def rows(self, model: str) -> tuple[list[tuple[Key, ...]], Integers, Table]:
+        """Return each row's key and start in microseconds, and a copy of a model's sums."""
+        with self.locked():
+            rows = np.arange(len(self._cells))
+            table = self._tables[model].regrouped(rows, len(rows))
+            return self._keys(rows), self._cells.starts.copy(), table
 
     def to_dicts(self, model: str | None = None) -> list[dict[str, Any]]:
         """Return a model's rows, in the order of `cells`: `key`, `start` and the figures."""
@@ -291,6 +300,7 @@ class Scores(ScoreTable):
             True,
         )
         part._is_cut = self._is_cut
+        part.unlabelled = self.unlabelled * np.array([len(rows) == len(places), 1], np.int64)
         return part
 
     def _lie_within(self, longer: Period) -> bool:

@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import timedelta, tzinfo
 from typing import Any, cast
 
@@ -65,15 +65,22 @@ def score(
 
 
 def filled(
-    empty: Scores, data: Any, options: FileOptions, watch: Callable[[Batch], None] | None = None
+    empty: Scores,
+    data: Any,
+    options: FileOptions,
+    watch: Callable[[Batch], None] | None = None,
+    others: bool = False,
 ) -> Scores:
-    """The table with all of `data` in it. `watch` sees each batch, unless `data` is distributed."""
+    """The table with all of `data` in it. `watch` sees each batch, unless `data` is distributed.
+
+    With `others`, the batches also have the columns that play no part.
+    """
     if library := distributed_by(data):
         adapter = importlib.import_module(f"offby.{library}")
         return cast(Scores, adapter.score(data, template=empty, **asdict(options)))
 
     def watched() -> Iterator[Batch]:
-        with closing(read_batches(data, empty.schema, options)) as batches:
+        with closing(read_batches(data, replace(empty.schema, others=others), options)) as batches:
             for batch in batches:
                 if watch is not None:
                     watch(batch)

@@ -61,7 +61,7 @@ def settled_history(
     if not is_monitor(saved):
         raise ValueError(NO_HISTORY)
     history = saved.history(every, start=start, end=end, tz=tz, settled_only=True)
-    if not any(history.total(model).count for model in history.models):
+    if not any(total.count + total.skipped for total in map(history.total, history.models)):
         raise ValueError("the monitor has no settled pairs in that span: see offby history")
     return history
 

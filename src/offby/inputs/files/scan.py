@@ -73,7 +73,7 @@ class Scan:
     def likeness(self) -> object:
         """Equal for files whose first readings differ only in the path."""
         try:
-            return self._cells(), self._time, self._source.layout()
+            return self._cells(), self._time, self._source.layout(), self._source.others
         except Refused:
             return self
 
@@ -125,7 +125,7 @@ class Scan:
         cells = {f"v{i}": sql for i, sql in enumerate(values)}
         if irregular := source.irregular():
             cells["irregular"] = f"({irregular}) IS TRUE"
-        for i, name in enumerate(source.schema.by):
+        for i, name in enumerate([*source.schema.by, *source.others]):
             is_key = _KEY_TYPE.fullmatch(source.type(name))
             cells[f"k{i}"] = source.cell(name) + ("" if is_key else "::VARCHAR")
         return ", ".join(f"{sql} AS {name}" for name, sql in cells.items())
@@ -173,6 +173,10 @@ class Scan:
             zone=None if schema.time is None else source.zone(schema.time),
             has_dates=has_dates,
             has_text_keys=not source.has_types,
+            others={
+                name: source.keys(name, record_batch[f"k{i}"])
+                for i, name in enumerate(source.others, len(keys))
+            },
         )
 
     def _cells_with(self, marks: str) -> set[str]:

@@ -9,7 +9,7 @@ from offby.inputs.batch import Floats
 from offby.inputs.files import documents
 from offby.inputs.files.database import Database, Refused, literal
 from offby.inputs.files.opening import File
-from offby.inputs.names import loose, positions, wanted
+from offby.inputs.names import loose, others, positions, wanted
 from offby.inputs.paths import partitions
 from offby.inputs.schema import FileOptions, Schema
 from offby.inputs.text import not_utf8
@@ -40,6 +40,8 @@ class Source:
         own = set(map(loose, self.header))
         folders = {k: v for k, v in partitions(self.file.name).items() if loose(k) not in own}
         found = positions(self.file.name, [*self.header, *folders], self.schema)
+        rest = others([*self.header, *folders], found, self.schema)
+        self.others, found = list(rest), found | rest
         values = dict(enumerate(folders.values(), len(self.header)))
         self.constants = {name: values[i] for name, i in found.items() if i in values}
         self.positions = {name: i for name, i in found.items() if i not in values}
@@ -136,7 +138,7 @@ class Text(Source):
     def __init__(self, file: File, schema: Schema, options: FileOptions, database: Database):
         super().__init__(file, schema, options, database)
         numeric = {self.positions[name] for name in schema.numbers}
-        n_uses = len(numeric) + len(schema.by) + (schema.time is not None)
+        n_uses = len(numeric) + len(schema.by) + len(self.others) + (schema.time is not None)
         is_shared = n_uses > len(set(self.positions.values())) + len(self.constants)
         if not (is_shared or options.decimal == "," or self.may_group_with_points()):
             self.types = dict.fromkeys(numeric, "DOUBLE")

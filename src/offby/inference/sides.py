@@ -1,0 +1,223 @@
+"""The two sides of a check, from data, saved state or a monitor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from offby.inference import noise
+from offby.inference.blocks import BlockCutter, Blocks
+from offby.inference.noise import Measured
+from offby.inference.slices import Slices
+from offby.inputs import coding, times
+from offby.inputs.batch import Batch, Floats, is_valid
+from offby.inputs.keys import OVERFLOW, Key, identity
+from offby.inputs.schema import FileOptions
+from offby.inputs.text import option
+from offby.metrics import plans
+from offby.summaries.cells import Integers, used
+from offby.summaries.scores import Scores
+from offby.summaries.scoring import filled
+from offby.summaries.state_files import content, is_monitor, saved_in, settled_history
+
+Span = tuple[times.Time, times.Time]
+
+
+class _Rows:
+    """What sums forget of one model's rows: their order, and whose fault an invalid one is."""
+
+    def __init__(self, plan: plans.Plan) -> None:
+        self.by_order, self.by_time = BlockCutter(plan), BlockCutter(plan)
+        self.invalid: Floats = np.zeros(0)
+
+    def add(self, batch: Batch, y_pred: Floats, owners: Integers) -> None:
+        is_labelled, is_sound = batch.labelled() & (owners >= 0), is_valid(y_pred)
+        if batch.w is not None:
+            is_labelled &= batch.w > 0
+        invalid = np.bincount(owners[is_labelled & ~is_sound], minlength=len(self.invalid))
+        self.invalid = np.pad(self.invalid, (0, len(invalid) - len(self.invalid))) + invalid
+
+        def cut(cutter: BlockCutter, rows: Any, t: Integers | None) -> None:
+            rows = slice(None) if rows.all() else rows
+            w, t = (None if column is None else column[rows] for column in (batch.w, t))
+            cutter.add(batch.y_true[rows], y_pred[rows], w, owners[rows], t)
+
+        cut(self.by_order, is_labelled & is_sound, None)
+        if (t := batch.t) is not None:
+            cut(self.by_time, is_labelled & is_sound & batch.dated(), t)
+
+
+@dataclass
+class Side:
+    """`steps` is `scores` in steps of time, if a saved side has them.
+
+    A monitor has the `span` of the window that is judged, and says which models are `drifting`.
+    """
+
+    scores: Scores
+    steps: Scores | None = None
+    span: tuple[float, float] | None = None
+    drifting: Sequence[str] = ()
+    slices: Slices | None = None
+    _rows: dict[tuple[str, bool], _Rows] = field(default_factory=dict)
+    _numbers: dict[Any, int] = field(default_factory=dict)
+
+    def read(self, data: Any, options: FileOptions, gated: Sequence[str], explains: bool) -> None:
+        records = self.scores.plan.records
+        kept = [n for n in (*gated, "rmse", "mae") if not noise.is_order_statistic(records[n])]
+        plan = plans.plan([records[name] if records[name].is_given else name for name in kept])
+
+        def watch(batch: Batch) -> None:
+            owners = {False: np.zeros(len(batch.y_true), np.int64)}
+            if batch.keys:
+                owners[True] = self._owners(batch)
+            for model, y_pred in zip(self.scores.models, batch.y_preds, strict=True):
+                for is_split, numbers in owners.items():
+                    if (model, is_split) not in self._rows:
+                        self._rows[model, is_split] = _Rows(plan)
+                    self._rows[model, is_split].add(batch, y_pred, numbers)
+            if explains:
+                self.slices = self.slices or Slices(self.scores.models, self.scores.by)
+                self.slices.add(batch)
+
+        self.scores = filled(self.scores, data, options, watch, others=explains)
+
+    def segments(self, model: str) -> dict[Any, Key]:
+        """The keys by their identity. The overflow group holds other segments on each side."""
+        keys, _, table = self.scores.rows(model)
+        sizes = table.read([self.scores.plan.count])[0] + table.counter()
+        return {
+            identity(key): key
+            for key, size in zip(map(_unwrapped, keys), sizes, strict=True)
+            if self.scores.by and size and not _overflows(key)
+        }
+
+    def measured(self, model: str, segments: Sequence[Any] | None = None) -> Measured:
+        """The total, or a row for each of these identities."""
+        n = 1 if segments is None else len(segments)
+        wanted = {key: row for row, key in enumerate(segments or ())}
+
+        def places(keys: Sequence[Any]) -> Integers:
+            if segments is None:
+                return np.zeros(len(keys), np.int64)
+            return np.array([wanted.get(identity(_unwrapped(key)), -1) for key in keys], np.int64)
+
+        keys, _, whole = self.scores.rows(model)
+        table, plan = whole.regrouped(places(keys), n), self.scores.plan
+        if rows := self._rows.get((model, segments is not None)):
+            numbers = places([()] if segments is None else list(self._numbers))
+            found = numbers[: len(rows.invalid)] + 1
+            invalid = np.bincount(found, rows.invalid, n + 1)[1:].astype(float)
+            blocks = [cutter.blocks(numbers) for cutter in (rows.by_order, rows.by_time)]
+            return Measured(plan, table, (invalid, invalid), blocks, has_rows=True)
+        blocks = []
+        if self.steps is not None:
+            keys, starts, steps = self.steps.rows(model)
+            blocks.append(Blocks.of_steps(plan, steps, places(keys), starts))
+        skipped, (fewest, most) = table.counter(), self.scores.unlabelled
+        bounds = (skipped - most).clip(0), skipped.clip(0, max(whole.counter().sum() - fewest, 0))
+        return Measured(plan, table, bounds, blocks)
+
+    def _owners(self, batch: Batch) -> Integers:
+        codes, keys, _ = used(coding.combined(list(batch.keys)))
+        known, found = self._numbers, []
+        for key in map(identity, map(_unwrapped, keys)):
+            has_room = len(known) < self.scores.max_groups
+            found.append(known.setdefault(key, len(known)) if has_room else known.get(key, -1))
+        return np.array(found, np.int64)[codes]
+
+
+def sides(
+    sources: Sequence[Any],
+    spans: Sequence[Span],
+    given: dict[str, Any],
+    options: FileOptions,
+    explains: bool,
+) -> tuple[Side, Side, list[str], list[str]]:
+    """Also the metrics to show and to judge by. Data is read with a saved side's settings."""
+    lent: dict[str, Any] = {}
+    found = [_saved(sources[k], spans[k], given, lent, is_now=bool(k)) for k in range(2)]
+    settings = lent | given
+    tracked = plans.plan(settings.get("metrics"))
+    names = [(side.scores.plan if side else tracked).names for side in found]
+    shared = [name for name in names[1] if name in names[0]]
+    gated: list[str] = [name for name in ("rmse", "mae") if name in shared] or shared
+    if "metrics" in given:
+        gated = list(tracked.names)
+        if missing := [name for name in gated if name not in shared]:
+            raise ValueError(
+                f"a saved state does not track {missing[0]}: score it again with that metric"
+            )
+    if not shared:
+        raise ValueError("the two states track no metric in common")
+    settings["metrics"] = [*tracked.chosen, *noise.SHAPE_METRICS]
+    before, now = (side or Side(Scores(**settings)) for side in found)
+    for side, saved, data in zip((before, now), found, sources, strict=True):
+        if saved is None:
+            side.read(data, options, gated, explains)
+    splits = before.scores.by, now.scores.by
+    if all(splits) and splits[0] != splits[1] and ("key",) not in splits:
+        raise ValueError(f"the segments differ: by {list(splits[0])} and by {list(splits[1])}")
+    return before, now, shared, gated
+
+
+def _saved(
+    source: Any, span: Span, given: dict[str, Any], lent: dict[str, Any], is_now: bool
+) -> Side | None:
+    """None if `source` is data. Otherwise its settings are added to `lent`."""
+    saved, wanted = saved_in(source, given.get("metrics")), Scores(**given)
+    if is_monitor(saved) or any(edge is not None for edge in span):
+        side = _of_monitor(saved, span, is_now)
+    elif saved is None:
+        return None
+    else:
+        try:
+            side = Side(Scores.of(saved))
+        except TypeError:
+            raise ValueError(f"one side holds {content(saved)}, with no error metrics") from None
+    table = side.scores
+    if wanted.by and not table.by:
+        raise ValueError(f"a saved state has no segments: score it with {option('by')} too")
+    # A user's metric that was loaded by name alone cannot score new rows.
+    lent["metrics"] = [m for m in table.plan.chosen if isinstance(m, str) or m.term] or None
+    if isinstance(saved, Scores):
+        schema = saved.schema
+        lent.update(true=schema.true, pred=schema.preds, weight=schema.weight, by=schema.by)
+    if "pred" in given and {*wanted.models} <= {*table.models}:
+        table = table.select(wanted.models)
+    if wanted.by and {*wanted.by} <= {*table.by}:
+        table = table.rollup(wanted.by)
+    side.scores, side.steps = table.rollup(every=None), table if table.every else None
+    return side
+
+
+def _of_monitor(monitor: Any, span: Span, is_now: bool) -> Side:
+    start, end = span
+    if start is not None or end is not None:
+        side = Side(settled_history(monitor, start, end))
+    elif not is_now:
+        return Side(Scores.of(monitor))
+    elif monitor.models and (window := monitor.span(monitor.models[0])).end is not None:
+        edges = window.start, window.end
+        side = Side(monitor.history(None, start=window.start, end=window.end), span=edges)
+    else:
+        side = Side(Scores.of(monitor).fresh())
+    if is_now and end is None:
+        side.drifting = [model for model in monitor.models if monitor.drifting(model)]
+    totals = {model: side.scores.total(model) for model in side.scores.models}
+    live = [m for m, total in totals.items() if total.count + total.skipped or m in side.drifting]
+    if not live:
+        raise ValueError("the monitor has no settled window with pairs in it: see offby history")
+    side.scores = side.scores.select(live)  # retired versions have nothing to judge
+    return side
+
+
+def _unwrapped(key: Any) -> Any:
+    while isinstance(key, tuple) and len(key) == 1:
+        (key,) = key
+    return key
+
+
+def _overflows(key: Any) -> bool:
+    return key is OVERFLOW or (isinstance(key, tuple) and OVERFLOW in key)
