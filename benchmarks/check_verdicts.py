@@ -17,6 +17,7 @@ import offby
 
 Rows = dict[str, Any]
 Draw = Callable[[np.random.Generator, int], Rows]
+TARGETED = ("Normal", "t3", "House prices")
 SIZES = (20, 200, 2000, 100_000)
 
 
@@ -68,7 +69,7 @@ def failing(draw: Draw, n: int, runs: int, factor: float = 1, saved: int = 0, **
     return failures / runs
 
 
-def main(runs: int = 1000) -> None:
+def main(most: int = 1000) -> None:
     cases: list[tuple[str, Draw, dict[str, Any]]] = [("Normal", normal, {}), ("t3", t3, {})]
     if path := os.environ.get("OFFBY_HOUSES"):
         cases.append(("House prices", drawn_from(path), {}))
@@ -84,6 +85,7 @@ def main(runs: int = 1000) -> None:
     print("| Errors |", *(f"Same, {n:,} rows |" for n in SIZES), "Doubled, 200 rows |")
     print("| --- " * (len(SIZES) + 2) + "|")
     for name, draw, how in cases:
+        runs = most if name in TARGETED else most // 2
         shares = [failing(draw, n, runs if n < 10_000 else runs // 10, **how) for n in SIZES]
         shares.append(failing(draw, 200, runs, 2, **how))
         print(f"| {name} |", *(f"{share:.1%} |" for share in shares), flush=True)

@@ -81,6 +81,17 @@ def test_nothing_is_named_when_no_slice_stands_out(factor):
     assert [labels(trips(seed, lambda _: factor)) for seed in range(1, 5)] == [[]] * 4
 
 
+def test_chance_names_nothing_in_small_tables():
+    assert not any(labels(trips(seed, n=200), trips(seed + 50, n=200)) for seed in range(15))
+
+
+def test_numbers_with_decimal_commas_are_binned(tmp_path):
+    paths = tmp_path / "new.csv", tmp_path / "old.csv"
+    for path, frame in zip(paths, (trips(1, tripled("latitude > 47.8")), trips(0)), strict=True):
+        frame.to_csv(path, sep=";", decimal=",")
+    assert labels(*paths)[0].startswith("latitude >= 47.")
+
+
 @pytest.mark.parametrize("kind", ["csv", "json", "parquet", "polars", "stream", "dict", "saved"])
 def test_every_door_gives_the_same_cause(kind, tmp_path):
     def through(frame, name):

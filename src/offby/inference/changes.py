@@ -57,7 +57,8 @@ class Pair:
         for side in (before, now):
             own = {"mae": Scale(catalogue.describe("mae"), 0, True, 1)}
             own = own if "mae" in side.plan.names else {}
-            self._measured.append(measured := noise.from_blocks(side, self._scales | own))
+            measured = noise.from_blocks(side, self._scales | own, side is before)
+            self._measured.append(measured)
             found.append(noise.dependence(side, measured["mae"]) if own else side.count * np.nan)
         # A side that has kept no order is taken to be as dependent as the other.
         self.dependence = [
@@ -87,12 +88,13 @@ class Pair:
             return (1 + worsening) * np.exp(margin) - 1 if scale.is_log else worsening + margin
 
         unit = 1.0 if scale.is_log else yardstick
-        noises = self._noises(name, unit)
-        margin = self._margin(name, unit, noises[0], noises[1], _BOUND_RISK)
+        before, now = self._noises(name, unit)
+        margin = self._margin(scale, before, now, _BOUND_RISK)
         low, high = (np.where(yardstick > 0, moved(m), np.nan) for m in (-margin, margin))
         if name in self._gated:
             limit = tolerance + 1e-12  # rounding alone fails nothing
-            is_sure = moved(-self._margin(name, unit, noises[0], noises[1], risk)) > limit
+            now = self._restrained(name, unit, before, now, risk)
+            is_sure = moved(-self._margin(scale, before, now, risk)) > limit
             if (yardstick == 0).any():
                 is_sure = np.where(yardstick == 0, self._spoils_perfect(name, risk), is_sure)
             is_sure |= self._is_gross(risk)
@@ -153,19 +155,22 @@ class Pair:
             found[0] = Noise(found[0].variance * (1 + growth) ** 2, found[0].freedom)
         return found
 
-    def _margin(self, name: str, unit: Any, before: Noise, now: Noise, risk: float) -> Floats:
-        """The rise, on the metric's scale, that chance exceeds with probability `risk`."""
-        n_before, n_now = self.before.count, self.now.count
-        scale = self._scales[name]
-        independent = noise.from_sums(self.now, name, scale) / unit / unit
+    def _restrained(self, name: str, unit: Any, before: Noise, now: Noise, risk: float) -> Noise:
+        """The present's noise, less what only a failure can have caused."""
+        scale, n_before, n_now = self._scales[name], self.before.count, self.now.count
         normal = _NORMAL_VARIANCE * scale.degree**2
-        # A short stretch cannot see the slow swings that it is part of. The reference can.
-        swings = before.variance * np.minimum(n_before / n_now / 2, before.freedom)
         expected = np.maximum(before.variance * n_before, normal) / n_now
+        independent = noise.from_sums(self.now, name, scale) / unit / unit
         reach = (2 * n_now / n_before / risk) ** (1 / _HEAVY_TAIL)
         is_gross = self.now.get("max_error") > reach.clip(2) * self.before.get("max_error")
         expected = np.where(is_gross, expected, np.fmax(expected, independent))
-        present = np.maximum(np.minimum(now.variance, _MOST_EXCESS_NOISE**2 * expected), swings)
+        return now._replace(variance=np.minimum(now.variance, _MOST_EXCESS_NOISE**2 * expected))
+
+    def _margin(self, scale: Scale, before: Noise, now: Noise, risk: float) -> Floats:
+        """The rise, on the metric's scale, that chance exceeds with probability `risk`."""
+        # A short stretch cannot see the slow swings that it is part of. The reference can.
+        swings = np.minimum(self.before.count / self.now.count / 2, before.freedom)
+        present = np.maximum(now.variance, before.variance * swings)
         variance = before.variance + present
         doubt = sum(
             (part / variance) ** 2 / np.fmax(side.freedom, _LEAST_FREEDOM)

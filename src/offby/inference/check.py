@@ -16,6 +16,8 @@ from offby.inputs.text import option
 from offby.metrics import plans
 from offby.summaries.state_files import files_of
 
+_MAE_WEIGHT = 8
+
 
 def check(
     current: Any,
@@ -104,7 +106,10 @@ def _rows(
     part: float,
 ) -> Iterator[Row]:
     """`part` is each label's part of the chance of a false failure."""
-    changes = [pair.change(name, tolerance, part * ERROR_RISK / len(gated)) for name in shown]
+    # MAE is the steadiest of the metrics, so its test makes the best use of that chance.
+    weights = {name: _MAE_WEIGHT if name == "mae" else 1 for name in gated}
+    risk = part * ERROR_RISK / sum(weights.values())
+    changes = [pair.change(name, tolerance, risk * weights.get(name, 1)) for name in shown]
     invalid = pair.invalid_change(tolerance, part * INVALID_RISK)
     columns = [
         (change.metric, {name: getattr(change, name).tolist() for name in change._fields[1:]})

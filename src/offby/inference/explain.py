@@ -195,6 +195,10 @@ def _sureness(sums: Floats, totals: Floats) -> Floats:
     weight = weight * np.where(np.isclose(weight, 1), 1, 2)
     spread = (inside * (1 - parts) ** 2 + outside * parts**2) * weight / totals[:, _ABSOLUTE] ** 2
     before, now = np.nan_to_num(spread)
+    # A slice that chance left with few rows in the reference is no surer for that.
+    rows = sums[:, _ROWS].sum(axis=0) / totals[:, _ROWS].sum()
+    shape = np.nan_to_num(totals[0, _SQUARED] * weight[0] / totals[0, _ABSOLUTE] ** 2)
+    before = np.maximum(before, rows * (1 - rows) * shape)
     # Large errors may not hide in their own noise, but a few rows prove nothing: they lie in some
     # slice of every column.
     expected = before * totals[0, _ROWS] / totals[1, _ROWS]

@@ -81,7 +81,7 @@ class Noise(NamedTuple):
     freedom: Floats
 
 
-def from_blocks(side: Measured, scales: dict[str, Scale]) -> dict[str, Noise]:
+def from_blocks(side: Measured, scales: dict[str, Scale], is_reference: bool) -> dict[str, Noise]:
     """The jackknife over blocks. Where rows are cut in two ways, the noisier one counts."""
     unknown = np.full(len(side.table), np.nan)
     found = dict.fromkeys(scales, Noise(unknown, unknown))
@@ -93,6 +93,8 @@ def from_blocks(side: Measured, scales: dict[str, Scale]) -> dict[str, Noise]:
                 shares = scale.distance(values) / scale.distance(side.get(name))
                 values = np.log(np.maximum(shares, math.exp(-3 * scale.degree)))
             new, old = _jackknife(values, sizes), found[name]
+            if is_reference and scale.is_log:
+                new = _without_worst_block(new, values, sizes)
             is_noisier = (new.variance > old.variance) | np.isnan(old.variance)
             found[name] = Noise(*np.where(is_noisier, new, old))
     return found
@@ -110,10 +112,19 @@ def _jackknife(values: Floats, sizes: Any) -> Noise:
     squares = (residuals**2).sum(axis=0)
     # Neighbours that move together mean a memory longer than a block. Few blocks understate that.
     correlation = np.nan_to_num((residuals[1:] * residuals[:-1]).sum(axis=0) / squares)
-    correlation = (correlation + (1 + 4 * correlation) / sizes).clip(0, _MOST_CORRELATION)
+    correlation = (correlation + (1 + 7 * correlation) / sizes).clip(0, _MOST_CORRELATION)
     memory = (1 + correlation) / (1 - correlation)
     variance = squares * (sizes - 1) / sizes * memory
     return Noise(np.where(sizes >= _FEWEST_BLOCKS, variance, np.nan), (sizes - 1) / memory)
+
+
+def _without_worst_block(whole: Noise, values: Floats, sizes: Any) -> Noise:
+    """What matters of a reference is how lucky it may have been. One outlier made it unlucky."""
+    if len(values) < _FEWEST_BLOCKS:
+        return whole
+    second = np.partition(values, 1, axis=0)[1]
+    variance = _jackknife(np.maximum(values, second), sizes).variance
+    return whole._replace(variance=variance.clip(whole.variance / 2, whole.variance))
 
 
 def from_sums(side: Measured, name: str, scale: Scale) -> Any:

@@ -173,6 +173,8 @@ def _numbers(cells: Any) -> Floats | None:
             text = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
             is_missing = pc.is_in(pc.utf8_lower(text), pa.array(["", "na", "n/a", "null", "none"]))
             text = pc.if_else(is_missing, None, text)
+            if pc.any(pc.match_substring_regex(text, r"^-?\d+,(\d\d?|\d{4,})$")).as_py():
+                text = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
             text.drop_null()[:100].cast(pa.float64())  # a cast that fails is slow to give up
             if pc.any(pc.match_substring_regex(text, "^0[0-9]")).as_py():
                 return None  # "007" is a name
