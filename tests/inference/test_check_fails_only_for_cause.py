@@ -116,6 +116,13 @@ def test_a_steady_share_of_invalid_predictions_passes_but_a_dead_segment_fails(f
     assert [key for key in found if found[key] == "worse"] == [7]
 
 
+@pytest.mark.parametrize(("spoiled", "status"), [(0, "ok"), (3000, "unsure"), (9999, "worse")])
+def test_rows_skipped_for_an_unknown_cause_fail_only_if_nearly_all_are(spoiled, status):
+    now, errors = rows(1, 10_000), offby.Errors(on_invalid="skip")
+    errors.update_many(now.y_true, now.y_pred.where(now.index >= spoiled, np.inf))
+    assert offby.check(errors, rows(0)).status == status
+
+
 def test_predictions_outside_the_gates_domain_are_invalid():
     now = rows(1)
     now.loc[:200, "y_pred"] = -50

@@ -62,6 +62,17 @@ def test_a_window_of_invalid_predictions_fails():
     assert "WORSE: more invalid predictions" in str(verdict)
 
 
+@pytest.mark.parametrize(
+    ("spoiled", "settings", "status"),
+    [({"y_true": None}, {}, "unsure"), ({"y_pred": 1e200}, {"id": "id"}, "worse")],
+)
+def test_only_invalid_predictions_are_the_models_fault(spoiled, settings, status):
+    monitor, (y, p, _) = offby.Monitor(time="t", drift=False, **settings), rows(1, 2000).values()
+    events = [{"id": k, "t": START + 10 * k, "y_true": y[k], "y_pred": p[k]} for k in range(2000)]
+    monitor.feed([json.dumps(e if e["id"] % 3 else e | spoiled) for e in events])
+    assert offby.check(monitor, rows(0, 5000)).status == status
+
+
 def test_a_monitor_with_no_window_cannot_be_judged():
     emptied = watched()
     emptied.advance(START + 2 * DAYS * 86400)

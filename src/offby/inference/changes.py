@@ -25,7 +25,8 @@ _EFFECTIVE_ROWS = 0.7
 # cannot lead to it from the reference's largest, and a rise is if one of the second cannot.
 _HEAVY_TAIL, _HEAVIEST_TAIL = 2.5, 1.5
 _MOST_EXCESS_NOISE = 3
-_GROSS_INVALID_RISE = 0.5
+# These rises always fail: of invalid predictions, and of rows skipped for an unknown cause.
+_GROSS_INVALID_RISE, _GROSS_SKIPPED_RISE = 0.5, 0.9
 
 
 class Change(NamedTuple):
@@ -119,12 +120,12 @@ class Pair:
         is_worse = has_risen(sure)
         if self._whole is None:
             is_worse |= (least - before >= _GROSS_INVALID_RISE) | (least == 1)
+            is_worse |= most - before >= _GROSS_SKIPPED_RISE
         is_fine = ~(most > before * (1 + tolerance)) | ((sure == 0) & ~has_risen(new))
-        now = np.where(is_worse, least, most)
-        worsening = np.where(now == before, 0.0, now / before - 1)
+        worsening = np.where(most == before, 0.0, most / before - 1)
         unbounded = np.full(len(old), np.nan)
         verdict = self._verdicts(is_worse, is_fine)
-        return Change(INVALID, before, now, worsening, unbounded, unbounded, verdict)
+        return Change(INVALID, before, most, worsening, unbounded, unbounded, verdict)
 
     def _invalid(self, side: Measured) -> tuple[Floats, Floats, Floats]:
         """The least and most invalid predictions, and the valid ones.

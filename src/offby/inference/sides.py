@@ -210,6 +210,8 @@ def _of_monitor(monitor: Any, span: Span, is_now: bool) -> Side:
     if not live:
         raise ValueError("the monitor has no settled window with pairs in it: see offby history")
     side.scores = side.scores.select(live)  # retired versions have nothing to judge
+    if monitor.join is not None:  # a prediction with no label is never paired, so never skipped
+        side.scores.unlabelled = np.zeros(2, np.int64)
     return side
 
 

@@ -36,7 +36,7 @@ class ScoreTable(Stateful):
     A step of several days is kept in pieces, cut where months start, so that weeks can be rolled up
     into months exactly. `_is_cut` is false if some of the rows came without those cuts.
 
-    `unlabelled` has the least and the most of a model's skipped rows that are known to be no fault
+    `unlabelled` has the least and the most of a model's skipped rows that can be no fault
     of its predictions, for want of a valid target, weight or time.
     """
 
@@ -133,6 +133,8 @@ class ScoreTable(Stateful):
             pieces = piece_starts(self.period, np.asarray(starts, np.int64))
         with self.locked():
             self._add([coding.column(part) for part in parts], pieces, {model: table}, False)
+            # Sums do not say why a row was skipped.
+            self.unlabelled = self.unlabelled + np.array([0, table.counter().sum()], np.int64)
             self._has_zone = True
 
     def _add(
