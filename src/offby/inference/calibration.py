@@ -23,6 +23,7 @@ OUTLIER_RARITIES = (2e-3, 2e-5)  # how often the reference passes each outlier c
 CLIP_QUANTILES = (0.7, 0.8, 0.9, 0.95, 0.98, 0.995)
 # The charts overlap, so each can have more than an eighth of the budget. Set by simulation.
 SHARES = 6
+WILD = 1000  # times the 95th percentile of the errors
 
 MIN_INDEPENDENT_SAMPLES = 130
 MAX_WANDER = 5.0
@@ -44,10 +45,17 @@ class Calibration(NamedTuple):
     charts: list[Chart]
     """Four for spread and two for outliers, of the squared error; two for bias, of the error."""
     warning: str | None
+    invalid_share: float = 0.0
+    """Of the predictions."""
+
+    def gross_square(self) -> float:
+        """The square, in units, above which an error is far beyond all that the reference shows."""
+        rare = self.charts[5]
+        return min(max(100 * rare.low, 100.0), WILD**2) if rare.slope else math.inf
 
 
-def errors_of(reference: Any, on_invalid: OnInvalid) -> Floats:
-    """The valid errors of a `(y_true, y_pred)` pair, or of a column of errors."""
+def errors_of(reference: Any, on_invalid: OnInvalid) -> tuple[Floats, int]:
+    """The valid errors of a `(y_true, y_pred)` pair or a column, and the invalid predictions."""
     is_pair = isinstance(reference, tuple | list) and len(reference) == 2
     is_pair = is_pair and hasattr(reference[0], "__len__")
     if is_pair:
@@ -63,15 +71,24 @@ def errors_of(reference: Any, on_invalid: OnInvalid) -> Floats:
             f"the reference has {valid.sum():,} valid samples, and needs from {MIN_REFERENCE} to "
             f"{MAX_REFERENCE:,}; a few thousand show normal variation well"
         )
-    return y_pred[valid] - y_true[valid]
+    return y_pred[valid] - y_true[valid], int((~(np.abs(y_pred) <= 1e150)).sum())
 
 
-def calibrate(errors: Floats, tolerance: float, false_alarm_every: float) -> Calibration:
+def calibrate(
+    errors: Floats, n_invalid: int, tolerance: float, false_alarm_every: float
+) -> Calibration:
     """Charts that stay quiet on errors up to `1 + tolerance` times the size of these."""
+    unit, charts, warning = _design(errors, tolerance, false_alarm_every)
+    is_wild = np.abs(errors) > WILD * unit
+    usual = errors
+    if 0 < (n_wild := int(is_wild.sum())) <= max(1, errors.size // 1000):
+        usual = errors[~is_wild]
+        warning = f"sizes leave out {n_wild:,} of the reference's errors, which outweigh the rest"
     summary = Errors(["mae", "rmse", "bias"])
-    summary.update_many(errors * -0.5, errors * 0.5)  # halved, as an error may pass the input limit
-    design = _design(errors, tolerance, false_alarm_every)
-    return Calibration(errors.size, summary.mae, summary.rmse, summary.bias, *design)
+    summary.update_many(usual * -0.5, usual * 0.5)  # halved, as an error may pass the input limit
+    sizes = (summary.mae, summary.rmse, summary.bias)
+    share = n_invalid / (n_invalid + errors.size)
+    return Calibration(errors.size, *sizes, unit, charts, warning, share)
 
 
 def restore(saved: dict[str, Any]) -> Calibration:
@@ -81,9 +98,12 @@ def restore(saved: dict[str, Any]) -> Calibration:
     table = np.array(saved["charts"], float).reshape(8, 4)
     if not (np.isfinite(table).all() and unit >= 1e-300 and abs(bias) + mae + rmse <= 1e151):
         raise ValueError("a drift reference is out of range")
+    share = float(saved.get("invalid_share", 0.0))
+    if not 0 <= share < 1 - 1e-12:
+        raise ValueError("a drift reference's share of invalid predictions is out of range")
     warning = None if saved["warning"] is None else str(saved["warning"])
     charts = [Chart(*row) for row in table.tolist()]
-    return Calibration(size, abs(mae), abs(rmse), bias, unit, charts, warning)
+    return Calibration(size, abs(mae), abs(rmse), bias, unit, charts, warning, share)
 
 
 def _design(

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from offby.inference.design import invalid_chart
+
 if TYPE_CHECKING:
     from offby.inference.calibration import Calibration
 
@@ -20,11 +22,14 @@ RELAPSE_HOLDS = 10
 ONSET, ONSET_TIME, COUNT, TOTAL, ABSOLUTE, SQUARED = range(6)
 RUNNING, SETTLED = 8, 9
 
+# A gross error lifts the chart of rare outliers by this much, however long the errors' memory is.
+GROSS_CHART, GROSS_STEP = 5, 0.4
+
 
 class Charts:
     """The live half of a drift detector."""
 
-    def __init__(self, calibration: Calibration) -> None:
+    def __init__(self, calibration: Calibration, false_alarm_every: float) -> None:
         self.per_unit = 1 / calibration.unit
         table = np.transpose(calibration.charts).tolist()
         self.low = table[0]
@@ -42,12 +47,25 @@ class Charts:
         self.peaked = False  # a chart was at its alarm level in this block
         self.base_hold = self.hold = min(max(calibration.size / 5, 100), 1000)
         self.calm = 1e18  # samples since a chart was at its alarm level
+        self.gross = calibration.gross_square()
+        self.invalid_step, self.valid_step = invalid_chart(
+            calibration.invalid_share, false_alarm_every
+        )
+        self.invalid_level = 0.0
+        # Since that level left zero: position, time, invalid predictions, and their share.
+        self.invalid = [0.0] * 4
+        self.is_of_invalid = False  # whether that chart raised the latest episode
 
     def add(self, error: float, position: float, time: float) -> bool:
         """Take one sample. True if it opened or closed an episode."""
         scaled = error * self.per_unit
         square = scaled * scaled
         values = [square, square, square, square, square, square, scaled, scaled]
+        if square > self.gross:
+            rise = self.slope[GROSS_CHART] * self.high[GROSS_CHART] - self.drain[GROSS_CHART]
+            self.level[GROSS_CHART] += max(GROSS_STEP - rise, 0.0)
+        if self.invalid_level > 0.0:
+            self.invalid_level = max(self.invalid_level - self.valid_step, 0.0)
         for k in range(8):
             value = min(max(values[k], self.low[k]), self.high[k])
             level = self.level[k] + (self.slope[k] * value - self.drain[k])
@@ -70,7 +88,32 @@ class Charts:
                 return True
         return self.fill == BLOCK and self._end_block()
 
+    def add_invalid(self, position: float, time: float) -> bool:
+        """Take one invalid prediction. True if it opened an episode."""
+        if self.invalid_level == 0.0 and not (self.raised and self.is_of_invalid):
+            self.invalid[0], self.invalid[1], self.invalid[2] = position, time, 0.0
+        self.invalid[2] += 1.0
+        self.invalid_level = min(self.invalid_level + self.invalid_step, 1.0)
+        if self.invalid_level < 1.0:
+            return False
+        self.peaked = True
+        self.invalid[3] = self.invalid[2] / max(position - self.invalid[0] + 1.0, self.invalid[2])
+        if self.raised:
+            return False
+        self._open()
+        self.is_of_invalid = True
+        for k in range(RUNNING, SETTLED + 1):
+            tally = self.tallies[k]
+            tally[ONSET], tally[ONSET_TIME] = self.invalid[0], self.invalid[1]
+            tally[COUNT] = tally[TOTAL] = tally[ABSOLUTE] = tally[SQUARED] = 0.0
+        return True
+
+    def invalid_share(self) -> float:
+        """Of the latest episode, if invalid predictions raised it, and else 0."""
+        return self.invalid[3] if self.is_of_invalid else 0.0
+
     def _open(self) -> None:
+        self.is_of_invalid = False
         self._tally_block()
         chart = self._highest()
         self._copy_tally(chart, RUNNING)
@@ -89,8 +132,9 @@ class Charts:
             self.peaked, self.calm = False, 0.0
             return False
         self.calm += BLOCK
-        if self.raised and self.calm >= self.hold and self.level[self._highest()] < 0.5:
-            self.raised = False
+        highest = max(self.level[self._highest()], self.invalid_level)
+        if self.raised and self.calm >= self.hold and highest < 0.5:
+            self.raised, self.invalid_level = False, 0.0
             self.level = [0.0] * 8  # so that the next onset comes after this moment
             self.age = [0.0] * 8
             return True
@@ -142,6 +186,7 @@ class Charts:
             "flags": [self.raised, self.peaked],
             "hold": self.hold,
             "calm": self.calm,
+            "invalid": np.append([self.invalid_level, self.is_of_invalid], self.invalid),
         }
 
     def load(self, content: dict[str, Any]) -> None:
@@ -159,6 +204,12 @@ class Charts:
         ticks = np.append(block[2], tallies[:, ONSET_TIME])
         if not (np.abs([positions, ticks]) <= 2**62).all() or not (tallies[:, COUNT] >= 0).all():
             raise ValueError("a drift detector's positions are out of range")
+        invalid = np.asarray(content.get("invalid", [0] * 6), float).reshape(6)
+        is_share = (invalid[[0, 1, 5]] >= 0) & (invalid[[0, 1, 5]] <= 1)
+        if not (is_share.all() and (np.abs(invalid) <= 2**62).all() and invalid[4] >= 0):
+            raise ValueError("a drift detector's count of invalid predictions is out of range")
+        self.invalid_level, self.is_of_invalid = float(invalid[0]), bool(invalid[1])
+        self.invalid = invalid[2:].tolist()
         self.level = lanes[0].tolist()
         self.age = lanes[1].tolist()
         for i in range(fill):

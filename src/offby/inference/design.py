@@ -72,6 +72,19 @@ def outlier_chart(edge: float, rarity: float, memory: float, run_length: float) 
     return _scaled(low, low + width, jump / width, jump * low / width + OUTLIER_RATE, height)
 
 
+def tolerated_invalid(share: float) -> float:
+    """The share of invalid predictions that is no jump from the reference's `share`."""
+    return min(2 * share + 0.05, (1 + share) / 2)
+
+
+def invalid_chart(share: float, false_alarm_every: float) -> tuple[float, float]:
+    """What an invalid prediction adds to a level that alarms at 1, and what a valid one drains."""
+    tolerated = tolerated_invalid(share)
+    worse = tolerated + (1 - tolerated) / 8
+    height = 2 * math.log(false_alarm_every)  # doubled, as invalid predictions come in runs
+    return math.log(worse / tolerated) / height, math.log(8 / 7) / height
+
+
 def _scaled(low: float, high: float, slope: float, drain: float, height: float) -> Chart:
     height = max(height, 1.1 * (slope * high - drain))  # one sample alone never raises an alarm
     return Chart(low, high, slope / height, drain / height)

@@ -1,28 +1,23 @@
-"""The drift detector: learns a reference, feeds the charts, and keeps the episodes."""
+"""The drift detector, in front of its two methods: by sample, and by time."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from offby.inference import calibration, episode
-from offby.inference.calibration import MAX_REFERENCE, MIN_REFERENCE, Calibration
-from offby.inference.charts import Charts
-from offby.inference.episode import Episode
-from offby.inputs import numbers, times
-from offby.kernels import native
+from offby.inference.by_sample import BySample
+from offby.inference.timed import given
+from offby.inference.timed.detector import ByTime
+from offby.inputs import numbers, pairing, times
+from offby.kernels import native, samples
 from offby.summaries.accumulator import Accumulator, counter
 
 if TYPE_CHECKING:
+    from offby.inference.episode import Episode
     from offby.inputs.numbers import Column, Number
-    from offby.inputs.times import Time
+    from offby.inputs.times import Duration, Time
     from offby.kernels.samples import Samples
     from offby.summaries.accumulator import OnInvalid
-
-MAX_EPISODES = 100
 
 _transitions = 0
 
@@ -30,7 +25,8 @@ _transitions = 0
 def transitions() -> int:
     """A number that moves whenever any `Drift` in this process raises or clears an episode.
 
-    Poll it to learn cheaply whether the detectors of a `Grouped` need a look.
+    Poll it to learn cheaply whether the detectors of a `Grouped` need a look. A detector on time
+    judges only when it is read, so it moves this number whenever it takes samples.
     """
     return _transitions
 
@@ -38,11 +34,13 @@ def transitions() -> int:
 class Drift(Accumulator):
     """Tells whether the error has got worse than in a reference, by more than `tolerance`.
 
-    Drift(reference=5000, tolerance=0.1, false_alarm_every=100000, *, on_invalid='raise')
+    Drift(reference=5000, tolerance=0.1, false_alarm_every=None, *, metric='mae',
+          predecessor=None, on_invalid='raise')
 
-    `reference` is the number of first samples to learn from, a `(y_true, y_pred)` tuple, or a
-    column of errors. While the error stays within the tolerance, at most one episode is raised
-    every `false_alarm_every` samples, on average.
+    A duration such as "28d" as `reference` judges steps of time, in any order, and so does a
+    `Scores`, a saved state or a `(y_true, y_pred, t)` tuple. A count, a `(y_true, y_pred)` tuple or
+    a column of errors judges sample by sample. While the error stays within the tolerance, at most
+    one episode is raised in `false_alarm_every`, on average: by default "1y", or 100,000 samples.
 
     >>> import numpy as np
     >>> errors = np.random.default_rng(0).normal(size=12_000)
@@ -53,57 +51,134 @@ class Drift(Accumulator):
     (True, 'spread', 10000)
     """
 
-    charts: Charts | None
-    calibrated: Calibration | None
+    by_sample: BySample
+    by_time: ByTime
 
     def __init__(
         self,
-        reference: int | Column = 5000,
+        reference: Any = 5000,
         tolerance: float = 0.1,
-        false_alarm_every: float = 100_000,
+        false_alarm_every: float | Duration | None = None,
         *,
+        metric: str = "mae",
+        predecessor: Any = None,
         on_invalid: OnInvalid = "raise",
     ) -> None:
         self._configure(on_invalid)
         self.takes_time = self.keeps_positions = True
         self.tolerance = _setting(tolerance, "tolerance", 0, 100)
-        self.false_alarm_every = _setting(false_alarm_every, "false_alarm_every", 100, 1e15)
-        self.given = self._read_reference(reference)
-        self.count = self.transitions = 0
-        self.drift_detected = False
-        self.history: list[Episode] = []
-        self._start(self.given)
+        self.is_timed = self.needs_time = given.is_timed(reference, false_alarm_every)
+        self.count = 0
+        if self.is_timed:
+            self.detector: Any = ByTime(
+                reference, self.tolerance, false_alarm_every, metric, predecessor, on_invalid
+            )
+            self.by_time = self.detector
+        else:
+            if metric != "mae" or predecessor is not None or given.is_duration(false_alarm_every):
+                raise ValueError(
+                    "a metric, a predecessor, and a duration as false_alarm_every need drift on "
+                    "time: give a duration such as '28d' as the reference"
+                )
+            budget = 100_000 if false_alarm_every is None else false_alarm_every
+            budget = _setting(budget, "false_alarm_every", 100, 1e15)
+            self.detector = self.by_sample = BySample(reference, self.tolerance, budget, on_invalid)
         self.ready = True
 
-    def update(self, y_true: Number, y_pred: Number, w: Number = 1.0, t: Time = None) -> None:
-        """Add one sample. Weight 0 means absent, and any other sample counts once."""
-        if not native.is_compiled():
+    def update(
+        self, y_true: Number, y_pred: Number, w: Number = 1.0, t: Time = None, key: Any = None
+    ) -> None:
+        """Add one sample. Weight 0 means absent. On time, `key` names its segment."""
+        if not self._is_ready():
             self._require_ready()
-        count = self.count
+        if key is not None:
+            self._add_checked(y_true, y_pred, w, t, key)
+            return
+        count = self.count + self.n_skipped
         self._update(y_true, y_pred, w, t)
-        if self.count == count:
-            self.drift_detected = False
+        if self.count + self.n_skipped == count and not self.is_timed:
+            self.by_sample.detected = False
 
     def update_many(
-        self, y_true: Column, y_pred: Column, w: Column = None, t: Column = None
+        self, y_true: Column, y_pred: Column, w: Column = None, t: Column = None, key: Column = None
     ) -> None:
         """Add a batch, with the same alarms as one `update` for each sample."""
-        self._update_many(y_true, y_pred, w, t)
-
-    def reset(self, reference: int | Column = None) -> None:
-        """Close any open episode and take a new reference: by default, the next samples."""
         self._require_ready()
-        new = None if reference is None else self._read_reference(reference)
+        if not self.is_timed and key is None:
+            self._update_many(y_true, y_pred, w, t)
+            return
+        self._require_time("key=")
+        batch = self._read_batch(y_true, y_pred, w, t)
+        if key is not None and hasattr(type(y_true), "iloc"):
+            for column in key if type(key) is tuple else [key]:
+                pairing.require_same_order(y_true, column, "key")
+        if not self.skips:
+            self._screen(batch, 0, batch.n)
         with self.locked():
-            if self.drifting:
-                self._end_episode(self.count + self.n_skipped, times.NEVER)
-            self.drift_detected = False
-            self._start(self.wanted if new is None else new)
+            self._took(self.by_time.add_columns(batch.stores[:4], key))
+
+    def add_scores(self, scores: Any, model: str | None = None) -> None:
+        """On time: add a model's steps from a `Scores`, which may be up to a day long."""
+        with self.locked():
+            self._require_time("add_scores")
+            self._took(self.by_time.add_scores(scores, model))
+
+    def settle(self, t: Time) -> None:
+        """On time: say that the steps before `t` have their labels, and those after may not.
+
+        From then on only settled steps are judged in full, and memory is bounded.
+        """
+        with self.locked():
+            self._require_time("settle")
+            self.by_time.settle(t)
+            self._took((0, 0))
+
+    def reset(self, reference: Any = None, t: Time = None) -> None:
+        """Close any open episode and take a new reference: by default, the next samples.
+
+        On time, those are the predictions made from `t` on, or else after the newest so far.
+        """
+        with self.locked():
+            if self.is_timed or t is not None:
+                self._require_time("reset(t=)")
+                self.by_time.reset(reference, t)
+            else:
+                new = None if reference is None else self.by_sample.read_reference(reference)
+                self.by_sample.reset(new, self.count + self.n_skipped)
+            self._took((0, 0))
+
+    def _read(self, name: str) -> Any:
+        with self.locked():
+            return getattr(self.detector, name)
+
+    @property
+    def false_alarm_every(self) -> float | str:
+        """A number of samples, or on time a duration."""
+        return self._read("false_alarm_every")  # type: ignore[no-any-return]
 
     @property
     def learning(self) -> bool:
-        """Whether samples still go to the reference, so that no episode can be raised yet."""
-        return self.charts is None
+        """Whether the reference is still incomplete. By sample, nothing is raised until it is."""
+        return bool(self._read("learning"))
+
+    @property
+    def armed(self) -> bool:
+        """Whether an episode can be raised."""
+        return bool(self._read("armed")) if self.is_timed else not self.learning
+
+    @property
+    def transitions(self) -> int:
+        """The number of raises and clears."""
+        if not self._is_ready() or self.is_timed:
+            return int(self._read("transitions"))
+        return self.by_sample.transitions
+
+    @property
+    def drift_detected(self) -> bool:
+        """Whether the last call raised an episode; on time, the calls since it was last read."""
+        if not self._is_ready() or self.is_timed:
+            return bool(self._read("detected"))
+        return self.by_sample.detected
 
     @property
     def drifting(self) -> bool:
@@ -118,17 +193,17 @@ class Drift(Accumulator):
     @property
     def episodes(self) -> list[Episode]:
         """The newest 100 episodes, oldest first."""
-        with self.locked():
-            if self.drifting:
-                *closed, last = self.history
-                return [*closed, replace(last, **self._figures())]
-            return list(self.history)
+        return list(self._read("episodes"))
 
     @property
     def warning(self) -> str | None:
         """What is wrong with the reference, if anything."""
-        calibrated = self.calibrated
-        return None if calibrated is None else calibrated.warning
+        return self._read("warning")  # type: ignore[no-any-return]
+
+    @property
+    def status(self) -> str:
+        """Where the detector stands, and on time what it can see, in words."""
+        return str(self._read("status"))
 
     def changes(self, since: int) -> list[Episode]:
         """One entry for each raise and each clear since `transitions` was `since`."""
@@ -142,160 +217,126 @@ class Drift(Accumulator):
 
     def to_dict(self) -> dict[str, Any]:
         """The counts and the present status."""
-        names = ("count", "skipped", "learning", "drifting", "episode_count", "warning")
+        names = ["count", "skipped", "learning", "drifting", "episode_count", "warning"]
         with self.locked():
-            return {name: getattr(self, name) for name in names}
+            return {name: getattr(self, name) for name in names + ["status"] * self.is_timed}
 
     def __repr__(self) -> str:
         with self.locked():
-            status = "drifting" if self.drifting else "steady"
-            if self.learning:
-                status = f"learning, {self.learned:,} of {self.wanted:,}"
             notes = f"count={self.count}, episodes={self.episode_count}"
             warning = f"; {self.warning}" if self.warning else ""
-            return f"<{type(self).__name__} {status}: {notes}{warning}>"
-
-    # The reference.
-
-    def _read_reference(self, reference: Any) -> int | Calibration:
-        if isinstance(reference, dict) and "charts" in reference:
-            return calibration.restore(reference)
-        if not hasattr(reference, "__len__") or isinstance(reference, str | dict):
-            return numbers.whole(reference, "reference", MIN_REFERENCE, MAX_REFERENCE)
-        return self._calibrate(calibration.errors_of(reference, self.on_invalid))
-
-    def _calibrate(self, errors: Any) -> Calibration:
-        return calibration.calibrate(errors, self.tolerance, self.false_alarm_every)
-
-    def _start(self, reference: int | Calibration) -> None:
-        if isinstance(reference, Calibration):
-            self.charts, self.calibrated, self.wanted = Charts(reference), reference, reference.size
-        else:
-            self.charts, self.calibrated, self.wanted = None, None, reference
-        self.learned = 0
-        self.store = native.allocate(0)
-
-    def _learn(self, error: float) -> None:
-        if 8 * self.learned == len(self.store):  # grown in steps, as most keys of a group are rare
-            self.store = self.store + native.allocate(max(self.learned, 64))
-            self.sofar = native.floats(self.store)
-        self.sofar[self.learned] = error
-        self.learned += 1
-        if self.learned >= self.wanted:
-            with self.locked():
-                self._start(self._calibrate(np.frombuffer(self.store, count=self.wanted)))
+            return f"<{type(self).__name__} {self.status}: {notes}{warning}>"
 
     # Samples.
 
+    def _require_time(self, use: str) -> None:
+        if not self.is_timed:
+            raise TypeError(f"{use} needs drift on time, such as Drift(reference='28d')")
+
+    def _update(self, y_true: Any, y_pred: Any, weight: Any, time: Any) -> None:
+        y, p = native.quick_float(y_true), native.quick_float(y_pred)
+        if self._is_ready() and not self.is_timed and samples.is_valid(y, p, 1.0):
+            Accumulator._update(self, y_true, y_pred, weight, time)
+        else:
+            self._add_checked(y_true, y_pred, weight, time, None)
+
+    def _add_checked(self, y_true: Any, y_pred: Any, weight: Any, time: Any, key: Any) -> None:
+        """One sample the slow way, which tells an invalid prediction from other invalid samples."""
+        self._require_ready()
+        if key is not None:
+            self._require_time("key=")
+        y, p = numbers.number(y_true, "y_true", -1), numbers.number(y_pred, "y_pred", -1)
+        w = numbers.number(weight, "w", -1)
+        is_timed = self._is_timed(... if time is None else time)
+        t = times.moment(time, -1) if is_timed else times.NEVER
+        is_valid = samples.is_valid(y, p, w) and (not is_timed or times.is_valid(t))
+        if not is_valid and not self.skips:
+            raise self._invalid(y, p, w, -1)
+        with self.locked():
+            self._begin_batch()
+            self._take_any(y, p, w, t, is_valid, key)
+
     def _add(self, y: float, p: float, w: float, t: int, rest: float) -> None:
-        self.drift_detected = False
+        self.by_sample.detected = False
         self._take(p - y, t)
 
     def _begin_batch(self) -> None:
-        self.drift_detected = False
+        if not self.is_timed:
+            self.by_sample.detected = False
 
     def _add_samples(self, batch: Samples, start: int, stop: int) -> None:
         is_plain = self._is_plain(batch, start, stop)
         for i in range(start, stop):
-            if not (is_plain or self._is_valid_at(batch, i)):
-                self.n_skipped += 1
-            elif not batch.weighted or batch.w[i] > 0.0:
-                self._take(batch.p[i] - batch.y[i], batch.t[i] if batch.timed else times.NEVER)
+            t = batch.t[i] if batch.timed else times.NEVER
+            if is_plain and not self.is_timed:
+                self._take(batch.p[i] - batch.y[i], t)
+            else:
+                w = samples.weight_at(batch, i)
+                self._take_any(batch.y[i], batch.p[i], w, t, self._is_valid_at(batch, i), None)
+
+    def _take_any(self, y: float, p: float, w: float, t: int, is_valid: bool, key: Any) -> None:
+        if is_valid and w == 0.0:
+            return
+        if self.is_timed:
+            self.by_time.add_sample(y, p, w, t, key)
+            self._took((int(is_valid), int(not is_valid)))
+        elif is_valid:
+            self._take(p - y, t)
+        else:
+            position = self.count + self.n_skipped
+            self.n_skipped += 1
+            if not samples.is_valid(0.0, p, 1.0) and self.by_sample.add_invalid(position, t):
+                self._turn(position, t)
 
     def _take(self, error: float, t: int) -> None:
         position = self.count + self.n_skipped
         self.count += 1
-        if self.charts is None:
-            self._learn(error)
-        elif self.charts.add(error, position, t):
+        if self.by_sample.charts is None:
+            if self.by_sample.keep(error):
+                with self.locked():
+                    self.by_sample.arm()
+        elif self.by_sample.charts.add(error, position, t):
             self._turn(position, t)
-
-    # Episodes.
 
     def _turn(self, position: int, t: int) -> None:
         with self.locked():
-            if self.transitions % 2:
-                self._end_episode(position, t)
-                return
-            raised = {"raised_at": position, "raised_time": _seconds(t), **self._figures()}
-            number = self.transitions // 2 + 1
-            self.history.append(Episode(number, cleared_at=None, cleared_time=None, **raised))
-            if len(self.history) > MAX_EPISODES:
-                self.history.pop(0)
-            self.drift_detected = True
-            self._count_transition()
+            self.by_sample.turn(position, t)
+            self._took((0, 0))
 
-    def _end_episode(self, position: int, t: int) -> None:
-        cleared = {"cleared_at": position, "cleared_time": _seconds(t), **self._figures()}
-        self.history.append(replace(self.history.pop(), **cleared))
-        self._count_transition()
-
-    def _count_transition(self) -> None:
+    def _took(self, counts: tuple[int, int]) -> None:
+        """Count valid and invalid samples, after a call that may have changed the episodes."""
         global _transitions
-        self.transitions += 1
+        self.count += counts[0]
+        self.n_skipped += counts[1]
         _transitions += 1
-
-    def _figures(self) -> dict[str, Any]:
-        if self.charts is None or self.calibrated is None:
-            raise RuntimeError("there is no episode while the reference is being learned")
-        onset, tick, count, total, absolute, squared = self.charts.settled()
-        count = max(count, 1.0)
-        return {
-            "onset": int(onset),
-            "onset_time": _seconds(int(tick)),
-            "mae": absolute / count,
-            "rmse": math.sqrt(abs(squared) / count),
-            "bias": total / count,
-            "reference_mae": self.calibrated.mae,
-            "reference_rmse": self.calibrated.rmse,
-            "reference_bias": self.calibrated.bias,
-        }
 
     # Merging and saving.
 
     def _refusal(self, other: Any) -> str:
-        return "drift depends on the order of the samples, and two streams have no common order"
+        if self.is_timed and other.is_timed:
+            return str(self.detector.refusal(other.detector))
+        return (
+            "drift by sample depends on the order of the samples, and two streams have no common "
+            "order; Drift(reference='28d') judges by time, and merges"
+        )
+
+    def _merge(self, other: Accumulator) -> None:
+        peer: Any = other
+        self.by_time.merge(peer.detector)
+        self._took((peer.count, 0))
 
     def _settings(self) -> dict[str, Any]:
-        return {
-            "reference": _saved(self.given),
-            "tolerance": self.tolerance,
-            "false_alarm_every": self.false_alarm_every,
-            "on_invalid": self.on_invalid,
-        }
+        own = {"reference": None, "tolerance": self.tolerance} | self.detector.settings()
+        return {**own, "on_invalid": self.on_invalid}
 
-    def _content(self) -> dict[str, Any]:
+    def _content(self) -> Any:
         with self.locked():
-            return {
-                "counts": [self.count, self.n_skipped, self.transitions],
-                "detected": self.drift_detected,
-                "reference": _saved(self.calibrated or self.wanted),
-                "learned": np.frombuffer(self.store, count=self.learned).copy(),
-                "charts": None if self.charts is None else self.charts.content(),
-                "episodes": [astuple(found) for found in self.history],
-            }
+            return self.detector.content(self.count, self.n_skipped)
 
     def _load(self, content: dict[str, Any]) -> None:
         self._require_ready()
-        count, skipped, turns = map(counter, content["counts"])
-        reference = content["reference"]
-        if not isinstance(reference, int | dict):
-            raise ValueError("a drift reference is of an unknown form")
-        self._start(self._read_reference(reference))
-        learned = np.asarray(content["learned"], float).reshape(-1)
-        room = self.wanted if self.charts is None else 1
-        if learned.size >= room or not (np.abs(learned) <= 2e150).all():
-            raise ValueError("a drift detector's reference samples are out of range")
-        for error in learned.tolist():
-            self._learn(error)
-        if self.charts is not None:
-            self.charts.load(content["charts"])
-        history = [episode.restore(fields) for fields in content["episodes"]]
-        is_open = self.charts is not None and self.charts.raised
-        if len(history) != min((turns + 1) // 2, MAX_EPISODES) or turns % 2 != is_open:
-            raise ValueError("a drift detector's episodes do not match its charts")
-        self.count, self.n_skipped, self.transitions = count, skipped, turns
-        self.history, self.drift_detected = history, bool(content["detected"])
+        self.count, self.n_skipped = map(counter, content["counts"][:2])
+        self.detector.load(content)
 
 
 def _setting(value: Any, name: str, least: float, most: float) -> float:
@@ -303,11 +344,3 @@ def _setting(value: Any, name: str, least: float, most: float) -> float:
     if not least <= number <= most:
         raise ValueError(f"{name} must be from {least:g} to {most:g}, not {value!r:.60}")
     return number
-
-
-def _saved(reference: int | Calibration) -> Any:
-    return reference._asdict() if isinstance(reference, Calibration) else reference
-
-
-def _seconds(t: int) -> float | None:
-    return t / 1e6 if times.is_valid(t) else None

@@ -182,7 +182,9 @@ class Segments(Stateful):
                     member._begin_batch()
             for i in range(batch.n):
                 member = members[i]
-                if is_plain or (member is not None and member._is_valid_at(batch, i)):
+                if member is not None and (
+                    is_plain or member.keeps_positions or member._is_valid_at(batch, i)
+                ):
                     member._add_samples(batch, i, i + 1)
                 elif member is not None:
                     member._skip(1)

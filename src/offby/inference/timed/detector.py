@@ -1,0 +1,317 @@
+"""The work behind a `Drift` whose reference is a duration. Its caller holds the lock."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from offby.inference.episode import Episode
+from offby.inference.timed import given, saving, status
+from offby.inference.timed.given import Basis
+from offby.inference.timed.judge import Judge, Table
+from offby.inference.timed.learner import Learner
+from offby.inference.timed.reference import Grain, Reference, Rules
+from offby.inference.timed.segments import TALLY, Watch, padded
+from offby.inference.timed.steps import DAY, FIRST, HOUR, LAST, SEGMENT_STEP, STEP_TICKS
+from offby.inference.timed.store import Store
+from offby.inference.timed.turns import SEGMENT_MEMORY
+from offby.inputs import times
+from offby.kernels.step_sums import COUNT
+from offby.summaries.accumulator import OnInvalid, counter
+from offby.summaries.scores import Scores
+
+DEFAULT_REFERENCE, DEFAULT_BUDGET = "28d", "1y"
+KEPT = 400 * DAY  # of the whole stream's settled steps
+
+
+class Start(NamedTuple):
+    """How to judge from `step` on: learn for `wanted` steps, and go by `basis` until then."""
+
+    step: int
+    wanted: int
+    basis: Basis | None
+
+    def reference(self) -> Any:
+        """As `Drift` takes it."""
+        if self.basis is not None and not self.wanted:
+            return self.basis.content()
+        return times.spell(self.wanted * STEP_TICKS)
+
+
+class ByTime:
+    """Keeps every step, and judges them when it is read, until it is told what has settled.
+
+    `_anchor` is a judge that no later sample is expected to undo, and `_view` the one that is
+    read. Once steps are settled the two are the same, and what it has raised stands.
+    """
+
+    def __init__(
+        self,
+        reference: Any,
+        tolerance: float,
+        false_alarm_every: Any,
+        metric: str,
+        predecessor: Any,
+        on_invalid: OnInvalid,
+    ) -> None:
+        if metric not in ("mae", "wape"):
+            raise ValueError(f"the drift metric must be 'mae' or 'wape', not {metric!r:.60}")
+        budget = DEFAULT_BUDGET if false_alarm_every is None else false_alarm_every
+        if not given.is_duration(budget) or given.length(budget, "false_alarm_every") < DAY * STEP_TICKS:
+            raise ValueError(
+                "for drift on time, false_alarm_every is a duration of a day or more, such as "
+                f"'1y', not {budget!r:.60}"
+            )
+        length = given.length(budget, "false_alarm_every")
+        self.false_alarm_every, self.metric = times.spell(length), metric
+        self.rules = Rules(tolerance, length / STEP_TICKS, metric == "wape")
+        self.on_invalid = on_invalid
+        first = self._start_of(FIRST, reference)
+        if predecessor is not None:
+            if not first.wanted:
+                raise ValueError("a predecessor stands in while a reference is learned, not given")
+            first = first._replace(basis=given.basis_of(predecessor, self.rules, on_invalid))
+        self.starts, self.store = [first], Store()
+        self.settled: int | None = None
+        self._reported = self._lateness = 0
+        self._rewind()
+
+    # Readings.
+
+    @property
+    def learning(self) -> bool:
+        return not self._judged().learner.is_complete
+
+    @property
+    def armed(self) -> bool:
+        return self._judged().learner.reference is not None
+
+    @property
+    def status(self) -> str:
+        return status.sentence(self._judged())
+
+    @property
+    def warning(self) -> str | None:
+        return status.warning(self._judged().learner.reference)
+
+    @property
+    def episodes(self) -> list[Episode]:
+        return self._judged().episodes(self.store.table())
+
+    @property
+    def transitions(self) -> int:
+        return self._judged().transitions
+
+    @property
+    def detected(self) -> bool:
+        before, self._reported = self._reported, (self.transitions + 1) // 2
+        return self._reported > before
+
+    def basis(self) -> Basis:
+        """What the stream is now judged against, for another detector to go by."""
+        judge = self._judged()
+        if (reference := judge.learner.reference) is None:
+            raise ValueError("that drift detector has no reference yet")
+        known = np.flatnonzero(judge.watch.norms.tally[:, COUNT])
+        names = [self.store.index.keys[key] for key in known.tolist()]
+        tallies = judge.watch.norms.tally[known]
+        return Basis(reference.rows, reference.grain, reference.is_final, names, tallies)
+
+    # Changes.
+
+    def add_sample(self, y: float, p: float, w: float, t: int, key: Any) -> None:
+        self.store.add_sample(y, p, w, t, key)
+
+    def add_columns(self, columns: tuple[Any, Any, Any, Any], key: Any) -> tuple[int, int]:
+        return self.store.add_columns(*columns, key)
+
+    def add_scores(self, scores: Scores, model: str | None) -> tuple[int, int]:
+        if not isinstance(scores, Scores) or given.grain_of(scores) == Grain.NONE:
+            raise ValueError("drift needs a Scores in steps of up to a day, such as every='1h'")
+        return self.store.add_rows(*given.rows_of(scores, model, self.rules, self.store.index))
+
+    def settle(self, t: Any) -> None:
+        step = _ticks(t) // STEP_TICKS
+        if self.settled is None or step > self.settled:
+            if self.settled is None:
+                self._rewind()
+            self.settled, self._view = step, None
+            self.store.closed = max(self.store.closed, step)
+            if step - self._anchor.at > 7 * DAY:  # so that memory is bounded if no one reads
+                self._judged()
+
+    def reset(self, reference: Any, t: Any) -> None:
+        whole = self.store.table().whole
+        step = int(whole.at[-1]) + 1 if len(whole) else FIRST
+        step = step if t is None else -(-_ticks(t) // STEP_TICKS)
+        if reference is None:
+            wanted = next((start.wanted for start in self.starts[::-1] if start.wanted), 0)
+            start = Start(step, wanted, None) if wanted else self._start_of(step, DEFAULT_REFERENCE)
+        else:
+            start = self._start_of(step, reference)
+        if self.settled is None:
+            self._add_starts([start])
+            return
+        # The episode ends now, not once the labels of the old model's last steps are in.
+        judge = self._judged()
+        start = start._replace(step=max(step, judge.at))
+        self._anchor = judge.restarted(self.store.table(), start.step, self._fresh(start))
+        self.starts = [*self.starts, start]
+        self._n_started, self._view = len(self.starts), None
+
+    def refusal(self, other: ByTime) -> str:
+        if not (self.store.is_whole and other.store.is_whole):
+            return "settle() has let go of old steps: merge the detectors before they are settled"
+        mine, theirs = ({"tolerance": d.rules.tolerance} | d.settings() for d in (self, other))
+        return next((f"the {name} differs" for name in mine if mine[name] != theirs[name]), "")
+
+    def merge(self, other: ByTime) -> None:
+        self.store.closed = FIRST
+        self.store.add_store(other.store)
+        settled = [d.settled for d in (self, other) if d.settled is not None]
+        self.settled = min(settled, default=None)
+        self.store.closed = min(settled, default=FIRST)
+        self._add_starts(other.starts[1:])
+
+    # Judging.
+
+    def _start_of(self, step: int, reference: Any) -> Start:
+        if isinstance(reference, int | float | np.number) and not given.is_duration(reference):
+            raise ValueError(f"for drift on time, the reference is not a count: {reference!r:.60}")
+        if not given.is_duration(reference):
+            return Start(step, 0, given.basis_of(reference, self.rules, self.on_invalid))
+        wanted = -(-given.length(reference, "reference") // STEP_TICKS)
+        if not HOUR <= wanted <= 2 * KEPT:
+            raise ValueError(f"reference must be from 1 hour to 800 days, not {reference!r:.60}")
+        return Start(step, wanted, None)
+
+    def _add_starts(self, starts: list[Start]) -> None:
+        resets = {start.step: start for start in [*self.starts[1:], *starts]}
+        self.starts = [self.starts[0], *(resets[step] for step in sorted(resets))]
+        self._rewind()
+
+    def _fresh(self, start: Start) -> Judge:
+        basis, reference, tallies = start.basis, None, np.zeros((0, TALLY))
+        if basis is not None:
+            reference = Reference(basis.whole, self.rules, basis.is_final, basis.grain)
+            numbers = [self.store.index.number(name) for name in basis.names]
+            tallies = padded(tallies, len(self.store.index))
+            tallies[numbers] = basis.tallies
+        days = (start.wanted or given.length(DEFAULT_REFERENCE, "") // STEP_TICKS) // DAY
+        watch = Watch.start(self.rules, max(days, 1), tallies, not start.wanted)
+        return Judge(Learner(self.rules, start.wanted, reference), watch)
+
+    def _rewind(self) -> None:
+        self._anchor, self._n_started = self._fresh(self.starts[0]), 1
+        self._view: Judge | None = None
+        self._newest, self._room = FIRST, 0.0
+
+    def _judged(self) -> Judge:
+        store = self.store
+        is_quiet = store.oldest_news >= self._newest >= store.newest_news
+        if self._view is not None and (
+            store.oldest_news == LAST or (is_quiet and store.news_size < self._room)
+        ):
+            return self._view
+        table = store.table()
+        newest = int(table.whole.at[-1]) if len(table.whole) else FIRST
+        if self.settled is None:
+            if store.oldest_news < self._anchor.at:
+                self._lateness = 2 * max(self._newest - store.oldest_news, self._lateness // 2)
+                self._rewind()
+            anchor, n_started = self._walked(table, self._anchor, self._n_started, newest - self._lateness)
+            view, n_seen = self._walked(table, anchor, n_started, newest)
+            view, room = view.warned(table, newest + 1)
+            if n_seen < len(self.starts):  # a reset after the newest step
+                view, room = self._walked(table, view, n_seen, self.starts[-1].step)[0], 0.0
+        else:
+            stop = max(self.settled, self.starts[-1].step)
+            anchor, n_started = self._walked(table, self._anchor, self._n_started, stop)
+            anchor, room = anchor.warned(table, LAST)
+            view = anchor
+        self._anchor, self._n_started, self._view = anchor, n_started, view
+        self._newest, self._room = newest, room
+        store.forget_news()
+        if self.settled is not None:
+            self._let_go()
+        return self._view
+
+    def _walked(self, table: Table, judge: Judge, n_started: int, stop: int) -> tuple[Judge, int]:
+        """Advance a judge to `stop`, through any resets. Also counts the starts behind it."""
+        for start in self.starts[n_started:]:
+            if start.step > stop:
+                break
+            judge = judge.advanced(table, start.step)
+            judge, n_started = judge.restarted(table, start.step, self._fresh(start)), n_started + 1
+        return judge.advanced(table, stop), n_started
+
+    def _let_go(self) -> None:
+        """Drop the steps that nothing will read again, and the segments that are forgotten."""
+        judge, store = self._anchor, self.store
+        needed = judge.at - SEGMENT_MEMORY - SEGMENT_STEP
+        if judge.open is not None and len(store.segments):
+            needed = min(needed, judge.open.tallied)
+        store.drop(judge.at - KEPT, needed)
+        is_kept = np.any([a[:, COUNT] for a in (judge.watch.given, judge.watch.learned)], axis=0)
+        is_kept[store.segments.key] = True
+        is_kept |= judge.watch.runs[:, COUNT] > 0
+        if judge.open is not None:
+            is_kept[judge.open.named] = True
+            is_kept[: len(judge.open.by_segment)] |= judge.open.by_segment.any(axis=1)
+        if 2 * is_kept.sum() >= len(is_kept):
+            return
+        judge, numbers = copy.copy(judge), np.cumsum(is_kept) - 1
+        judge.watch = judge.watch.changed(**{n: a[is_kept] for n, a in judge.watch.arrays().items()})
+        if (found := judge.open) is not None:
+            sums = padded(found.by_segment, len(is_kept))[is_kept]
+            judge.open = replace(
+                found, by_segment=sums, named=numbers[found.named], suspects=numbers[found.suspects]
+            )
+        store.keep_keys(is_kept)
+        self._anchor = self._view = judge
+
+    # Saving.
+
+    def settings(self) -> dict[str, Any]:
+        first = self.starts[0]
+        return {
+            "reference": first.reference(),
+            "false_alarm_every": self.false_alarm_every,
+            "metric": self.metric,
+            "predecessor": first.basis.content() if first.basis and first.wanted else None,
+        }
+
+    def content(self, count: int, skipped: int) -> dict[str, Any]:
+        judge = None if self.settled is None else self._judged()
+        if judge is not None:
+            judge = judge.advanced(self.store.table(), judge.at)  # with room for every segment
+        return {
+            "counts": [count, skipped, self._reported],
+            "table": self.store.content(),
+            "resets": [[start.step, start.reference()] for start in self.starts[1:]],
+            "settled": self.settled,
+            "judge": judge and saving.content(judge),
+        }
+
+    def load(self, content: dict[str, Any]) -> None:
+        self._reported = counter(content["counts"][2])
+        self.store.load(content["table"])
+        if not all(isinstance(reference, str | dict) for _, reference in content["resets"]):
+            raise ValueError("a drift reference is of an unknown form")
+        self._add_starts([self._start_of(saving.step(at), saved) for at, saved in content["resets"]])
+        if content["settled"] is not None:
+            self.settled = self.store.closed = saving.step(content["settled"])
+            n_keys = len(content["table"]["names"])
+            self.store.keep_keys(np.arange(len(self.store.index)) < n_keys)
+            self._anchor = saving.restore(self._fresh(self.starts[-1]), content["judge"], n_keys)
+            self._n_started = len(self.starts)
+
+
+def _ticks(t: Any) -> int:
+    ticks = int(times.column([t], False)[0][0])
+    if ticks not in times.VALID:
+        raise ValueError(f"t must be a time from 1678 to 2262, not {t!r:.60}")
+    return ticks
