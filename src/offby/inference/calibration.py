@@ -83,7 +83,8 @@ def calibrate(
     usual = errors
     if 0 < (n_wild := int(is_wild.sum())) <= max(1, errors.size // 1000):
         usual = errors[~is_wild]
-        warning = f"sizes leave out {n_wild:,} of the reference's errors, which outweigh the rest"
+        few = "one error" if n_wild == 1 else f"{n_wild:,} errors"
+        warning = f"sizes of change leave out {few} that would outweigh the rest of the reference"
     summary = Errors(["mae", "rmse", "bias"])
     summary.update_many(usual * -0.5, usual * 0.5)  # halved, as an error may pass the input limit
     sizes = (summary.mae, summary.rmse, summary.bias)

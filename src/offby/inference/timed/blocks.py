@@ -13,6 +13,7 @@ from offby.kernels.step_sums import (
     ROWS,
     SIGNED,
     SQUARED,
+    TARGET,
     WEIGHT,
     WEIGHT2,
 )
@@ -41,6 +42,7 @@ class Blocks(NamedTuple):
     """One over the effective number of samples."""
     invalid: Floats
     rows: Floats
+    targets: Floats
 
 
 def trailing(steps: Steps, expected: Floats, floor: int, first: int = 0) -> Blocks:
@@ -51,9 +53,10 @@ def trailing(steps: Steps, expected: Floats, floor: int, first: int = 0) -> Bloc
     """
     sums, most = steps.sums.T, _ABSURD * expected[0]  # a cap, lest one step wipe out all digits
     absolute, signed = np.minimum(sums[ABSOLUTE], most), sums[SIGNED].clip(-most, most)
+    targets = np.minimum(sums[TARGET], _ABSURD * most)
     squares = ratio(expected, sums[WEIGHT]) ** 2 * sums[WEIGHT2]
-    running = np.zeros((8, len(steps) + 1))
-    columns = [absolute, signed, sums[INVALID], sums[ROWS], *expected, *squares]
+    running = np.zeros((9, len(steps) + 1))
+    columns = [absolute, signed, sums[INVALID], sums[ROWS], *expected, *squares, targets]
     np.cumsum(columns, axis=1, out=running[:, 1:])
 
     reach = steps.at[first:] + 1 - LENGTHS[:, None]
@@ -65,10 +68,10 @@ def trailing(steps: Steps, expected: Floats, floor: int, first: int = 0) -> Bloc
     firsts = firsts.clip(0)
     totals = running[:, None, first + 1 :] - running[:, firsts]
     totals[[4, 6], N_SHORT:] = totals[[5, 7], N_SHORT:]
-    absolute, signed, invalid, rows, expected, _, squares, _ = totals
+    absolute, signed, invalid, rows, expected, _, squares, _, targets = totals
     noise = ratio(squares, expected**2, 1.0)
     start = np.minimum(steps.at[firsts], reach).clip(floor)
-    return Blocks(start, is_whole, absolute, signed, expected, noise, invalid, rows)
+    return Blocks(start, is_whole, absolute, signed, expected, noise, invalid, rows, targets)
 
 
 def is_wild(sums: Floats, usual: float | Floats, times: float = WILD) -> Flags:

@@ -13,6 +13,7 @@ from offby.kernels.step_sums import ABSOLUTE, INVALID, ROWS, SIGNED, WEIGHT
 
 # What a chart watches. The order is that of precedence.
 OF_INVALID, OF_SPREAD, OF_BIAS = range(3)
+_COLLAPSE_SAMPLES = 4.5
 
 
 class Reading(NamedTuple):
@@ -78,6 +79,9 @@ def _reading(reference: Reference, at: Integers, found: Blocks) -> Reading:
     share = found.invalid / found.rows
     alarms = np.zeros((3, *rise.shape), np.bool_)
     alarms[OF_SPREAD], alarms[OF_BIAS] = rise > limit, np.abs(bias) > bias_limit
+    # Predictions that have fallen to about zero are no mere bad day, however wide the limit is.
+    has_collapsed = (found.signed < -0.9 * found.targets) & (found.noise < 1 / _COLLAPSE_SAMPLES)
+    alarms[OF_SPREAD] |= has_collapsed & (rise > reference.allowed + math.log(2))
     if found.invalid.any():
         n = len(reference.allowed_invalid)
         evidence = found.rows[:n] * _divergence(share[:n], reference.allowed_invalid)

@@ -31,6 +31,10 @@ SHARES = 6  # of the budget: the blocks overlap, so each may have more than its 
 # reference has not shown it yet, and is mixed with this much, for this many days.
 PRIOR_WANDER, PRIOR_DAYS = 0.2, 2.0
 LEAST_WANDER = 0.03
+UNFINISHED = 1.5  # the limits of a day or more are so much wider while the reference grows
+BIAS_MARGIN = 1.25  # a mean error wanders with the weather more than its size does
+# Holidays and storms make single days stray further than a normal curve says.
+HEAVY_TAILS = np.array([1.0, 1.0, 1.25, 1.15, 1.0, 1.0])[:, None]
 WANDER_DECAY = 0.35  # of a long block's wander, as a power of its length
 
 # The least rise that each block raises. A cycle that has not been seen may hide anything smaller.
@@ -123,8 +127,9 @@ class Reference:
         sampling = self.scatter * noise
         spread = self.allowed + self.deviations * np.sqrt(self.wander + sampling)
         spread = np.maximum(np.maximum(spread, self.worst), self.floor + np.sqrt(sampling))
-        bias = self.deviations * np.sqrt(self.bias_wander + sampling + noise)
-        bias = np.maximum(self.allowed_bias + bias, self.worst_bias)
+        bias = BIAS_MARGIN * self.deviations * np.sqrt(self.bias_wander + sampling + noise)
+        # A large bias is a large error, and so strays by factors as errors do.
+        bias = np.maximum(self.allowed_bias + np.sinh(bias.clip(0, 20)), self.worst_bias)
         return spread, np.maximum(bias, np.where(self.floor > 0, np.exp(self.floor), 0))
 
     def _floor(self) -> tuple[float, ...]:
@@ -152,7 +157,7 @@ class Reference:
             decay = (self.spans[DAILY] / self.spans) ** (2 * WANDER_DECAY)
             longer = np.maximum(seen, mixed[DAILY] * decay)
             found = np.where(np.arange(len(LENGTHS)) > DAILY, longer, mixed)
-            return found.clip(LEAST_WANDER**2)[:, None]
+            return found.clip(LEAST_WANDER**2)[:, None] * HEAVY_TAILS**2
 
         def most(values: Floats) -> Any:
             return np.where(is_used, values, 0.0).max(axis=1, keepdims=True)
@@ -163,6 +168,8 @@ class Reference:
         self.worst_bias = most(np.abs(bias) - np.sqrt((self.scatter + 1) * own.noise))
         self.floor = np.log(self._floor())[:, None]
         self.deviations = np.array([[self.rules.deviations(span)] for span in self.spans])
+        if not self.is_final:
+            self.deviations[N_SHORT:] *= UNFINISHED
         self.invalid_share = float(self.total[INVALID] / self.total[ROWS])
         surely = (own.invalid - 2 * np.sqrt(own.invalid))[: N_SHORT + 1] / own.rows[: N_SHORT + 1]
         shares = surely.max(axis=1).clip(self.invalid_share, 0.99)

@@ -32,6 +32,7 @@ _LONGEST_RUN = 28
 _WEEK_DAYS = 7
 _CALM_DAYS, _CALM_SAMPLES = 2, 20
 _MOST_IDLE_DAYS = 90
+_IDLE_VOTES = 20  # samples that say nothing was shared, which outvote a few others
 _HEAVY_TAILS = 1.25  # segments have bad days more often than a normal curve says
 
 
@@ -146,10 +147,15 @@ class Watch:
         exposure, absolute = steps.exposure(tally, targets), tally[:, ABSOLUTE]
         expected = exposure * self.norms.rate[keys]
         # What the other segments did that day, such as a weekend, is not this one's doing.
+        known = self.norms.tally[keys]
+        apart = exposure * ratio(known[:, ABSOLUTE], known[:, SHARED])
+        apart = np.where((apart > 0) & (expected > 0), apart, expected)
         votes = tally[:, COUNT] * (expected > 0)
-        rises = votes * ratio(absolute, expected).clip(0.25, 4)
-        shared = (rises.sum() - rises + _CALM_SAMPLES) / (votes.sum() - votes + _CALM_SAMPLES)
-        tally[:, EXPECTED], tally[:, SHARED] = expected * shared.clip(1), exposure * shared
+        rises = votes * ratio(absolute, apart).clip(0.25, 4)
+        shared = (rises.sum() - rises + _IDLE_VOTES) / (votes.sum() - votes + _IDLE_VOTES)
+        # That the others got better is no reason to blame it, beyond a little.
+        tally[:, EXPECTED] = np.maximum(apart * shared, 0.85 * expected)
+        tally[:, SHARED] = exposure * shared
         tally[:, DISPERSION] = ratio(absolute, tally[:, SHARED]) * absolute
         return keys, tally
 
