@@ -85,7 +85,9 @@ def run() -> Iterator[Result]:
     late = sum(late_label_episodes(seed) for seed in range(RUNS // 5))
     yield Result(f"False episodes, late labels, {RUNS // 5 * 40} days", late, unit="in all")
     for rate in RATES[2:]:
-        counts, minutes = zip(*(fivefold_on_day_three(rate, s) for s in range(5 * RUNS)), strict=True)
+        counts, minutes = zip(
+            *(fivefold_on_day_three(rate, s) for s in range(5 * RUNS)), strict=True
+        )
         work = f"Errors x5 on day 3, {rate:g} a second"
         yield Result(f"{work}, one episode", 100 * np.mean(np.equal(counts, 1)), unit="% of runs")
         yield Result(f"{work}, slowest", max(minutes), unit="minutes")

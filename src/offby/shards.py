@@ -17,8 +17,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from offby import state
+from offby.inference import Drift, drift_settings
 from offby.inputs import times
 from offby.inputs.keys import OVERFLOW, Key
+from offby.inputs.reading import read_batches
+from offby.inputs.schema import FileOptions, Schema
 from offby.kernels.table import Table
 from offby.metrics.record import Metric
 from offby.summaries.errors import Errors
@@ -74,6 +77,8 @@ class Job:
                 try:
                     if isinstance(accumulator, Scores):
                         accumulator.update(batch, **self.file_options)
+                    elif self.file_options:
+                        self._read_into(accumulator, batch, feed)
                     else:
                         given = {argument: _take(batch, names) for argument, names in feed.items()}
                         accumulator.update_many(given.pop("y_true"), given.pop("y_pred"), **given)
@@ -88,6 +93,12 @@ class Job:
             if oldest and (newest := _newest(accumulator))
         }
         return Shard(outputs, spans)
+
+    def _read_into(self, drift: Drift, rows: Any, feed: Feed) -> None:
+        named: dict[str, Any] = {"w": None, "key": None, "t": None} | feed
+        schema = Schema.of(*(named[name] for name in ("y_true", "y_pred", "w", "key", "t")))
+        for batch in read_batches(rows, schema, FileOptions(**self.file_options)):
+            drift_settings.add_batch(drift, batch)
 
     def _start(self, partition: int, output: int) -> Any:
         empty = self.template.fresh()
@@ -121,8 +132,8 @@ def score(
     template = Errors() if template is None else template
     if isinstance(template, type) or not all(hasattr(template, n) for n in ("fresh", "merge")):
         raise TypeError(f"template must be an accumulator such as Errors(), not {template!r:.60}")
-    if file_options and not isinstance(template, Scores):
-        raise TypeError(f"{next(iter(file_options))}= needs a Scores as the template")
+    if file_options and not isinstance(template, Scores | Drift):
+        raise TypeError(f"{next(iter(file_options))}= needs a Scores or a Drift as the template")
     total = template.fresh()
     total.merge(template.fresh())  # refuses, with the reason, what cannot merge
     each = total._settings()["template"] if isinstance(total, MultiOutput) else total.fresh()

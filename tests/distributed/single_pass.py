@@ -1,5 +1,7 @@
 """A table with every awkward thing in it, and the check that scoring it equals one pass."""
 
+from importlib.resources import files
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -95,3 +97,16 @@ def assert_same_scores(result, frame, settings):
     for scores in (result, expected):
         scores.update(frame[:9])
     pd.testing.assert_frame_equal(result.to_frame(), expected.to_frame(), rtol=1e-11)
+
+
+def assert_drift_is_that_of_one_pass(partitioned, score):
+    """`partitioned` cuts a pandas frame up, and `score` is the adapter's function."""
+    flights = pd.read_parquet(files("offby") / "data/flights.parquet").sample(
+        frac=1, random_state=0
+    )
+    one = offby.Drift("28d", on_invalid="skip")
+    one.update_many(flights.y_true, flights.pred_champion, t=flights.t_pred, key=flights.carrier)
+    many = score(
+        partitioned(flights), y_pred="pred_champion", template=one, key="carrier", t="t_pred"
+    )
+    assert list(map(str, many.episodes)) == list(map(str, one.episodes)) != []

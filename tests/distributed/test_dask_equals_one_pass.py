@@ -11,6 +11,7 @@ from tests.distributed.single_pass import (
     OVER,
     SCORINGS,
     SKIP,
+    assert_drift_is_that_of_one_pass,
     assert_same_scores,
     assert_single_pass,
     table,
@@ -49,7 +50,7 @@ def test_check_and_report_take_a_dask_frame():
     assert not offby.check(parts.assign(y_pred=parts.rival), parts).ok
     page = offby.report(parts, None, pred=["rival", "y_pred"], by="route", time="t")
     assert page.headline.startswith("y_pred has") and "RMSE per day" in page.html
-    assert "Not judged: the rows of a Dask" in page.html
+    assert "The watch on" in page.html
 
 
 def test_scoring_a_frame_loads_no_adapter(python):
@@ -180,3 +181,7 @@ def test_a_users_metric_reaches_other_processes(cluster):
     assert_same_scores(offby.score(parts, **SCORINGS["steps"]), table(), SCORINGS["steps"])
     result = score(parts, template=template, key="route")
     assert_single_pass(result, template, table(), {"key": "route"})
+
+
+def test_drift_on_time():
+    assert_drift_is_that_of_one_pass(lambda frame: dd.from_pandas(frame, 7, sort=False), score)

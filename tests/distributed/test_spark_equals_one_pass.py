@@ -9,6 +9,7 @@ import offby
 from tests.distributed.single_pass import (
     CASES,
     SCORINGS,
+    assert_drift_is_that_of_one_pass,
     assert_same_scores,
     assert_single_pass,
     table,
@@ -88,3 +89,7 @@ def test_wrong_frames_and_columns_are_refused(spark):
         score(spark.sql("select 1 y_true, 2 y_true, 3 y_pred"))
     with pytest.raises(TypeError, match="must be a Spark DataFrame, not pandas"):
         score(table())
+
+
+def test_drift_on_time(spark):
+    assert_drift_is_that_of_one_pass(lambda frame: partitioned(spark, frame, 3), score)

@@ -261,3 +261,31 @@ def test_any_reference_gives_a_detector_that_sees_errors_far_larger(seed):
         if not drift.drifting:
             drift.update_many(np.zeros(500), np.full(500, 1e3 * np.abs(reference).max()))
     assert drift.episodes[0].size > 10
+
+
+def test_gross_errors_are_raised_at_once_however_long_the_errors_memory():
+    rng = np.random.default_rng(0)
+    errors = rng.normal(size=3000) * np.exp(np.repeat(rng.normal(size=30), 100))
+    errors[2500], errors[2800:2872] = 1e9, 1e9
+    assert [episode.raised_at for episode in fed(errors).episodes] in ([2801], [2802])
+
+
+@pytest.mark.parametrize("way", ["batch", "one by one", "grouped"])
+def test_a_jump_in_invalid_predictions_is_raised_by_sample_too(way):
+    y_true, y_pred = np.zeros(9000), noise((9000, 1))
+    y_pred[::50], y_pred[6000:6400:2], y_true[4000:5000] = np.nan, np.inf, np.nan
+    drift = Drift(2000, on_invalid="skip")
+    if way == "batch":
+        drift.update_many(y_true, y_pred)
+    elif way == "grouped":
+        shops = offby.Grouped(drift)
+        for rows in np.split(np.arange(9000), 100):
+            shops.update_many(y_true[rows], y_pred[rows], key=["a"] * 90)
+        drift = shops["a"]
+    else:
+        for pair in zip(y_true, y_pred, strict=True):
+            drift.update(*pair)
+    (episode,) = offby.loads(offby.dumps(drift)).episodes
+    assert (episode.kind, episode.onset) == ("invalid", 6000)
+    assert episode.raised_at < 6100 and 6400 < episode.cleared_at < 7500
+    assert episode.invalid_share == pytest.approx(0.5, abs=0.02)

@@ -55,6 +55,8 @@ def forgeries(node):
     if isinstance(node, np.ndarray):
         yield from (node[:-1], np.tile(node, 3), node.astype(bool).view(np.uint8))
         yield from (np.full_like(node, value) for value in (math.nan, -1, 1e300, 0.5, 0))
+    elif isinstance(node, bytes):
+        yield from (node[:-8], node * 2, node[::-1], b"\xff" * len(node), bytes(len(node)))
     elif isinstance(node, dict):
         yield from ({**node, key: fake} for key in node for fake in forgeries(node[key]))
     elif isinstance(node, list | tuple):

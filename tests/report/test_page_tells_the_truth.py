@@ -31,7 +31,7 @@ def test_the_flights_report_opens_with_the_finding(report, flights, capsys):
         "Error distribution",
         "Residuals against predictions",
     ]
-    assert re.search(r"drifted from about \d+ (Apr|May) to \d+ (Oct|Nov) 2013", page.text)
+    assert re.search(r"from about \d+ (Apr|May) to \d+ (Oct|Nov) 2013", page.text)
     assert f"runs {np.nanmean(old - y):.3g} too high" in page.text
     assert f"{np.isnan(old - y).sum():,}" in page.texts("td")
 

@@ -113,15 +113,15 @@ def test_drift_is_found_in_time_order_whatever_the_files(order):
         if order == "shuffled"
         else slice(None, None, -1)
     )
-    assert view_of(error[rows], 3000, t[rows]).episodes == [episode]
+    assert [str(found) for found in view_of(error[rows], 3000, t[rows]).episodes] == [str(episode)]
 
 
 def test_too_much_disorder_gives_a_reason_and_no_verdict(monkeypatch):
     monkeypatch.setattr(replay, "SORTED_ROWS", 10_000)
     error, t = drifting(40_000)
     t[100] += 5000 * DAY
-    assert len(view_of(error, 5000, t).episodes) == 1
-    view = view_of(error[::-1], 5000, t[::-1])
+    assert len(view_of(error, 5000, t, reference=1000).episodes) == 1
+    view = view_of(error[::-1], 5000, t[::-1], reference=1000)
     assert view.episodes is None and "not in time order" in view.drift_note
 
 
@@ -132,7 +132,7 @@ def test_drawing_midway_changes_nothing():
         profile.update_many(np.zeros_like(t[rows]), error[rows], t=t[rows])
         view = profile._view()
     whole = view_of(error, t=t)
-    assert (view.episodes, view.timeline.step) == (whole.episodes, whole.timeline.step)
+    assert (str(*view.episodes), view.timeline.step) == (str(*whole.episodes), whole.timeline.step)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,16 @@
 """The options that several commands share."""
 
 import argparse
+import re
 from dataclasses import fields
 from typing import Any
 
 from offby.inputs.schema import FileOptions, Schema
 
 _METRIC_HELP = "track only these, such as rmse,p95,pinball:0.9; the first one ranks"
+_REFERENCE_HELP = "what is normal: the first days or N rows, or data or a state (default: 28d)"
+_BUDGET_HELP = "at most one false episode in so long, or with --reference N in so many rows"
+DRIFT = ("reference", "tolerance", "false_alarm_every", "drift_metric")
 _TIME_FORMAT_HELP = "a pattern such as '%%d/%%m/%%Y %%H:%%M', or a unit: s, ms, us, ns, excel"
 
 
@@ -59,6 +63,21 @@ def add_metric_option(parser: argparse.ArgumentParser, help: str = _METRIC_HELP)
         return [name.strip().lower() for name in names.split(",")]
 
     parser.add_argument("--metric", action="extend", type=listed, metavar="NAME", help=help)
+
+
+def add_drift_options(parser: argparse.ArgumentParser) -> Any:
+    """Returns their group."""
+
+    def number_or_text(text: str) -> float | str:
+        is_number = re.fullmatch(r"[-+]?[0-9][0-9_]*(\.[0-9]*)?([eE][-+]?[0-9]+)?", text)
+        return text if not is_number else int(text) if text.isdecimal() else float(text)
+
+    add = (group := parser.add_argument_group("drift")).add_argument
+    add("--reference", type=number_or_text, metavar="28d|N|FILE", help=_REFERENCE_HELP)
+    add("--tolerance", type=float, metavar="RISE", help="what is not yet drift (default: 0.1)")
+    add("--false-alarm-every", type=number_or_text, metavar="1y|N", help=_BUDGET_HELP)
+    add("--drift-metric", choices=["mae", "wape"], help="wape judges relative error (default: mae)")
+    return group
 
 
 def add_save_option(parser: argparse.ArgumentParser) -> None:

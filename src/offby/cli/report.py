@@ -23,8 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", default="report.html", metavar="PAGE", help=_OUTPUT_HELP)
     options.add_metric_option(parser, "show these too, such as mae,p99; the first one is drawn")
     options.add_period_options(parser, "the step of --time, such as 1d (default: to fit)")
-    add("--reference", type=int, metavar="N", help="drift's first, normal rows (default: a tenth)")
-    add("--tolerance", type=float, metavar="RISE", help="what is not yet drift (default: 0.1)")
+    options.add_drift_options(parser)
     options.add_span_options(parser)
     add("--explain", action="store_true", help="search the other columns for where the error rose")
     options.add_file_options(parser)
@@ -32,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     path = None if args.output == "-" else args.output
-    names = ("every", "tz", "reference", "tolerance", "start", "end", "explain")
+    names = ("every", "tz", "start", "end", "explain", *options.DRIFT)
     settings = {name: getattr(args, name) for name in names}
     page = report(args.files, path, metrics=args.metric, **settings, **options.columns(args))
     if path is None:

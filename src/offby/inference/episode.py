@@ -1,7 +1,7 @@
 """One stretch of drift, and the sentence that describes it."""
 
 import math
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from offby.inputs import keys, times
@@ -100,7 +100,7 @@ class Episode:
         else:
             finding, advice = "Errors are larger", "find the worst segments, or retrain"
         if self.scope == "segments":
-            finding += f" in {self._named()}"
+            finding += f" in {self.named_causes}"
         if self.is_traffic or self._is_of_scale():
             advice = "if that is to last, take a new reference"
         elif self.causes and self.kind == "spread":
@@ -111,28 +111,32 @@ class Episode:
             ending = f", cleared at {_moment(self.cleared_at, self.cleared_time)}"
         return (
             f"{finding} from about {_moment(self.onset, self.onset_time)}, with {change}; "
-            f"raised at {_moment(self.raised_at, self.raised_time)}{ending}.{self._cause()}"
-        )
+            f"raised at {_moment(self.raised_at, self.raised_time)}{ending}. {self.cause}"
+        ).rstrip()
 
-    def _cause(self) -> str:
+    @property
+    def cause(self) -> str:
+        """A sentence on where the rise comes from, or nothing if that is not known."""
         if self.is_traffic:
-            return f" The traffic changed, not the segments' errors: more is in {self._named()}."
+            return f"The traffic changed, not the segments' errors: more is in {self.named_causes}."
         if self._is_of_scale():
             return (
-                " The targets grew too, and the relative error is about unchanged: WAPE "
+                "The targets grew too, and the relative error is about unchanged: WAPE "
                 f"{self.wape:.1%} against {self.reference_wape:.1%}."
             )
         if not self.causes or self.scope == "segments":
             return ""
-        share = sum(share for _, share in self.causes[:NAMED_CAUSES])
-        spread = "" if share >= 0.5 else "The rise is spread over many segments; "
-        verb = "is in" if share >= 0.5 else "of it is in"
-        return f" {spread}{share:.0%} {'' if spread else 'of the rise '}{verb} {self._named(False)}."
+        named = self.causes[:NAMED_CAUSES]
+        share, names = sum(share for _, share in named), _listed([_shown(key) for key, _ in named])
+        if share < 0.5:
+            return f"The rise is spread over many segments; {share:.0%} of it is in {names}."
+        return f"{share:.0%} of the rise is in {names}."
 
-    def _named(self, with_rest: bool = True) -> str:
+    @property
+    def named_causes(self) -> str:
+        """The first few of `causes`, in words."""
         names = [_shown(key) for key, _ in self.causes[:NAMED_CAUSES]] or ["some segments"]
-        *first, last = names + ["others"] * (with_rest and len(self.causes) > NAMED_CAUSES)
-        return f"{', '.join(first)} and {last}" if first else last
+        return _listed(names + ["others"] * (len(self.causes) > NAMED_CAUSES))
 
     def _is_of_scale(self) -> bool:
         if not (self.wape and self.reference_wape and self.mae > self.reference_mae > 0):
@@ -160,22 +164,15 @@ def restore(fields: list[Any]) -> Episode:
     """Check and rebuild an episode from its saved fields."""
     number, onset, raised_at, cleared_at, *moments = fields[:7]
     onset_time, raised_time, cleared_time = (None if t is None else float(t) for t in moments)
-    episode = Episode(
-        counter(number),
-        counter(onset),
-        counter(raised_at),
-        None if cleared_at is None else counter(cleared_at),
-        onset_time,
-        raised_time,
-        cleared_time,
-        *map(float, fields[7:13]),
-    )
+    figures: list[Any] = [float(value) for value in fields[7:13]]
     if len(fields) > 13:  # format 1 ends before these
         metric, scope, is_traffic, causes = fields[17:]
-        shares = (None if value is None else float(value) for value in fields[13:17])
-        causes = [(keys.decode(key), float(share)) for key, share in causes]
-        more = (*shares, str(metric), str(scope), bool(is_traffic), causes)
-        episode = Episode(*astuple(episode)[:13], *more)  # type: ignore[arg-type]
+        figures += [None if value is None else float(value) for value in fields[13:17]]
+        figures += [str(metric), str(scope), bool(is_traffic)]
+        figures.append([(keys.decode(key), float(share)) for key, share in causes])
+    cleared_at = None if cleared_at is None else counter(cleared_at)
+    positions = (counter(number), counter(onset), counter(raised_at), cleared_at)
+    episode = Episode(*positions, onset_time, raised_time, cleared_time, *figures)
     episode.to_dict()  # raises now for a time that has no date
     return episode
 
@@ -184,6 +181,11 @@ def _as_json(key: Any) -> Any:
     if isinstance(key, tuple):
         return [_as_json(part) for part in key]
     return key if key is None or isinstance(key, str | int | float) else str(key)
+
+
+def _listed(names: list[str]) -> str:
+    *first, last = names
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _shown(key: Key) -> str:

@@ -71,6 +71,11 @@ class Table:
         """One counter of every row, as a view that may be written to."""
         return self.store[: self.n, self.first_counter + index]
 
+    def weights(self) -> NDArray[np.float64]:
+        """Every row's total weight."""
+        column = self.layout.weight
+        return self.store[: self.n, column] + self.store[: self.n, self.layout.width + column]
+
     def count_in(self, row: int, index: int, n: float) -> None:
         self.rows[row * self.stride + self.first_counter + index] += n
 

@@ -1,11 +1,12 @@
 """What a report is made of, gathered from data or from saved state."""
 
+import importlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from offby import Errors, Grouped, Scores
-from offby.inference import Comparison, Drift
+from offby.inference import Comparison, Drift, drift_settings
 from offby.inference.comparison import MAX_MODELS
 from offby.inputs import zones
 from offby.inputs.batch import Batch
@@ -87,14 +88,19 @@ def _from_data(data: Any, options: FileOptions, metrics: Any, given: dict[str, A
         raise ValueError(f"{_flag('every')} needs {_flag('time')}, as in {option('time', 't')}")
     if len(schema.preds) > MAX_MODELS:
         raise ValueError(f"a report takes at most {MAX_MODELS} models; offby score takes more")
-    profiles = {name: Profile(metrics, on_invalid="skip", **settings) for name in schema.preds}
+    reference = drift_settings.opened(settings.pop("reference", None), schema, options)
+    references = {name: drift_settings.of_model(reference, name) for name in schema.preds}
+    profiles = {
+        name: Profile(metrics, reference=references[name], on_invalid="skip", **settings)
+        for name in schema.preds
+    }
     columns["metrics"] = profiles[schema.preds[0]].metrics
     if distributed_by(data):  # its rows stay where they are, so there are only sums to draw
         every = schema.time and settings.get("every", "1d")
         empty = Scores(**columns, every=every, tz=settings.get("tz"))
         views = views_of(filled(empty, data, options))
-        note = "the rows of a Dask or Spark frame are not collected"
-        views = {name: replace(view, drift_note=note) for name, view in views.items()}
+        for name, view in views.items():
+            _judge_in_place(view, data, options, replace(schema, preds=(name,)), profiles[name])
         return Report(views, schema.by, None, schema)
 
     loss, comparison = _LOSSES.get(plans.plan(metrics).headline), None
@@ -103,13 +109,26 @@ def _from_data(data: Any, options: FileOptions, metrics: Any, given: dict[str, A
 
     def watch(batch: Batch) -> None:
         for profile, y_pred in zip(profiles.values(), batch.y_preds, strict=True):
-            profile.add(replace(batch, y_preds=(y_pred,), keys=()))
+            profile.add(replace(batch, y_preds=(y_pred,)), keeps_segments=False)
         if comparison:
             comparison.update_many(batch.y_true, batch.y_preds, batch.w)
 
     table = filled(Scores(**columns, max_groups=MAX_SEGMENTS), data, options, watch)
     views = {name: replace(v, table=table.select(name)) for name, v in views_of(profiles).items()}
     return Report(views, schema.by, comparison, schema)
+
+
+def _judge_in_place(
+    view: View, frame: Any, options: FileOptions, own: Schema, like: Profile
+) -> None:
+    """Drift on time merges, so each partition of a Dask or Spark frame is summed where it lies."""
+    if own.time is None or (empty := like.empty_drift()) is None:
+        view.drift_note = "drift by sample needs the rows, and a Dask or Spark frame keeps them"
+        return
+    adapter = importlib.import_module(f"offby.{distributed_by(frame)}")
+    key = own.by[0] if len(own.by) == 1 else own.by or None
+    named = {"w": own.weight, "key": key, "t": own.time, **asdict(options)}
+    view.take_drift(adapter.score(frame, own.true, own.preds[0], empty, **named))
 
 
 def _from_span(monitor: Any, given: dict[str, Any]) -> Report:

@@ -92,9 +92,17 @@ def span(episode: Episode, zone: tzinfo) -> str:
 
 
 def change(episode: Episode) -> str:
+    if episode.invalid_share is not None:
+        return f"{_percent(episode.invalid_share)} of the predictions were invalid"
+    where = f" in {episode.named_causes}" if episode.scope == "segments" else ""
+    return _change(episode) + where
+
+
+def _change(episode: Episode) -> str:
     if episode.kind == "bias":
         return f"predictions ran {_too(episode.bias)}"
     what = "a few very large errors put RMSE" if episode.kind == "outliers" else "MAE was"
+    what = "WAPE was" if episode.metric == "wape" and episode.wape is not None else what
     if math.isinf(episode.size):
         return "errors appeared where the reference had none"
     return (
@@ -201,6 +209,10 @@ def _drift(views: dict[str, View]) -> Finding:
     sentences, is_warning = _shortened(sentences), bool(sentences)
     if steady:
         sentences.append(f"No drift was found in {_listed(steady)}.")
+    watching = [(name, view.drift_status) for name, view in views.items() if view.drift_status]
+    for name, status in watching[:_MOST_NAMED]:
+        if status != "drifting":
+            sentences.append(f"The watch on {name} is {status}.")
     for note, names in unjudged.items():
         whose = "" if len(names) == len(views) else f" for {_listed(names)}"
         sentences.append(f"Not judged{whose}: {note}.")
@@ -215,9 +227,14 @@ def _episodes(name: str, episodes: list[Episode], zone: tzinfo) -> str:
     when = f"from about {span(episode, zone)}"
     count = max(len(episodes), *(episode.number for episode in episodes))
     if count == 1:
-        return f"{name} drifted {when}: {change(episode)}."
+        return f"{name} drifted {when}: {change(episode)}.{_cause(episode)}"
     which = "last" if episode.cleared_at is None else "longest"
-    return f"{name} drifted {count:,} times. In the {which} episode, {when}, {change(episode)}."
+    opening = f"{name} drifted {count:,} times."
+    return f"{opening} In the {which} episode, {when}, {change(episode)}.{_cause(episode)}"
+
+
+def _cause(episode: Episode) -> str:
+    return f" {episode.cause}" if episode.cause else ""
 
 
 def _drift_verb(view: View) -> str:

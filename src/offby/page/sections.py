@@ -168,7 +168,11 @@ def _episodes(report: Report) -> Iterator[Html]:
     found = [(name, e, v.zone) for name, v in report.views.items() for e in v.episodes or ()]
     found.sort(key=lambda entry: (entry[1].onset_time or 0, entry[1].onset))
     rows = [
-        [label(name), _capital(findings.span(e, zone)), _capital(findings.change(e))]
+        [
+            label(name),
+            _capital(findings.span(e, zone)),
+            f"{_capital(findings.change(e))}. {e.cause}".removesuffix(". "),
+        ]
         for name, e, zone in found[-_MOST_EPISODES:]
     ]
     if rows:
@@ -249,7 +253,7 @@ def _notes(report: Report) -> Iterator[str]:
         weights = f" Rows are weighted by {label(columns.weight)}." if columns.weight else ""
         yield f"The error is the prediction minus {label(columns.true)}, in its unit.{weights}"
     if any(view.episodes is not None for _, view in drawn):
-        yield "Drift is a lasting rise in the error above that of the first rows, the reference."
+        yield "Drift is a lasting rise in the error above that of the reference."
     yield f"Made by offby {offby.__version__}."
 
 

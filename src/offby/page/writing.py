@@ -38,8 +38,10 @@ def report(
     every: str | timedelta | None = None,
     tz: str | tzinfo | None = None,
     metrics: Choice = None,
-    reference: int | None = None,
+    reference: Any = None,
     tolerance: float | None = None,
+    false_alarm_every: float | str | None = None,
+    drift_metric: str | None = None,
     start: Time = None,
     end: Time = None,
     explain: bool = False,
@@ -49,7 +51,8 @@ def report(
 
     `data` and its columns are as for `offby.score`. It may also be a summary, a `Scores`, a monitor
     or files of saved state. `metrics` are shown beside the usual ones, and the first is drawn.
-    Drift is a rise of over `tolerance` (0.1) above the first `reference` rows (a tenth).
+    Drift is a rise of over `tolerance` (0.1) above the `reference`: a duration ("28d"), a number of
+    rows (without times, a tenth), data or saved state.
     Of a monitor, `start` and `end` take a span of the settled history.
     `explain` searches the other columns for the slices that account for a rise over the reference.
 
@@ -67,6 +70,7 @@ def report(
         "tolerance": tolerance,
     }
     settings |= {"start": start, "end": end}
+    settings |= {"false_alarm_every": false_alarm_every, "drift_metric": drift_metric}
     given = {name: value for name, value in settings.items() if value is not None}
 
     # Matplotlib is slow to import, and --help and mistakes should not wait for it.

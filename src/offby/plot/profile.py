@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from datetime import timedelta, tzinfo
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from offby.summaries.errors import Errors
 from offby.summaries.scores import Scores
 
 if TYPE_CHECKING:
+    from offby.inference import Drift
     from offby.inputs.numbers import Column
     from offby.kernels.locks import Lock
     from offby.summaries.accumulator import OnInvalid
@@ -35,9 +36,10 @@ _QUANTILES = ("median_ae", "p95")
 class Profile:
     """One model's totals, segments, timeline, drift and error sample, in bounded memory.
 
-    `metrics` are tracked beside the defaults, and the first of them is the one drawn. `reference`
-    and `tolerance` are those of `Drift`, but the reference is by default the first tenth of the
-    rows. `every` and `tz` are as for `offby.score`; by default the steps grow with the stream.
+    `metrics` are tracked beside the defaults, and the first of them is the one drawn. `reference`,
+    `tolerance`, `false_alarm_every` and `drift_metric` go to `Drift`. The reference is by default
+    "28d", or without times the first tenth of the rows.
+    `every` and `tz` are as for `offby.score`; by default the steps grow with the stream.
     A profile is for drawing: it is not merged or saved.
 
     >>> profile = Profile()
@@ -50,8 +52,10 @@ class Profile:
         self,
         metrics: plans.Choice = None,
         *,
-        reference: int | Column | None = None,
+        reference: Any = None,
         tolerance: float = 0.1,
+        false_alarm_every: float | str | None = None,
+        drift_metric: str | None = None,
         on_invalid: OnInvalid = "raise",
         every: str | timedelta | None = None,
         tz: str | tzinfo | None = None,
@@ -59,7 +63,9 @@ class Profile:
         self.metrics = (*plans.plan(metrics).chosen, *DEFAULTS)
         self._total = Errors([*self.metrics, *_QUANTILES], on_invalid=on_invalid)
         self._segments = Scores(by="key", metrics=self.metrics, max_groups=MAX_SEGMENTS)
-        self._replay, self._sampler = Replay(reference, tolerance), Sampler()
+        budget = {"tolerance": tolerance, "false_alarm_every": false_alarm_every}
+        self._replay = Replay(reference=reference, metric=drift_metric, **budget)
+        self._sampler = Sampler()
         self._stepper = Stepper(self.metrics, every, tz)
 
     def locked(self) -> Lock:
@@ -86,8 +92,8 @@ class Profile:
             raise ValueError(f"y_true has {len(batch.y_true):,} values, but key has {n:,}")
         self.add(replace(batch, keys=keys))
 
-    def add(self, batch: Batch) -> None:
-        """Add a batch that has one model and at most one column of keys."""
+    def add(self, batch: Batch, keeps_segments: bool = True) -> None:
+        """Add a batch that has one model. Its keys go to drift, and with one column to a table."""
         y, (p,), w, t = batch.y_true, batch.y_preds, batch.w, batch.t
         is_counted = counted(self._total, y, p, w)
         error = np.subtract(p, y, out=np.full(len(y), np.nan), where=is_counted)
@@ -101,11 +107,15 @@ class Profile:
             self._stepper.add(batch)
             if t is not None and batch.has_dates:
                 t = self._stepper.period.midnights(t)
-            if batch.keys:
+            self._replay.add(replace(batch, t=t), is_counted, is_dated)
+            if batch.keys and keeps_segments:
                 self._segments.add(batch)
             self._total.update_many(y, p, w)
             self._sampler.add(p, error, np.ones(len(y)) if w is None else w)
-            self._replay.add(error[is_dated], None if t is None else t[is_dated])
+
+    def empty_drift(self) -> Drift | None:
+        """A detector with this profile's settings, if they are for drift on time."""
+        return self._replay.empty()
 
     def _view(self) -> View:
         with self.locked():
@@ -119,6 +129,8 @@ class Profile:
                 view.drift_note = "no valid row has a time"
             else:
                 view.take_drift(drift)
+                if self._replay.lost_segments:
+                    view.drift_note = "its segments are too many, so only the whole was judged"
         return view
 
     def __repr__(self) -> str:

@@ -39,6 +39,7 @@ class View:
     sample: Sample | None = None
     episodes: list[Episode] | None = None
     drift_note: str | None = None
+    drift_status: str | None = None
     recent: Figures | None = None
 
     @property
@@ -58,7 +59,9 @@ class View:
         return words.amount((figures or self.figures)[name], self.record(name))
 
     def take_drift(self, drift: Drift) -> None:
-        if drift.learning and not drift.episode_count:
+        if drift.is_timed and drift.armed:
+            self.drift_status = drift.status
+        if not drift.armed and not drift.episode_count:
             self.drift_note = "there are too few rows to learn the normal error from"
         else:
             self.episodes, self.drift_note = drift.episodes, drift.warning

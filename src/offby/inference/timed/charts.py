@@ -1,7 +1,7 @@
 """Reads the whole stream's trailing blocks against a reference."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,19 +94,21 @@ def _divergence(share: Floats, allowed: Floats) -> Floats:
     """The binomial log likelihood ratio, a sample, that a share is above the allowed one."""
     share = np.clip(share, allowed, 1 - 1e-12)
     rest = (1 - share) * np.log((1 - share) / (1 - allowed))
-    return share * np.log(share / allowed) + rest  # type: ignore[no-any-return]
+    return share * np.log(share / allowed) + rest
 
 
-def excess(reference: Reference, rows: Steps, chart: int, level: float) -> Floats:
+def excess(reference: Reference, rows: Steps, chart: int, level: float) -> Any:
     """How far each step is above halfway from normal to `level`, which is what a chart read."""
     sums, expected = rows.sums, reference.expected(rows)[1]
     if chart == OF_INVALID:
         return sums[:, INVALID] - sums[:, ROWS] * (level + reference.invalid_share) / 2
     if chart == OF_BIAS:
         halfway = expected * (level + reference.bias) / 2
-        return (math.copysign(1, level) * (sums[:, SIGNED] - halfway)).clip(-10 * expected, 10 * expected)
+        return (math.copysign(1, level) * (sums[:, SIGNED] - halfway)).clip(
+            -10 * expected, 10 * expected
+        )
     halfway = min(math.exp(level / 2), 10)
-    return np.minimum(sums[:, ABSOLUTE], 20 * halfway * expected) - halfway * expected  # type: ignore[no-any-return]
+    return np.minimum(sums[:, ABSOLUTE], 20 * halfway * expected) - halfway * expected
 
 
 def onset(reference: Reference, rows: Steps, chart: int, level: float, block_start: int) -> int:

@@ -15,7 +15,7 @@ from offby.inference.timed.judge import Judge, Table
 from offby.inference.timed.learner import Learner
 from offby.inference.timed.reference import Grain, Reference, Rules
 from offby.inference.timed.segments import TALLY, Watch, padded
-from offby.inference.timed.steps import DAY, FIRST, HOUR, LAST, SEGMENT_STEP, STEP_TICKS
+from offby.inference.timed.steps import DAY, EMPTY, FIRST, HOUR, LAST, SEGMENT_STEP, STEP_TICKS
 from offby.inference.timed.store import Store
 from offby.inference.timed.turns import SEGMENT_MEMORY
 from offby.inputs import times
@@ -60,7 +60,10 @@ class ByTime:
         if metric not in ("mae", "wape"):
             raise ValueError(f"the drift metric must be 'mae' or 'wape', not {metric!r:.60}")
         budget = DEFAULT_BUDGET if false_alarm_every is None else false_alarm_every
-        if not given.is_duration(budget) or given.length(budget, "false_alarm_every") < DAY * STEP_TICKS:
+        if (
+            not given.is_duration(budget)
+            or given.length(budget, "false_alarm_every") < DAY * STEP_TICKS
+        ):
             raise ValueError(
                 "for drift on time, false_alarm_every is a duration of a day or more, such as "
                 f"'1y', not {budget!r:.60}"
@@ -77,6 +80,7 @@ class ByTime:
         self.starts, self.store = [first], Store()
         self.settled: int | None = None
         self._reported = self._lateness = 0
+        self._view: Judge | None = None
         self._rewind()
 
     # Readings.
@@ -162,6 +166,12 @@ class ByTime:
         self.starts = [*self.starts, start]
         self._n_started, self._view = len(self.starts), None
 
+    def forget_segments(self) -> None:
+        """Judge the whole stream alone, before anything is settled."""
+        self.store.table()
+        self.store.segments = EMPTY
+        self._rewind()
+
     def refusal(self, other: ByTime) -> str:
         if not (self.store.is_whole and other.store.is_whole):
             return "settle() has let go of old steps: merge the detectors before they are settled"
@@ -206,7 +216,7 @@ class ByTime:
 
     def _rewind(self) -> None:
         self._anchor, self._n_started = self._fresh(self.starts[0]), 1
-        self._view: Judge | None = None
+        self._view = None
         self._newest, self._room = FIRST, 0.0
 
     def _judged(self) -> Judge:
@@ -222,7 +232,9 @@ class ByTime:
             if store.oldest_news < self._anchor.at:
                 self._lateness = 2 * max(self._newest - store.oldest_news, self._lateness // 2)
                 self._rewind()
-            anchor, n_started = self._walked(table, self._anchor, self._n_started, newest - self._lateness)
+            anchor, n_started = self._walked(
+                table, self._anchor, self._n_started, newest - self._lateness
+            )
             view, n_seen = self._walked(table, anchor, n_started, newest)
             view, room = view.warned(table, newest + 1)
             if n_seen < len(self.starts):  # a reset after the newest step
@@ -237,7 +249,7 @@ class ByTime:
         store.forget_news()
         if self.settled is not None:
             self._let_go()
-        return self._view
+        return view if self.settled is None else self._anchor
 
     def _walked(self, table: Table, judge: Judge, n_started: int, stop: int) -> tuple[Judge, int]:
         """Advance a judge to `stop`, through any resets. Also counts the starts behind it."""
@@ -264,7 +276,9 @@ class ByTime:
         if 2 * is_kept.sum() >= len(is_kept):
             return
         judge, numbers = copy.copy(judge), np.cumsum(is_kept) - 1
-        judge.watch = judge.watch.changed(**{n: a[is_kept] for n, a in judge.watch.arrays().items()})
+        judge.watch = judge.watch.changed(
+            **{n: a[is_kept] for n, a in judge.watch.arrays().items()}
+        )
         if (found := judge.open) is not None:
             sums = padded(found.by_segment, len(is_kept))[is_kept]
             judge.open = replace(
@@ -301,7 +315,9 @@ class ByTime:
         self.store.load(content["table"])
         if not all(isinstance(reference, str | dict) for _, reference in content["resets"]):
             raise ValueError("a drift reference is of an unknown form")
-        self._add_starts([self._start_of(saving.step(at), saved) for at, saved in content["resets"]])
+        self._add_starts(
+            [self._start_of(saving.step(at), saved) for at, saved in content["resets"]]
+        )
         if content["settled"] is not None:
             self.settled = self.store.closed = saving.step(content["settled"])
             n_keys = len(content["table"]["names"])

@@ -17,7 +17,6 @@ from offby.inference.timed.steps import Floats, Integers, Steps, ratio
 from offby.inputs.keys import Key
 from offby.kernels.step_sums import (
     ABSOLUTE,
-    COUNT,
     INVALID,
     ROWS,
     SIGNED,
@@ -102,7 +101,9 @@ def causes(
     if targets is not None:
         targets = np.where(targets > 0, targets, reference.usual_target or 1.0)
     exposure, usual = steps.exposure(now, targets), steps.exposure(before, targets)
-    overall = ratio(reference.total[ABSOLUTE], steps.exposure(reference.total, reference.usual_target))
+    overall = ratio(
+        reference.total[ABSOLUTE], steps.exposure(reference.total, reference.usual_target)
+    )
     rate = np.where(norms.rate > 0, norms.rate, overall)
     rises = now[:, ABSOLUTE] - exposure * rate
     noise = ratio(exposure * rate, now[:, WEIGHT]) * np.sqrt(norms.scatter * now[:, WEIGHT2])
@@ -125,7 +126,7 @@ def causes(
 def _largest(rises: Floats, noise: Floats, names: Sequence[Key]) -> list[tuple[Key, float]]:
     is_sure = rises > _SURE * noise
     whole = max(rises.sum(), rises[is_sure].sum(), rises.max())
-    keys = np.flatnonzero(is_sure | (rises == rises.max())) if rises.max() > 0 else []
+    keys = np.flatnonzero((is_sure | (rises == rises.max())) & (rises > 0)).tolist()
     bar = np.sort(rises[keys])[-MAX_CAUSES:].min(initial=math.inf)
     # Ties go by name, since a segment's number depends on the order of arrival.
     shares = [(names[key], float(rises[key] / whole)) for key in keys if rises[key] >= bar]

@@ -63,7 +63,10 @@ def is_timed(reference: Any, false_alarm_every: Any) -> bool:
 
 def length(duration: Any, name: str) -> int:
     """Microseconds in a duration, which may also be in years."""
-    if isinstance(duration, str) and (years := duration.strip().removesuffix("y")) != duration.strip():
+    if (
+        isinstance(duration, str)
+        and (years := duration.strip().removesuffix("y")) != duration.strip()
+    ):
         is_number = years.strip().replace(".", "", 1).isdecimal()
         duration = timedelta(days=365 * min(float(years), 1000)) if is_number else duration
     return times.duration(duration, name)
@@ -71,7 +74,7 @@ def length(duration: Any, name: str) -> int:
 
 def basis_of(source: Any, rules: Rules, on_invalid: OnInvalid) -> Basis:
     if isinstance(source, os.PathLike):
-        source = storage.load(source)
+        source = storage.load(os.fsdecode(source))
     if isinstance(source, dict):
         basis = _restore(source)
     elif hasattr(source, "detector"):
@@ -80,8 +83,7 @@ def basis_of(source: Any, rules: Rules, on_invalid: OnInvalid) -> Basis:
         with source.locked():
             return source.detector.basis()  # type: ignore[no-any-return]
     elif isinstance(source, Stateful):
-        scores = source.history() if hasattr(source, "settled") else Scores.of(source)
-        basis = _of_scores(scores, rules)
+        basis = _of_scores(Scores.of(source), rules)
     else:
         basis = _of_columns(_columns(source) or [np.zeros(len(source)), source], on_invalid)
     n_valid = int(basis.whole.sums[:, COUNT].sum())
@@ -98,7 +100,9 @@ def grain_of(scores: Scores) -> Grain:
     return Grain.HOURS if is_fine else Grain.DAYS
 
 
-def rows_of(scores: Scores, model: str | None, rules: Rules, index: KeyIndex) -> tuple[Steps, Steps]:
+def rows_of(
+    scores: Scores, model: str | None, rules: Rules, index: KeyIndex
+) -> tuple[Steps, Steps]:
     """A model's rows for the whole stream and for its segments, which `index` numbers."""
     with scores.locked():
         table, plan = scores._tables[scores._model(model)], scores.plan
@@ -112,20 +116,30 @@ def rows_of(scores: Scores, model: str | None, rules: Rules, index: KeyIndex) ->
                 return 0.0
 
         count = table.read([plan.count])[0]
-        weight = table.store[: len(table), 1] + table.store[: len(table), plan.layout.width + 1]
+        weight = table.weights()
         weight = weight.clip(count * step_sums.LEAST_WEIGHT, count * step_sums.LARGEST_WEIGHT)
         mae, rmse, bias, largest = (
-            np.clip(figure(name, name != "max_error"), -step_sums.LARGEST_VALUE, step_sums.LARGEST_VALUE)
+            np.clip(
+                figure(name, name != "max_error"), -step_sums.LARGEST_VALUE, step_sums.LARGEST_VALUE
+            )
             for name in ("mae", "rmse", "bias", "max_error")
         )
         target = np.minimum(ratio(mae, figure("wape", rules.is_relative)), step_sums.LARGEST_VALUE)
         each = ratio(weight, count)
         means = [np.ones(len(table)), each, mae, bias, rmse**2, target]
         peak = np.minimum(each * largest**2, weight * rmse**2)
-        columns = [count, *(weight * mean for mean in means), 0 * count, count + table.counter(), peak]
+        columns = [
+            count,
+            *(weight * mean for mean in means),
+            0 * count,
+            count + table.counter(),
+            peak,
+        ]
         rows = np.flatnonzero((scores._cells.starts != NO_TIME) & (columns[ROWS] > 0))
         at, sums = scores._cells.starts[rows] // STEP_TICKS, np.column_stack(columns)[rows]
-        names = [key[0] if len(key) == 1 else key for key in scores._keys(rows)] if scores.by else []
+        names: list[Any] = (
+            [key[0] if len(key) == 1 else key for key in scores._keys(rows)] if scores.by else []
+        )
     whole = Steps(at.clip(steps.FIRST), np.zeros_like(at), sums)
     if not names:
         return whole, EMPTY
@@ -174,7 +188,9 @@ def _of_columns(columns: list[Any], on_invalid: OnInvalid) -> Basis:
 
 def _is_long(whole: Steps, grain: Grain) -> bool:
     """Whether it can stand for every hour of the day."""
-    return grain != Grain.HOURS or (len(whole) > 0 and whole.at[-1] - whole.at[0] >= DAY - steps.HOUR)
+    return grain != Grain.HOURS or bool(
+        len(whole) > 0 and whole.at[-1] - whole.at[0] >= DAY - steps.HOUR
+    )
 
 
 def _columns(reference: Any) -> list[Any]:

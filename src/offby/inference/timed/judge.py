@@ -148,7 +148,7 @@ class Judge:
     # Segments.
 
     def _watch_segments(self, table: Table, stop: int) -> int | None:
-        """Judge the segments at each edge up to `stop`. Returns an edge that changed the episode."""
+        """Judge the segments at each edge up to `stop`, or to one that changes the episode."""
         while len(rows := table.segments.between(self.watched - DAY + SEGMENT_STEP, stop)) or (
             self.open is not None and len(self.open.suspects)
         ):
@@ -168,7 +168,9 @@ class Judge:
     def _judge_segments(self, table: Table, edge: int) -> None:
         found, is_midnight = self.open, edge % DAY == 0
         if found is not None:
-            self.open = found = replace(found, by_segment=self._sums(table, found, edge), tallied=edge)
+            self.open = found = replace(
+                found, by_segment=self._sums(table, found, edge), tallied=edge
+            )
         is_judged = edge - DAY >= self.floor - SEGMENT_STEP * (not self.n_closed) and (
             found is None or found.severity == Severity.SEGMENTS or edge <= found.onset
         )

@@ -80,7 +80,9 @@ class Reference:
         self.age = int(covered(rows.at)[-1])
         sizes = ratio(rows.sums[:, ABSOLUTE], rows.sums[:, WEIGHT])
         self.has_errors = int((sizes > 0).sum())
-        self.usual = float(np.quantile(sizes[sizes > 0], 0.75, method="lower")) if sizes.any() else 0.0
+        self.usual = (
+            float(np.quantile(sizes[sizes > 0], 0.75, method="lower")) if sizes.any() else 0.0
+        )
         is_left_out = blocks.is_stray(rows, self.usual) | (sizes > 100 * self.usual)
         if not rows.sums[~is_left_out, COUNT].any():
             is_left_out[:] = False
@@ -116,13 +118,13 @@ class Reference:
         is_varied = self.has_errors >= 3 and self.age >= HOUR
         return self.is_final or (is_varied and self.total[COUNT] >= LEAST_SAMPLES)
 
-    def expected(self, rows: Steps) -> Floats:
+    def expected(self, rows: Steps) -> Any:
         """Each step's expected sum of absolute errors, as `blocks.trailing` takes it."""
         hour, exposure = cycles.hour_of(rows.at), steps.exposure(rows.sums, self.usual_target)
         return exposure * np.array([self.cycles.ceiling[hour], self.cycles.hourly[hour]])
 
     def limits(self, noise: Floats) -> tuple[Floats, Floats]:
-        """For blocks with this `noise`: the highest normal log ratio of errors, and size of bias."""
+        """The highest normal rise and bias of blocks with this `noise`."""
         noise = noise + self.own_noise
         sampling = self.scatter * noise
         spread = self.allowed + self.deviations * np.sqrt(self.wander + sampling)
@@ -148,7 +150,7 @@ class Reference:
         bias = ratio(own.signed, own.expected)
         days = 0.0 if self.grain == Grain.NONE else max(self.age / self.spans[DAILY] - 1, 0.0)
 
-        def wander(deviation: Floats, scatter: float) -> Floats:
+        def wander(deviation: Floats, scatter: float) -> Any:
             # Each block counts by its precision, or the near-empty ones would drown the rest.
             weight = is_used / (scatter * own.noise + PRIOR_WANDER**2) ** 2
             excess = ((deviation**2 - scatter * own.noise) * weight).sum(axis=1)

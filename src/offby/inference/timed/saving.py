@@ -28,11 +28,16 @@ def content(judge: Judge) -> dict[str, Any]:
         "steps": [judge.at, judge.watched, judge.floor],
         "learned": judge.learner.rows.content(),
         "fitted": [0, False] if own is None else [len(own.rows), own.is_final],
-        "segments": [pack(a) for a in (watch.learned, watch.runs, watch.run_starts, watch.last_seen)],
-        "open": found and {
+        "segments": [
+            pack(a) for a in (watch.learned, watch.runs, watch.run_starts, watch.last_seen)
+        ],
+        "open": found
+        and {
             "steps": [found.onset, found.raised, found.tallied],
             "alarm": [int(found.severity), found.chart, found.level, found.hold],
-            "segments": [pack(a) for a in (found.by_segment, found.calm, found.named, found.suspects)],
+            "segments": [
+                pack(a) for a in (found.by_segment, found.calm, found.named, found.suspects)
+            ],
         },
         "closed": [episode.saved(one) for one in judge.closed],
         "counts": [judge.n_closed, judge.last_hold],
@@ -44,10 +49,15 @@ def restore(fresh: Judge, saved: dict[str, Any], n_keys: int) -> Judge:
     judge = copy.copy(fresh)
     judge.at, judge.watched, judge.floor = map(step, saved["steps"])
     rows = steps.restore(saved["learned"])
-    n_fitted, is_final = numbers.whole(saved["fitted"][0], "a count", 0, len(rows)), saved["fitted"][1]
+    n_fitted, is_final = (
+        numbers.whole(saved["fitted"][0], "a count", 0, len(rows)),
+        saved["fitted"][1],
+    )
     if len(rows) and not rows.sums[0, COUNT]:
         raise ValueError(_IMPOSSIBLE)
-    judge.learner = replace(fresh.learner, rows=rows).fitted_to(n_fitted, bool(is_final and n_fitted))
+    judge.learner = replace(fresh.learner, rows=rows).fitted_to(
+        n_fitted, bool(is_final and n_fitted)
+    )
     learned, runs = (steps.restore_sums(part, TALLY) for part in saved["segments"][:2])
     starts, last_seen = (_integers(part, FIRST, LAST) for part in saved["segments"][2:])
     if {len(learned), len(runs), len(starts), len(last_seen)} != {n_keys}:

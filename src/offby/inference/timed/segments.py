@@ -122,7 +122,9 @@ class Watch:
         known = ratio(tally[:, ABSOLUTE][rows.key], tally[:, WEIGHT][rows.key])
         if not known.all():
             sizes = ratio(rows.sums[:, ABSOLUTE], rows.sums[:, WEIGHT])
-            known = np.where(known > 0, known, 50 * np.quantile(sizes, 0.75, method="lower") or np.inf)
+            known = np.where(
+                known > 0, known, 50 * np.quantile(sizes, 0.75, method="lower") or np.inf
+            )
         wild = np.flatnonzero(blocks.is_outweighed(rows.sums, known))
         if not len(wild):
             return rows.sums
@@ -214,4 +216,6 @@ class Watch:
 
 def padded(array: Any, n: int) -> Any:
     """With rows of zeros added, up to `n` rows."""
-    return np.concatenate([array, np.zeros((max(n - len(array), 0), *array.shape[1:]), array.dtype)])
+    return np.concatenate(
+        [array, np.zeros((max(n - len(array), 0), *array.shape[1:]), array.dtype)]
+    )

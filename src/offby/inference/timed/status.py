@@ -47,7 +47,9 @@ def _sight(reference: Reference) -> str:
     # While the reference grows, it would learn a rise before a longer block could show it.
     is_usable = reference.is_final | (reference.spans <= max(reference.age, reference.spans[0]))
     times = max(math.floor(1.1 * limits[is_usable].min()) + 1, 2)
-    waits = np.where(is_usable & (limits < times), reference.spans * (limits - 1) / (times - 1), np.inf)
+    waits = np.where(
+        is_usable & (limits < times), reference.spans * (limits - 1) / (times - 1), np.inf
+    )
     wait = _spelled(max(float(waits.min()), float(reference.spans[0])))
     if times == 2:
         return f"a doubling would take about {wait} to show"

@@ -50,7 +50,9 @@ class Steps:
         cut = int(self.at.searchsorted(min(int(part.at.min()) for part in parts)))
         mixed = _stacked([self[cut:], *parts])
         cells, places = np.unique((mixed.at << _KEY_BITS) + mixed.key, return_inverse=True)
-        return _stacked([self[:cut], _of_cells(cells, step_sums.of_rows(mixed.sums, places, len(cells)))])
+        return _stacked(
+            [self[:cut], _of_cells(cells, step_sums.of_rows(mixed.sums, places, len(cells)))]
+        )
 
     def content(self) -> list[bytes]:
         return [pack(self.at), pack(self.key), pack(self.sums)]

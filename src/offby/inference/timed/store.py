@@ -64,7 +64,10 @@ class Store:
         """Returns the numbers of valid and of invalid samples."""
         n_valid, n_rows = int(whole.sums[:, COUNT].sum()), int(whole.sums[:, ROWS].sum())
         if len(whole) and whole.at.min() < self.closed:
-            whole, parts = whole[whole.at >= self.closed], parts[parts.at + SEGMENT_STEP > self.closed]
+            whole, parts = (
+                whole[whole.at >= self.closed],
+                parts[parts.at + SEGMENT_STEP > self.closed],
+            )
         if len(whole) or len(parts):
             self._keep(whole, parts)
         if len(whole):
@@ -85,9 +88,14 @@ class Store:
 
     def drop(self, whole_before: int, segments_before: int) -> None:
         table = self.table()
-        whole, segments = table.whole.between(whole_before, LAST), table.segments.between(segments_before, LAST)
+        whole, segments = (
+            table.whole.between(whole_before, LAST),
+            table.segments.between(segments_before, LAST),
+        )
         self.is_whole &= len(whole) == len(self.whole) and len(segments) == len(self.segments)
-        self.dropped = table.position(whole_before) if len(whole) < len(self.whole) else self.dropped
+        self.dropped = (
+            table.position(whole_before) if len(whole) < len(self.whole) else self.dropped
+        )
         self.whole, self.segments = whole, segments
 
     def keep_keys(self, is_kept: Flags) -> None:
@@ -98,7 +106,10 @@ class Store:
         self.segments = Steps(parts.at, (np.cumsum(is_kept) - 1)[parts.key], parts.sums)
 
     def _note(self, oldest: int, newest: int, size: float) -> None:
-        self.oldest_news, self.newest_news = min(self.oldest_news, oldest), max(self.newest_news, newest)
+        self.oldest_news, self.newest_news = (
+            min(self.oldest_news, oldest),
+            max(self.newest_news, newest),
+        )
         self.news_size += size
 
     def _sum_samples(self) -> None:

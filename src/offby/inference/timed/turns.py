@@ -76,7 +76,7 @@ def _is_calm(reading: Reading, found: Open, reference: Reference) -> Flags:
     is_normal = (reading.rise <= bar) & (np.abs(reading.bias) <= bias_bar)
     is_normal &= reading.invalid_share <= reference.allowed_invalid[-1]
     is_quiet = ~np.logical_or.accumulate(reading.alarms.any(axis=0))
-    return (is_long & is_normal & is_quiet).any(axis=0)  # type: ignore[no-any-return]
+    return np.asarray((is_long & is_normal & is_quiet).any(axis=0))
 
 
 def segment_onset(table: Steps, watch: Watch, alarm: Alarm, edge: int) -> int:
