@@ -133,8 +133,8 @@ class Collector:
                 *readings.busiest(number, monitor._periods[0], self._max_segments), labels
             )
         if (detectors := monitor._detectors(model)) is not None:
-            is_ready = not detectors.live.learning
-            scrape.gauge("drift_ready", "1 once the reference is full", is_ready, labels)
+            is_ready = detectors.live.armed
+            scrape.gauge("drift_ready", "1 once an episode can be raised", is_ready, labels)
             scrape.gauge("drifting", "1 during a drift episode", detectors.drifting(), labels)
             scrape.counter("drift_episodes", "Episodes raised", detectors.episode_count(), labels)
 

@@ -48,8 +48,7 @@ def run(args: argparse.Namespace) -> int:
             prints_episodes=not display.is_live,
         )
         stack.enter_context(closing(outputs))
-        if args.reset_drift:
-            monitor.reset_drift()
+        monitor.reset_drift_once(args.reset_drift)
         publish = _serve_metrics(args, monitor, display, stack)
         runner = Runner(
             monitor, sources, checkpoint, outputs, display.notify, args.checkpoint_every
@@ -62,11 +61,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _monitor(args: argparse.Namespace) -> Monitor:
     columns = options.schema(args)
-    drift = {
-        name: getattr(args, name)
-        for name in ("reference", "tolerance", "false_alarm_every")
-        if getattr(args, name) is not None
-    }
+    drift = {name.removeprefix("drift_"): getattr(args, name) for name in options.DRIFT}
     return Monitor(
         columns.preds,
         true=columns.true,

@@ -97,7 +97,14 @@ class Display:
 
     def _notes(self) -> str:
         comparison = printable(self._monitor.comparison or "")
-        return "\n".join(filter(None, [self._status(), comparison, "Ctrl-C saves and stops"]))
+        notes = [*self._sight(), self._status(), comparison, "Ctrl-C saves and stops"]
+        return "\n".join(filter(None, notes))
+
+    def _sight(self) -> list[str]:
+        """What each detector on time can see."""
+        with self._monitor.locked():
+            named = [(m, self._monitor.drift(m)) for m in self._monitor.models[-_MOST_MODELS:]]
+            return [f"drift for {printable(m)}: {d.status}" for m, d in named if d and d.is_timed]
 
     def _log_lines(self) -> list[str]:
         monitor, metric, lines = self._monitor, self._metrics[0], []
@@ -109,7 +116,7 @@ class Display:
                 f"{metric}={total.get(metric):.6g} window_{metric}={window.get(metric):.6g} "
                 f"settled={settled}{' stale=1' if window.stale else ''} drift={self._drift(model)}"
             )
-        return [*lines, *filter(None, [self._status()])]
+        return [*lines, *self._sight(), *filter(None, [self._status()])]
 
     def _cells(self, errors: Any) -> list[str]:
         figures = [format_value(name, errors.get(name)) for name in self._metrics]

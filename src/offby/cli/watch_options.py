@@ -61,11 +61,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="(default: %(default)s)",
     )
 
-    add = parser.add_argument_group("drift").add_argument
-    add("--reference", type=int, metavar="N", help="the number of first samples to learn from")
-    add("--tolerance", type=float, metavar="SHARE", help="how much worse matters, such as 0.1")
-    add("--false-alarm-every", type=int, metavar="N", help="samples between false alarms")
-    add("--reset-drift", action="store_true", help="learn a new reference; once, after a retrain")
+    add = options.add_drift_options(parser).add_argument
+    add("--reset-drift", action="store_true", help="learn a new reference; left in, it acts once")
     add("--no-drift", action="store_true", help="do not look for drift")
 
     add = parser.add_argument_group("outputs").add_argument

@@ -325,6 +325,11 @@ class Drift(Accumulator):
         self.by_time.merge(peer.detector)
         self._took((peer.count, 0))
 
+    def merge_settled(self, other: Drift) -> None:
+        """For a monitor: merge although old steps of segments are gone. It refills those."""
+        with self.locked():
+            self._absorb(other)
+
     def _settings(self) -> dict[str, Any]:
         own = {"reference": None, "tolerance": self.tolerance} | self.detector.settings()
         return {**own, "on_invalid": self.on_invalid}

@@ -152,7 +152,8 @@ class Counting(Receiver):
         """As it will be once the clock is sure, in which case it is a copy."""
         now, tables, feed = self.clock.apparent(), self.tables, self.feed
         if tables is None or feed.settling is None:
-            if feed.queue.next_turn() > now:
+            is_due = feed.steps is not None and self.clock.is_holding and feed.steps.would_move(now)
+            if feed.queue.next_turn() > now and not is_due:
                 return feed
         else:
             is_due = tables.closing.next_turn() <= now - self.corrections

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from offby.inference import Drift, Episode
+from offby.inference import Episode
 from offby.inputs import keys, numbers, times
 from offby.inputs.schema import FileOptions, Schema
 from offby.metrics import plans
@@ -16,6 +16,7 @@ from offby.monitor import settings
 from offby.monitor.admission import Admission, as_batch
 from offby.monitor.columns import checked_columns, fitting_key, per_model
 from offby.monitor.counting import Counting
+from offby.monitor.drift_setup import DriftSetup
 from offby.monitor.history import History
 from offby.monitor.join import DEFAULT_PENDING, DEFAULT_TIMEOUT, LabelJoin
 from offby.monitor.messages import MAX_VERSIONS, BadMessage
@@ -37,7 +38,8 @@ class Monitor(MonitorReader):
 
     `models`, `true`, `weight`, `by`, `time` and `id` name the fields of a JSON message. With
     `id`, predictions and labels may come as separate messages. With `model_field`, that field's
-    values are the models. `drift` is True, False or a mapping of `Drift`'s arguments.
+    values are the models. `drift` is True, False or a mapping of `Drift`'s arguments; the
+    reference is by default "28d", and may also be a file of data or state.
 
     >>> monitor = Monitor(by="route")
     >>> monitor.feed([b'{"y_true": 90, "y_pred": 93, "route": "JFK-BOS"}', b"oops"])
@@ -92,7 +94,7 @@ class Monitor(MonitorReader):
         self._corrections = 0 if corrections is None else times.duration(corrections, "corrections")
         self._drift = None
         if drift is not False:
-            self._drift = Drift(**{**({} if drift is True else drift), "on_invalid": "skip"})
+            self._drift = DriftSetup({} if drift is True else drift, self.fields)
         self._limits = LabelJoin(timeout, max_pending, models=len(schema.preds))._settings()
         self._clear()
 
@@ -122,6 +124,8 @@ class Monitor(MonitorReader):
             if source is not None and offset is not None:
                 self.positions.record_batch(source, offset, len(batch))
             self._admission.take_messages(batch, source or "", ticks)
+            if ticks is None and self.fields.schema.time is None and not self._has_caught_up:
+                self._untimed += len(batch)
         self._announce()
 
     def update(
@@ -173,15 +177,30 @@ class Monitor(MonitorReader):
         """Catch up, and let time pass up to `t` or now, so that old errors leave the windows."""
         self._pass_time(self._admission.checked_time(t))
 
-    def reset_drift(self, model: str | None = None) -> None:
-        """After a retrain: clear any open episode and learn a new reference, by default for all."""
+    def reset_drift(self, model: str | None = None, t: times.Time = None) -> None:
+        """After a retrain: clear any open episode and learn a new reference, by default for all.
+
+        It is learned from the predictions after `t`, or else after the newest so far.
+        """
         with self.locked():
-            self._readings = None
+            self._readings, feed = None, self._counting.feed
+            after = self._counting.history.newest if t is None else self._admission.checked_time(t)
             for name in self.models if model is None else [model]:
-                if (drift := self.drift(name)) is not None:
-                    drift.reset()
-            self._counting.feed.has_news = True
+                if self._drift is not None and self.drift(name) is not None:
+                    feed.detectors[self._number(name)].reset(self._drift.reference_of(name), after)
+            feed.has_news = feed.has_resets = True
         self._announce()
+
+    def reset_drift_once(self, is_asked: bool) -> None:
+        """At each start of a process: reset if that is asked, unless it was at the last start."""
+        was_asked, self._was_reset_asked = self._was_reset_asked, is_asked
+        if is_asked and not was_asked:
+            self.reset_drift()
+        elif is_asked:
+            again = "to reset it again, first start once without --reset-drift"
+            _call(
+                self.on_note, f"drift was reset at an earlier start, and is left as it is: {again}"
+            )
 
     def merge(self, other: Self) -> None:
         """Add all that `other` has seen. Refused if both have read the same offsets."""
@@ -195,7 +214,8 @@ class Monitor(MonitorReader):
             if until is not None:
                 clock.catch_up(until)
             self._counting.finish(clock.enter(None))
-        self._announce()
+            self._has_caught_up |= until is not None
+        self._announce(is_idle=True)
 
     def _before_change(self) -> None:
         for record in self._plan.given:
@@ -203,12 +223,19 @@ class Monitor(MonitorReader):
                 record.terms(np.zeros(0), np.zeros(0))  # says how to load it with its function
         self._readings = None
 
-    def _announce(self) -> None:
+    def _announce(self, is_idle: bool = False) -> None:
         """Run the callbacks, outside the lock."""
         admission, feed, overdue = self._admission, self._counting.feed, self._overdue
-        if not (admission.refused or feed.has_news or overdue.has_news):
+        is_due = feed.steps is not None and feed.steps.is_due(is_idle)
+        if not (admission.refused or feed.has_news or overdue.has_news or is_due):
             return
         with self.locked():
+            notes = []
+            if self._drift is not None and (steps := feed.steps) is not None:
+                if is_due or feed.has_news:
+                    steps.judge()
+                backlog = self._untimed if self._has_caught_up else 0
+                notes = self._drift.remarks(backlog, steps.taken, steps.left_out)
             refused, admission.refused, feed.has_news = admission.refused, [], False
             named = zip(self.models, feed.detectors, strict=False)
             news = [(model, episode) for model, detectors in named for episode in detectors.news()]
@@ -217,8 +244,8 @@ class Monitor(MonitorReader):
             _call(self.on_bad, bad)
         for model, episode in news:
             _call(self.on_episode, model, episode)
-        if advice:
-            _call(self.on_note, advice)
+        for note in filter(None, [advice, *notes]):
+            _call(self.on_note, note)
 
     def _refusal(self, other: Any) -> str:
         if reason := settings.difference(self._settings(), other._settings()):
@@ -232,6 +259,14 @@ class Monitor(MonitorReader):
         self._readings = None
         self._counting.absorb(other._counting)
         self._admission.absorb(other._admission)
+        if self._counting.feed.steps is not None:
+            self._counting.feed.drain()
+            # The detectors have let go of their segments' older steps, which the history has.
+            days = self.history("1d") if self.by else None
+            for model, detectors in zip(self.models, self._counting.feed.detectors, strict=True):
+                detectors.live.detector.refill_segments(days, model)
+                detectors.mark_told()
+            self._readings = None
 
     def _clear(self) -> None:
         fields, has_versions = self.fields, self.fields.model_field is not None
@@ -247,13 +282,16 @@ class Monitor(MonitorReader):
         self._counting = Counting(names, history, feed, tables, self._corrections, is_timed)
         self._admission = Admission(fields, self._counting)
         self.positions = Positions()
+        self._untimed, self._has_caught_up, self._was_reset_asked = 0, False, False
         self._readings = None
 
     def _new_feed(self, names: list[str], timeout: float | None) -> OrderedFeed:
         settling = None if timeout is None else Settling(self._steps.finest, timeout)
         width, limit = len(self.fields.schema.preds), self._limits["max_pending"]
         has_versions = self.fields.model_field is not None
-        return OrderedFeed(names, width, self._drift, settling, limit, self.locked(), has_versions)
+        return OrderedFeed(
+            names, width, self._drift, settling, limit, self.locked(), has_versions, bool(self.by)
+        )
 
     def _settings(self) -> dict[str, Any]:
         fields, schema, steps = self.fields, self.fields.schema, self._steps
@@ -267,7 +305,7 @@ class Monitor(MonitorReader):
             "step": times.spell(steps.of_window[steps.shortest]),
             "keep": times.spell(steps.keep),
             "max_keys": self._max_keys,
-            "drift": self._drift is not None and self._drift._settings(),
+            "drift": self._drift is not None and self._drift.template._settings(),
             "timeout": self._limits["timeout"],
             "corrections": times.spell(self._corrections) if self._corrections else None,
             "max_pending": self._limits["max_pending"],
@@ -275,7 +313,7 @@ class Monitor(MonitorReader):
 
     def _content(self) -> Any:
         with self.locked():
-            positions = {"positions": self.positions.to_list()}
+            positions = {"positions": self.positions.to_list(), "reset": self._was_reset_asked}
             return self._counting.content() | self._admission.content() | positions
 
     def _load(self, content: Any) -> None:
@@ -283,6 +321,9 @@ class Monitor(MonitorReader):
         self._counting.load(content)
         self._admission.load(content)
         self.positions = Positions(content["positions"])
+        self._was_reset_asked, feed = bool(content.get("reset")), self._counting.feed
+        for detectors in feed.detectors:
+            feed.has_news |= detectors.close_past(self._counting.history.newest)
 
 
 def _call(callback: Callable[..., object] | None, *arguments: object) -> None:

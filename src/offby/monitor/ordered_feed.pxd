@@ -7,6 +7,7 @@ from offby.kernels.locks cimport Lock
 from offby.monitor cimport event as events
 from offby.monitor.event cimport Event
 from offby.monitor.settling cimport Settling
+from offby.monitor.step_feed cimport StepFeed
 from offby.monitor.time_queue cimport TimeQueue
 from offby.monitor.versions cimport Versions
 
@@ -16,7 +17,9 @@ cdef double _INF
 cdef class OrderedFeed:
     cdef list names, live
     cdef readonly list detectors
-    cdef Drift drift
+    cdef object drift
+    cdef readonly StepFeed steps
+    cdef public bint has_resets
     cdef readonly Settling settling
     cdef readonly Comparison comparison
     cdef readonly Versions versions

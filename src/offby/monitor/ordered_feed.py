@@ -9,8 +9,10 @@ from offby.kernels import samples
 from offby.kernels.locks import Lock
 from offby.monitor import event as events
 from offby.monitor.detectors import Detectors
+from offby.monitor.drift_setup import DriftSetup
 from offby.monitor.event import Event
 from offby.monitor.settling import Settling
+from offby.monitor.step_feed import StepFeed
 from offby.monitor.time_queue import TimeQueue
 from offby.monitor.versions import Versions, share_lock
 
@@ -18,7 +20,7 @@ _INF = float("inf")
 
 
 class OrderedFeed:
-    """A pair waits its turn in `queue`.
+    """A pair waits its turn in `queue`. Drift on time needs no order, and gets it in `steps`.
 
     One that comes after its step has settled is left out. The slowest labels are not typical, and
     whenever predictions pause they would be all that is fed, which looks like drift.
@@ -30,11 +32,12 @@ class OrderedFeed:
         self,
         names: list[str],
         width: int,
-        drift: Drift | None,
+        drift: DriftSetup | None,
         settling: Settling | None,
         limit: int,
         lock: Lock,
         has_versions: bool,
+        has_keys: bool,
     ) -> None:
         self.names, self.drift, self.settling = names, drift, settling
         self.limit, self.lock = limit, lock
@@ -44,18 +47,26 @@ class OrderedFeed:
         self.comparison = Comparison(names, on_invalid="skip") if width > 1 else None
         if self.comparison is not None:
             share_lock(self.comparison, lock)
-        self.is_needed = drift is not None or width > 1 or has_versions
-        self.has_news = False
+        is_timed = drift is not None and drift.template.is_timed
+        self.is_needed = (drift is not None and not is_timed) or width > 1 or has_versions
+        self.has_news = self.has_resets = False
         self.detectors: list[Detectors] = []
         self.live: list[Drift] = []
+        self.steps = StepFeed(self.live, has_keys, settling is not None) if is_timed else None
         self.add_models()
 
     def add_models(self) -> None:
         """Keep up with `names`."""
         while self.drift is not None and len(self.live) < len(self.names):
-            self.live.append(self.drift.fresh())
+            self.drain()
+            self.live.append(self.drift.detector(self.names[len(self.live)], self.live))
             share_lock(self.live[len(self.live) - 1], self.lock)
             self.detectors.append(Detectors(self.live[len(self.live) - 1]))
+
+    def drain(self) -> None:
+        """Before a detector is read or changed."""
+        if self.steps is not None:
+            self.steps.drain()
 
     def add(self, pair: Event) -> None:
         """With labels apart, pairs must come in the order in which they became whole."""
@@ -63,9 +74,11 @@ class OrderedFeed:
         if self.settling is not None:
             self.settling.see(pair.at, pair.at - pair.t)
             turn = pair.t
-            if turn < self.settling.settled:
-                return
-        if not self.is_needed:
+            if self.steps is not None:
+                self.steps.advance(self.settling.settled)
+        if self.steps is not None:
+            self.steps.add(pair)
+        if not self.is_needed or (self.settling is not None and turn < self.settling.settled):
             return
         if self.settling is None and turn <= self.released and turn < self.queue.next_turn():
             self._feed(pair)
@@ -80,13 +93,17 @@ class OrderedFeed:
         if self.settling is not None:
             self.settling.advance(clock)
             clock = self.settling.settled - 1.0
+        if self.steps is not None:
+            self.steps.advance(clock if self.settling is None else self.settling.settled)
         self.released = clock
         while self.queue.size and self.queue.next_turn() <= clock:
             self.queue.pop(self.event)
             self._feed(self.event)
 
     def _feed(self, pair: Event) -> None:
-        for i in range(pair.width if self.live else 0):
+        for i in range(pair.width if self.live and self.steps is None else 0):
+            if self.has_resets and pair.t <= self.detectors[pair.model + i].reset_at:
+                continue
             drift, y_pred = self.live[pair.model + i], pair.y_preds[i]
             transitions = drift.transitions
             if pair.w > 0.0 and samples.is_valid(pair.y_true, y_pred, pair.w):
@@ -103,6 +120,10 @@ class OrderedFeed:
     def absorb(self, other: "OrderedFeed", models: list[int]) -> None:
         """`models` has the number here of each of the other's."""
         self.queue.absorb(other.queue.content(), models)
+        if self.steps is not None and other.steps is not None:
+            self.steps.drain()
+            other.steps.drain()
+            self.steps.absorb(other.steps)
         for number, detectors in zip(models, other.detectors, strict=False):
             self.detectors[number].absorb(detectors)
         if self.settling is not None and other.settling is not None:
@@ -113,7 +134,9 @@ class OrderedFeed:
             self.versions.absorb(other.versions)
 
     def content(self) -> dict[str, Any]:
+        self.drain()
         return {
+            "steps": None if self.steps is None else self.steps.content(),
             "queue": self.queue.content(),
             "drift": [detectors.content() for detectors in self.detectors],
             "settling": None if self.settling is None else self.settling.content(),
@@ -126,6 +149,9 @@ class OrderedFeed:
         self.queue.absorb(content["queue"], list(range(len(self.names))))
         for detectors, saved in zip(self.detectors, content["drift"], strict=True):
             detectors.load(saved)
+            self.has_resets = self.has_resets or detectors.reset_at > -_INF
+        if self.steps is not None and content.get("steps") is not None:
+            self.steps.load(content["steps"])
         if self.settling is not None:
             self.settling.load(content["settling"])
         if self.comparison is not None:

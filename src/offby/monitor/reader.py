@@ -118,6 +118,7 @@ class MonitorReader(Stateful):
     def drift(self, model: str | None = None) -> Drift | None:
         """The model's live detector."""
         with self.locked():
+            self._counting.feed.drain()
             number, detectors = self._number(model), self._counting.feed.detectors
             return detectors[number].live if detectors else None
 
@@ -127,7 +128,7 @@ class MonitorReader(Stateful):
             return detectors is not None and detectors.drifting()
 
     def episodes(self, model: str | None = None) -> list[Episode]:
-        """The drift episodes, oldest first. After a merge, those of every shard."""
+        """The drift episodes, oldest first. After a merge of detectors by sample, every shard's."""
         with self.locked():
             detectors = self._detectors(model)
             return [] if detectors is None else detectors.episodes()
@@ -197,6 +198,7 @@ class MonitorReader(Stateful):
             return self._read().total(self._read().all_time(model))
 
     def _detectors(self, model: str | None) -> Detectors | None:
+        self._read().feed.drain()
         number, detectors = self._number(model), self._read().feed.detectors
         return detectors[number] if detectors else None
 

@@ -75,7 +75,7 @@ def window_lengths(window: times.Duration | Iterable[times.Duration]) -> list[in
 def difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> str:
     """The first setting that differs, with both values, or nothing."""
     for name, value in first.items():
-        other = second[name]
+        other = second.get(name)
         if name == "metrics" and value is not None and other is not None:
             # A user's own metric comes back from a file with its name, but not its function.
             value, other = ([getattr(one, "name", one) for one in both] for both in (value, other))
@@ -87,6 +87,10 @@ def difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> str:
     return ""
 
 
+def _is_by_sample(drift: Any) -> bool:
+    return bool(drift) and "metric" not in drift
+
+
 def obstacle_to_resuming(saved: Mapping[str, Any], now: Mapping[str, Any]) -> str:
     """The `difference`, but for what a monitor may change at a restart."""
     if "max_keys" not in saved or "window" not in saved:
@@ -94,4 +98,6 @@ def obstacle_to_resuming(saved: Mapping[str, Any], now: Mapping[str, Any]) -> st
     free = set(_MAY_CHANGE)
     if set(saved["window"].split(",")) <= set(now["window"].split(",")):
         free.add("window")
+    if _is_by_sample(saved["drift"]) and now["drift"] and not _is_by_sample(now["drift"]):
+        free.add("drift")  # its episodes are kept, and the detector on time starts to learn
     return difference({name: saved[name] for name in saved if name not in free}, now)

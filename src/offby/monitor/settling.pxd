@@ -14,8 +14,9 @@ cdef class Settling:
     cdef readonly double lag, last
     cdef bint has_news
 
-    @cython.locals(place=Py_ssize_t, doublings=double)
     cdef see(self, double at, double delay)
+    @cython.locals(place=Py_ssize_t, doublings=double)
+    cdef note(self, double at, double delay)
     @cython.locals(edge=double)
     cdef advance(self, double t)
     cdef bint would_move(self, double t) noexcept

@@ -34,6 +34,10 @@ class Settling:
 
     def see(self, at: float, delay: float) -> None:
         self.advance(at)
+        self.note(at, delay)
+
+    def note(self, at: float, delay: float) -> None:
+        """Count a delay, and leave the time as it is."""
         delay = min(delay, self.timeout)
         place = 0
         if delay > 0.0:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -15,11 +16,20 @@ from offby.inference.timed.judge import Judge, Table
 from offby.inference.timed.learner import Learner
 from offby.inference.timed.reference import Grain, Reference, Rules
 from offby.inference.timed.segments import TALLY, Watch, padded
-from offby.inference.timed.steps import DAY, EMPTY, FIRST, HOUR, LAST, SEGMENT_STEP, STEP_TICKS
+from offby.inference.timed.steps import (
+    DAY,
+    EMPTY,
+    FIRST,
+    HOUR,
+    LAST,
+    SEGMENT_STEP,
+    STEP_TICKS,
+    Steps,
+)
 from offby.inference.timed.store import Store
 from offby.inference.timed.turns import SEGMENT_MEMORY
 from offby.inputs import times
-from offby.kernels.step_sums import COUNT
+from offby.kernels.step_sums import ABSOLUTE, COUNT, ROWS
 from offby.summaries.accumulator import OnInvalid, counter
 from offby.summaries.scores import Scores
 
@@ -39,6 +49,9 @@ class Start(NamedTuple):
         if self.basis is not None and not self.wanted:
             return self.basis.content()
         return times.spell(self.wanted * STEP_TICKS)
+
+    def predecessor(self) -> dict[str, Any] | None:
+        return self.basis.content() if self.basis is not None and self.wanted else None
 
 
 class ByTime:
@@ -80,6 +93,7 @@ class ByTime:
         self.starts, self.store = [first], Store()
         self.settled: int | None = None
         self._reported = self._lateness = 0
+        self._furthest = FIRST  # that either side of the last merge had settled
         self._view: Judge | None = None
         self._rewind()
 
@@ -124,7 +138,38 @@ class ByTime:
         tallies = judge.watch.norms.tally[known]
         return Basis(reference.rows, reference.grain, reference.is_final, names, tallies)
 
+    def usual_step(self) -> tuple[float, float]:
+        """The reference's mean sum of absolute errors in a step that has any, and its samples."""
+        if (reference := self._judged().learner.reference) is None:
+            return 0.0, 0.0
+        n_steps = len(reference.rows)
+        return float(reference.total[ABSOLUTE] / n_steps), float(reference.total[ROWS] / n_steps)
+
+    def recent_count(self) -> tuple[int, float]:
+        """The last day with any samples, and those of the 24 hours up to the newest."""
+        whole = self.store.table().whole
+        newest = int(whole.at[-1]) if len(whole) else FIRST
+        return newest // DAY, float(whole.between(newest - DAY, LAST).sums[:, ROWS].sum())
+
     # Changes.
+
+    def follow(self, predecessor: Basis) -> None:
+        """Before the first sample: as `predecessor=`, but as content rather than a setting."""
+        self._add_starts([self.starts[0]._replace(basis=predecessor)])
+
+    def refill_segments(self, days: Scores | None, model: str) -> None:
+        """After a merge of settled detectors: take the steps that they let go from daily scores."""
+        table, store = self.store.table(), self.store
+        cut = ((self._furthest - SEGMENT_MEMORY) // DAY + 1) * DAY
+        older = EMPTY
+        if days is not None and self._furthest > FIRST and len(table.whole):
+            with contextlib.suppress(ValueError):  # the scores lack a metric that drift needs
+                older = EMPTY.joined([given.rows_of(days, model, self.rules, store.index)[1]])
+                older = older.between(int(table.whole.at[0]) // DAY * DAY, cut)
+            # A day's sums were known only by its last step.
+            older = Steps(older.at + DAY - SEGMENT_STEP, older.key, older.sums)
+            store.segments = older.joined([table.segments.between(cut, LAST)])
+        self._rewind()
 
     def add_sample(self, y: float, p: float, w: float, t: int, key: Any) -> None:
         self.store.add_sample(y, p, w, t, key)
@@ -163,7 +208,10 @@ class ByTime:
         judge = self._judged()
         start = start._replace(step=max(step, judge.at))
         self._anchor = judge.restarted(self.store.table(), start.step, self._fresh(start))
-        self.starts = [*self.starts, start]
+        self.starts = [
+            *(s for k, s in enumerate(self.starts) if not k or s.step < start.step),
+            start,
+        ]
         self._n_started, self._view = len(self.starts), None
 
     def forget_segments(self) -> None:
@@ -179,10 +227,12 @@ class ByTime:
         return next((f"the {name} differs" for name in mine if mine[name] != theirs[name]), "")
 
     def merge(self, other: ByTime) -> None:
+        settled = [
+            d.settled for d in (self, other) if d.settled is not None and len(d.store.table().whole)
+        ]
+        self.settled, self._furthest = min(settled, default=None), max(settled, default=FIRST)
         self.store.closed = FIRST
         self.store.add_store(other.store)
-        settled = [d.settled for d in (self, other) if d.settled is not None]
-        self.settled = min(settled, default=None)
         self.store.closed = min(settled, default=FIRST)
         self._add_starts(other.starts[1:])
 
@@ -295,7 +345,7 @@ class ByTime:
             "reference": first.reference(),
             "false_alarm_every": self.false_alarm_every,
             "metric": self.metric,
-            "predecessor": first.basis.content() if first.basis and first.wanted else None,
+            "predecessor": first.predecessor(),
         }
 
     def content(self, count: int, skipped: int) -> dict[str, Any]:
@@ -305,7 +355,7 @@ class ByTime:
         return {
             "counts": [count, skipped, self._reported],
             "table": self.store.content(),
-            "resets": [[start.step, start.reference()] for start in self.starts[1:]],
+            "resets": [[s.step, s.reference(), s.predecessor()] for s in self.starts[1:]],
             "settled": self.settled,
             "judge": judge and saving.content(judge),
         }
@@ -313,11 +363,15 @@ class ByTime:
     def load(self, content: dict[str, Any]) -> None:
         self._reported = counter(content["counts"][2])
         self.store.load(content["table"])
-        if not all(isinstance(reference, str | dict) for _, reference in content["resets"]):
+        if not all(isinstance(reference, str | dict) for _, reference, _ in content["resets"]):
             raise ValueError("a drift reference is of an unknown form")
-        self._add_starts(
-            [self._start_of(saving.step(at), saved) for at, saved in content["resets"]]
-        )
+        del self.starts[1:]
+        resets = []
+        for at, reference, predecessor in content["resets"]:
+            resets.append(self._start_of(saving.step(at), reference))
+            if predecessor is not None:
+                resets[-1] = resets[-1]._replace(basis=given.restore(predecessor))
+        self._add_starts(resets)
         if content["settled"] is not None:
             self.settled = self.store.closed = saving.step(content["settled"])
             n_keys = len(content["table"]["names"])

@@ -76,18 +76,18 @@ def basis_of(source: Any, rules: Rules, on_invalid: OnInvalid) -> Basis:
     if isinstance(source, os.PathLike):
         source = storage.load(os.fsdecode(source))
     if isinstance(source, dict):
-        basis = _restore(source)
-    elif hasattr(source, "detector"):
+        return restore(source)
+    if hasattr(source, "detector"):
         if not source.is_timed:
             raise ValueError("a Drift by sample has no times: give its data or their Scores")
         with source.locked():
             return source.detector.basis()  # type: ignore[no-any-return]
-    elif isinstance(source, Stateful):
+    if isinstance(source, Stateful):
         basis = _of_scores(Scores.of(source), rules)
     else:
         basis = _of_columns(_columns(source) or [np.zeros(len(source)), source], on_invalid)
     n_valid = int(basis.whole.sums[:, COUNT].sum())
-    if n_valid < (1 if isinstance(source, dict) else LEAST_GIVEN):
+    if n_valid < LEAST_GIVEN:
         raise ValueError(f"the reference has {n_valid:,} valid samples, and needs {LEAST_GIVEN}")
     return basis
 
@@ -199,10 +199,12 @@ def _columns(reference: Any) -> list[Any]:
     return list(reference) if is_tuple and hasattr(reference[0], "__len__") else []
 
 
-def _restore(saved: dict[str, Any]) -> Basis:
+def restore(saved: dict[str, Any]) -> Basis:
     names = [keys.decode(name) for name in saved["names"]]
     tallies = steps.restore_sums(saved["tallies"], TALLY)
     if len(names) != len(tallies):
         raise ValueError("a drift reference's segments do not fit its sums")
     whole, grain = steps.restore(saved["whole"]), Grain(saved["grain"])
+    if not whole.sums[:, COUNT].any():
+        raise ValueError("a drift reference has no valid sample")
     return Basis(whole, grain, bool(saved["is_final"]), names, tallies)

@@ -11,10 +11,11 @@ from offby.inference.timed import steps
 from offby.inference.timed.judge import Table
 from offby.inference.timed.steps import EMPTY, FIRST, LAST, SEGMENT_STEP, STEP_TICKS, Flags, Steps
 from offby.inputs import coding, keys, times
-from offby.inputs.keys import KeyIndex
+from offby.inputs.keys import OVERFLOW, Key, KeyIndex
 from offby.kernels.step_sums import ABSOLUTE, COUNT, INVALID, ROWS
 from offby.summaries.accumulator import counter
 
+MOST_KEYS = 200_000
 _MOST_SAMPLES, _MOST_PARTS, _FEW_ROWS = 4096, 256, 2**16
 
 
@@ -35,7 +36,7 @@ class Store:
         self.oldest_news, self.newest_news, self.news_size = LAST, FIRST, 0.0
 
     def add_sample(self, y: float, p: float, w: float, t: int, key: Any) -> None:
-        number = -1 if key is None else self.index.number(keys.plain(key))
+        number = -1 if key is None else self._number(keys.plain(key))
         if t in times.VALID and (at := t // STEP_TICKS) >= self.closed:
             self._samples.append((y, p, w, at, number))
             size = abs(w * (p - y))
@@ -56,7 +57,7 @@ class Store:
             parts = steps.of_samples(y, p, w, at - at % SEGMENT_STEP, codes - np.int64(base))
             parts = parts[parts.at > FIRST] if len(untimed) else parts
             used, places = np.unique(parts.key, return_inverse=True)
-            numbers = [self.index.number(names[code]) for code in used.tolist()]
+            numbers = [self._number(names[code]) for code in used.tolist()]
             parts = Steps(parts.at, np.array(numbers, np.int64)[places], parts.sums)
         return self.add_rows(steps.of_samples(y, p, w, at), parts)
 
@@ -104,6 +105,12 @@ class Store:
         index.keys = [name for name, kept in zip(self.index.keys, is_kept, strict=True) if kept]
         self.index = index
         self.segments = Steps(parts.at, (np.cumsum(is_kept) - 1)[parts.key], parts.sums)
+
+    def _number(self, key: Key) -> int:
+        """Once steps are closed, memory is to be bounded, and new keys may have to share one."""
+        has_room = self.closed == FIRST or len(self.index.keys) < MOST_KEYS
+        number = self.index.number(key, has_room)
+        return number if number >= 0 else self.index.number(OVERFLOW)
 
     def _note(self, oldest: int, newest: int, size: float) -> None:
         self.oldest_news, self.newest_news = (
