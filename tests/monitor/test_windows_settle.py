@@ -81,7 +81,8 @@ def test_a_steady_eta_model_raises_no_episode(seed):
 def test_drift_hears_of_pairs_in_the_order_of_their_predictions():
     heard = []
     halves = trips(30_000, scale=lambda i: 3 if i >= 15_000 else 1)
-    monitor = fed(log_of(*halves), **ETA, on_episode=lambda model, episode: heard.append(episode))
+    settings = {"drift": {"reference": 5000}, "on_episode": lambda _, one: heard.append(one)}
+    monitor = fed(log_of(*halves), **ETA, **settings)
     [episode] = monitor.episodes()
     assert abs(episode.onset_time - (START + 15_000)) < 60
     assert [one.raised_at for one in heard] == [episode.raised_at]

@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from offby.cli.options import add_column_options, add_json_option, add_metric_option
+from offby.cli.options import add_column_options, add_drift_options, add_json_option, add_metric_option
 from offby.inputs import times
 from offby.monitor.join import DEFAULT_PENDING, DEFAULT_TIMEOUT
 from offby.monitor.messages import MICROSECONDS
@@ -61,7 +61,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="(default: %(default)s)",
     )
 
-    add = options.add_drift_options(parser).add_argument
+    add = add_drift_options(parser).add_argument
     add("--reset-drift", action="store_true", help="learn a new reference; left in, it acts once")
     add("--no-drift", action="store_true", help="do not look for drift")
 
