@@ -13,7 +13,7 @@ import offby
 from benchmarks.drift_streams import DAY, START, events
 from offby.monitor import Monitor
 from tests.monitor import released
-from tests.monitor.rig import encode, log_of, pairs, saved
+from tests.monitor.rig import encode, log_of, pairs, saved, write
 
 
 def stream(days, rate=0.005, seed=0, faults=()):
@@ -37,7 +37,9 @@ def apart(t, y, p, delay):
 
 
 def times_of(episodes):
-    return [(e.onset_time, e.raised_time, e.cleared_time, [k for k, _ in e.causes]) for e in episodes]
+    return [
+        (e.onset_time, e.raised_time, e.cleared_time, [k for k, _ in e.causes]) for e in episodes
+    ]
 
 
 @pytest.mark.parametrize("model", ["pred_champion", "pred_challenger"])
@@ -47,7 +49,7 @@ def test_watch_and_report_give_the_detectors_episodes_on_the_flights(model, tmp_
     drift.update_many(flights.y_true, flights[model], t=flights.t_pred, key=flights.carrier)
     log = tmp_path / "flights.jsonl"
     flights.dropna(subset="y_true").to_json(log, orient="records", lines=True, date_format="iso")
-    columns = ["--pred", model, "--time", "t_pred", "--by", "carrier"]
+    columns = ["--pred", model, "--time", "t_pred", "--by", "carrier", "--json"]
     _, out, notes = offby_cli("watch", log, "--state", tmp_path / "s", "--until-end", *columns)
     assert times_of(saved(tmp_path / "s").episodes()) == times_of(drift.episodes)
     told = [row for row in map(json.loads, out.splitlines()) if row.get("event") == "cleared"]
@@ -69,14 +71,18 @@ def test_batches_restarts_and_disorder_change_no_episode():
             monitor = offby.loads(offby.dumps(monitor))
         assert [at is None for at in heard] == [True, False]
         assert monitor.drift().count > 0.98 * t.size
-        assert monitor.episodes()[0].raised_time == pytest.approx(drift.episodes[0].raised_time, abs=900)
+        assert monitor.episodes()[0].raised_time == pytest.approx(
+            drift.episodes[0].raised_time, abs=900
+        )
 
 
 def test_a_gross_failure_is_told_before_its_step_settles():
     t, y, p = stream(6, rate=0.02)
     delays = np.random.default_rng(1).exponential(6 * 3600, t.size)
     guesses, labels = apart(t, y, np.where(t > START + 5.9 * DAY, 1e9, p), 0)
-    labels = [(at + d, row | {"t": at + d}) for (at, row), d in zip(labels, delays.tolist(), strict=True)]
+    labels = [
+        (at + d, row | {"t": at + d}) for (at, row), d in zip(labels, delays.tolist(), strict=True)
+    ]
     heard = []
     monitor = Monitor(time="t", id="id", on_episode=lambda _, episode: heard.append(episode))
     monitor.feed(log_of(guesses, [label for label in labels if label[0] < t[-1]]))
@@ -93,7 +99,10 @@ def test_shards_merge_into_the_episodes_of_one_monitor():
         monitor.update_many(y[rows], p[rows], t=t[rows], key=key[rows])
         return monitor
 
-    (small, large), merged = fed(key >= 0).episodes(), offby.merge(fed(key % 2 == k) for k in (0, 1))
+    (small, large), merged = (
+        fed(key >= 0).episodes(),
+        offby.merge(fed(key % 2 == k) for k in (0, 1)),
+    )
     one, other = offby.loads(offby.dumps(merged)).episodes()
     assert (other.raised_time, other.cleared_time) == (large.raised_time, large.cleared_time)
     assert one.causes == small.causes == [(7, 1.0)]
@@ -159,13 +168,17 @@ def test_a_backlog_without_times_says_so_and_its_advice_works(log_file, tmp_path
 
 
 def test_a_released_state_goes_over_to_time_and_keeps_its_episodes(tmp_path, offby_cli):
-    shutil.copy(Path(__file__).parents[1] / "fixtures/v1/watch-labels.offby", state := tmp_path / "s")
+    shutil.copy(
+        Path(__file__).parents[1] / "fixtures/v1/watch-labels.offby", state := tmp_path / "s"
+    )
     old, options = saved(state), released.OPTIONS["labels"].split()
     del options[options.index("--reference") : options.index("--reference") + 2]
-    source = released.write(tmp_path / "events.jsonl", released.events("labels"))
+    source = write(tmp_path / "events.jsonl", released.events("labels"))
     assert offby_cli("watch", source, "--state", state, "--until-end", *options)[0] == 0
     new = saved(state)
     for model in old.models:
         assert new.drift(model).is_timed and not new.drifting(model)
-        assert [e.raised_at for e in new.episodes(model)] == [e.raised_at for e in old.episodes(model)]
+        assert [e.raised_at for e in new.episodes(model)] == [
+            e.raised_at for e in old.episodes(model)
+        ]
     assert any(old.episodes(model) for model in old.models)

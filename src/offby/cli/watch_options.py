@@ -4,7 +4,12 @@ import argparse
 import re
 from pathlib import Path
 
-from offby.cli.options import add_column_options, add_drift_options, add_json_option, add_metric_option
+from offby.cli.options import (
+    add_column_options,
+    add_drift_options,
+    add_json_option,
+    add_metric_option,
+)
 from offby.inputs import times
 from offby.monitor.join import DEFAULT_PENDING, DEFAULT_TIMEOUT
 from offby.monitor.messages import MICROSECONDS

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from offby.inference.drift_settings import DEFAULT_REFERENCE
 from offby.inference.explain import Cause, explain
 from offby.inference.slices import Slices
-from offby.inputs import zones
+from offby.inputs import times, zones
 from offby.inputs.periods import Period
 from offby.inputs.reading import read_batches
 from offby.inputs.schema import FileOptions, Schema
@@ -92,8 +93,16 @@ def _periods(view: View, given: Any, is_timed: bool) -> Explanation:
     """The reference is drift's, in whole steps. The rise is that in the episodes, if any."""
     tenth = min(max(view.figures["count"] // 10, _LEAST_REFERENCE), _MOST_REFERENCE)
     edge = size = given.get("reference", tenth)
-    if is_timed:
-        points = view.timeline.points if view.timeline else {}
+    points = view.timeline.points if view.timeline else {}
+    onsets = [e.onset_time for e in view.episodes or () if e.onset_time is not None]
+    if not isinstance(size, int) or (is_timed and onsets and "reference" not in given):
+        try:
+            length = times.duration(given.get("reference", DEFAULT_REFERENCE), "reference") / 1e6
+        except (TypeError, ValueError):
+            remedy = "give a duration or a count, or use offby check --explain"
+            raise ValueError(_refusal(f"needs a reference within the data: {remedy}")) from None
+        edge = min([min(points, default=math.inf) + length, *onsets])
+    elif is_timed:
         before = np.cumsum([0, *(figures["count"] for figures in points.values())])
         edge = next((t for t, n in zip(points, before, strict=False) if n >= size), math.inf)
     edges = [

@@ -4,13 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offby.inference.timed.steps import DAY, HOUR, WEEK, Flags, Floats, Integers, Steps, ratio
+from offby.inference.timed.steps import (
+    DAY,
+    HOUR,
+    WEEK,
+    Flags,
+    Floats,
+    Integers,
+    Steps,
+    predictions,
+    ratio,
+)
 from offby.kernels.step_sums import (
     ABSOLUTE,
     COUNT,
     INVALID,
     PEAK,
-    ROWS,
     SIGNED,
     SQUARED,
     TARGET,
@@ -56,7 +65,15 @@ def trailing(steps: Steps, expected: Floats, floor: int, first: int = 0) -> Bloc
     targets = np.minimum(sums[TARGET], _ABSURD * most)
     squares = ratio(expected, sums[WEIGHT]) ** 2 * sums[WEIGHT2]
     running = np.zeros((9, len(steps) + 1))
-    columns = [absolute, signed, sums[INVALID], sums[ROWS], *expected, *squares, targets]
+    columns = [
+        absolute,
+        signed,
+        sums[INVALID],
+        predictions(steps.sums),
+        *expected,
+        *squares,
+        targets,
+    ]
     np.cumsum(columns, axis=1, out=running[:, 1:])
 
     reach = steps.at[first:] + 1 - LENGTHS[:, None]
@@ -102,5 +119,6 @@ def is_stray(steps: Steps, usual: float) -> Flags:
 def with_context(table: Steps, start: int, stop: int) -> Steps:
     """The steps from `start` to before `stop`, after all that their blocks and `is_stray` read."""
     by_time = table.at.searchsorted(start - LENGTHS[-1] - DAY)
-    by_count = table.at.searchsorted(start) - 2 * LEAST_ROWS[-1]
-    return table[max(min(by_time - _NEIGHBOURS, by_count), 0) : table.at.searchsorted(stop)]
+    by_count = table.at.searchsorted(start) - 10 * LEAST_ROWS[-1]  # some may lack their labels
+    first = max(min(by_time - _NEIGHBOURS, by_count), 0)
+    return table[first : table.at.searchsorted(stop)].telling()

@@ -8,8 +8,8 @@ import numpy as np
 from offby.inference.timed import blocks
 from offby.inference.timed.blocks import LENGTHS, N_SHORT, Blocks
 from offby.inference.timed.reference import Reference
-from offby.inference.timed.steps import DAY, Flags, Floats, Integers, Steps, ratio
-from offby.kernels.step_sums import ABSOLUTE, INVALID, ROWS, SIGNED, WEIGHT
+from offby.inference.timed.steps import DAY, Flags, Floats, Integers, Steps, predictions, ratio
+from offby.kernels.step_sums import ABSOLUTE, COUNT, INVALID, SIGNED, WEIGHT
 
 # What a chart watches. The order is that of precedence.
 OF_INVALID, OF_SPREAD, OF_BIAS = range(3)
@@ -56,10 +56,11 @@ def read_provisional(
     first = int(rows.at.searchsorted(start))
     before = rows[min(int(rows.at.searchsorted(start - DAY)), max(first - 1, 0)) : first]
     before = before if len(before) else reference.rows[-DAY:]
-    fullest = before.sums[before.sums[:, ROWS].argmax()]
+    fullest = before.sums[predictions(before.sums).argmax()]
     sums = rows.sums.copy()
-    lacking = (1 - sums[first:, ROWS] / fullest[ROWS]).clip(0)
+    lacking = (1 - predictions(sums[first:]) / predictions(fullest)).clip(0)
     filling = np.where(np.isin(np.arange(len(fullest)), [ABSOLUTE, SIGNED, INVALID]), 0, fullest)
+    filling[COUNT] = predictions(fullest)
     sums[first:] += lacking[:, None] * filling
     filled = Steps(rows.at, rows.key, sums)
     found = blocks.trailing(filled, reference.expected(filled), floor, first)
@@ -101,7 +102,7 @@ def excess(reference: Reference, rows: Steps, chart: int, level: float) -> Any:
     """How far each step is above halfway from normal to `level`, which is what a chart read."""
     sums, expected = rows.sums, reference.expected(rows)[1]
     if chart == OF_INVALID:
-        return sums[:, INVALID] - sums[:, ROWS] * (level + reference.invalid_share) / 2
+        return sums[:, INVALID] - predictions(sums) * (level + reference.invalid_share) / 2
     if chart == OF_BIAS:
         halfway = expected * (level + reference.bias) / 2
         return (math.copysign(1, level) * (sums[:, SIGNED] - halfway)).clip(

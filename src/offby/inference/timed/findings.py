@@ -68,7 +68,7 @@ def of_whole(found: Open, reference: Reference, rows: Steps) -> dict[str, Any]:
         rows = rows[: int(excess.argmax()) + 1]
     now, figures = rows.sums.sum(axis=0), {}
     if found.chart == charts.OF_INVALID:
-        figures["invalid_share"] = float(ratio(now[INVALID], now[ROWS]))
+        figures["invalid_share"] = float(ratio(now[INVALID], steps.predictions(now)))
         figures["reference_invalid_share"] = reference.invalid_share
     return figures | _figures(now, reference.total)
 
@@ -113,8 +113,9 @@ def causes(
     if found.severity == Severity.SEGMENTS:
         rises = np.where(np.isin(np.arange(len(now)), found.named), rises, 0.0)
     elif found.chart == charts.OF_INVALID:
-        share = ratio(before[:, INVALID], before[:, ROWS], reference.invalid_share)
-        rises, noise = now[:, INVALID] - share * now[:, ROWS], np.sqrt(share * now[:, ROWS])
+        share = ratio(before[:, INVALID], steps.predictions(before), reference.invalid_share)
+        n_usual = share * steps.predictions(now)
+        rises, noise = now[:, INVALID] - n_usual, np.sqrt(n_usual)
     elif found.chart == charts.OF_BIAS:
         shift = now[:, SIGNED] - ratio(before[:, SIGNED], before[:, WEIGHT]) * now[:, WEIGHT]
         rises = math.copysign(1, found.level) * shift

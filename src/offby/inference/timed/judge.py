@@ -84,7 +84,7 @@ class Judge:
         Also returns the absolute error that the last of them can surely take without an alarm.
         """
         reference = self.learner.reference
-        if reference is None or not len(coming := table.whole.between(self.at, stop)):
+        if reference is None or not len(coming := table.whole.between(self.at, stop).telling()):
             return self, math.inf if reference is None else 0.0
         floor = min(self.floor, int(coming.at[0]))
         rows = charts.judged(reference, table.whole, floor, self.at, stop)
@@ -109,7 +109,7 @@ class Judge:
 
     def _advance(self, table: Table, stop: int) -> None:
         """Go on to `stop`, the next fit of the reference, or the next turn."""
-        coming = table.whole.between(self.at, stop)
+        coming = table.whole.between(self.at, stop).telling()
         due = LAST if self.learner.is_complete else self.learner.next_fit(self.at)
         if len(coming):
             first = int(coming.at[0])

@@ -43,7 +43,7 @@ class Learner:
     def taught(self, rows: Steps) -> Learner:
         if not len(self.rows):  # a stream that starts broken must not make that normal
             rows = rows[np.cumsum(rows.sums[:, COUNT]) > 0]
-        return replace(self, rows=self.rows.joined([rows]))
+        return replace(self, rows=self.rows.joined([rows.telling()]))
 
     def fitted(self) -> Learner:
         if not len(self.rows):

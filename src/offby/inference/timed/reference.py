@@ -15,7 +15,6 @@ from offby.kernels.step_sums import (
     ABSOLUTE,
     COUNT,
     INVALID,
-    ROWS,
     SIGNED,
     SQUARED,
     TARGET,
@@ -76,6 +75,7 @@ class Reference:
     """Fitted to `rows`, which hold a valid sample. `is_final` says that they will not grow."""
 
     def __init__(self, rows: Steps, rules: Rules, is_final: bool, grain: Grain) -> None:
+        rows = rows.telling()
         self.rows, self.rules, self.is_final, self.grain = rows, rules, is_final, grain
         self.age = int(covered(rows.at)[-1])
         sizes = ratio(rows.sums[:, ABSOLUTE], rows.sums[:, WEIGHT])
@@ -109,7 +109,7 @@ class Reference:
         # The bias that would raise the RMSE by the tolerance.
         growth = (1 + rules.tolerance) ** 2 - 1
         self.allowed_bias = math.sqrt(growth * (self.scatter + 1) + self.bias**2)
-        self.pace = total[ROWS] / self.age  # samples a step
+        self.pace = steps.predictions(total) / self.age  # samples a step
         self.spans = np.maximum(LENGTHS, LEAST_ROWS / self.pace)
         self._measure(blocks.trailing(rows, np.array([expected, expected]), int(rows.at[0])))
 
@@ -172,7 +172,7 @@ class Reference:
         self.deviations = np.array([[self.rules.deviations(span)] for span in self.spans])
         if not self.is_final:
             self.deviations[N_SHORT:] *= UNFINISHED
-        self.invalid_share = float(self.total[INVALID] / self.total[ROWS])
+        self.invalid_share = float(self.total[INVALID] / steps.predictions(self.total))
         surely = (own.invalid - 2 * np.sqrt(own.invalid))[: N_SHORT + 1] / own.rows[: N_SHORT + 1]
         shares = surely.max(axis=1).clip(self.invalid_share, 0.99)
         self.allowed_invalid = np.array([[tolerated_invalid(share)] for share in shares])

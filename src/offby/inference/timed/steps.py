@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from offby.inputs import times
 from offby.kernels import distinct, step_sums
-from offby.kernels.step_sums import COUNT, ROWS, SIGNED, TARGET, WEIGHT, WEIGHT2, WIDTH
+from offby.kernels.step_sums import COUNT, INVALID, ROWS, SIGNED, TARGET, WEIGHT, WEIGHT2, WIDTH
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -43,6 +43,10 @@ class Steps:
     def between(self, start: int, stop: int) -> Steps:
         return self[self.at.searchsorted(start) : self.at.searchsorted(stop)]
 
+    def telling(self) -> Steps:
+        """Without the rows that have no `predictions`."""
+        return self[predictions(self.sums) > 0]
+
     def joined(self, parts: Sequence[Steps]) -> Steps:
         """These rows and those of `parts`, added up where they share a step and a segment."""
         if not (parts := [part for part in parts if len(part)]):
@@ -69,6 +73,11 @@ def of_samples(y: Any, p: Any, w: Any, at: Integers, key: Integers | int = 0) ->
     places, firsts = distinct.number(cells, len(cells), 8)
     found = _of_cells(cells[firsts], step_sums.of_samples(y, p, w, places, len(firsts)))
     return found if w is None else found[found.sums[:, ROWS] > 0]
+
+
+def predictions(sums: Floats) -> Floats:
+    """The samples that say something of the model. One that only lacks its label does not."""
+    return sums[..., COUNT] + sums[..., INVALID]
 
 
 def exposure(sums: Floats, usual_target: Any) -> Floats:
