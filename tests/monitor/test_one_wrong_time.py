@@ -37,7 +37,7 @@ def test_one_event_a_day_ahead_leaves_the_window_going(door, place):
     door(monitor, [*times[:place], START + DAY + place, *times[place:]])
     assert (monitor.count, monitor.settled) == (20_001, clean.settled)
     assert_close(monitor.window().to_dict(), clean.window().to_dict())
-    assert monitor.drift().count == 20_000
+    assert monitor.drift().count == monitor.count
 
 
 @DOORS

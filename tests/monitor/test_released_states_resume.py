@@ -54,7 +54,8 @@ def test_it_resumes_with_the_same_command_line(name, tmp_path, offby_cli):
         assert_close(resumed.total(model).to_dict(), whole.total(model).to_dict())
         assert_close(resumed.window(model).to_dict(), whole.window(model).to_dict())
         assert resumed.window(model).predictions == whole.window(model).predictions
-        assert len(resumed.episodes(model)) == len(whole.episodes(model))
+        if not resumed.drift(model).is_timed:  # one on time learns from the restart on
+            assert len(resumed.episodes(model)) == len(whole.episodes(model))
 
 
 @NAMES

@@ -5,6 +5,8 @@ from typing import Any
 
 from offby.inference import Drift, drift_settings
 from offby.inference.timed import given
+from offby.inference.timed.detector import KEPT
+from offby.inference.timed.steps import STEP_TICKS
 from offby.inputs.text import option
 from offby.monitor.settings import Fields
 
@@ -15,8 +17,9 @@ _LEFT_OUT_SHARE = 0.2
 class DriftSetup:
     """A reference given as data is no setting: each detector saves its own part of it."""
 
-    def __init__(self, settings: Mapping[str, Any], fields: Fields) -> None:
-        chosen = drift_settings.with_defaults(settings) | {"on_invalid": "skip"}
+    def __init__(self, settings: Mapping[str, Any], fields: Fields, keep: float) -> None:
+        self._kept = min(int(keep // STEP_TICKS), KEPT)
+        chosen: dict[str, Any] = drift_settings.with_defaults(settings) | {"on_invalid": "skip"}
         reference = drift_settings.opened(chosen.get("reference"), fields.schema, fields.spelling)
         self.given = None
         if not given.is_duration(reference) and given.is_timed(
@@ -38,6 +41,8 @@ class DriftSetup:
     def detector(self, model: str, earlier: Sequence[Drift]) -> Drift:
         """A new model's. A version goes by the one that was serving, until it has a reference."""
         drift = self.template.fresh()
+        if drift.is_timed:
+            drift.detector.kept = self._kept
         if self.given is not None:
             drift.reset(self.reference_of(model))
         elif drift.is_timed and self._has_versions and (armed := [d for d in earlier if d.armed]):

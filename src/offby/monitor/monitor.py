@@ -48,6 +48,7 @@ class Monitor(MonitorReader):
     """
 
     positions: Positions
+    _was_reset_asked: bool
 
     def __init__(
         self,
@@ -94,7 +95,7 @@ class Monitor(MonitorReader):
         self._corrections = 0 if corrections is None else times.duration(corrections, "corrections")
         self._drift = None
         if drift is not False:
-            self._drift = DriftSetup({} if drift is True else drift, self.fields)
+            self._drift = DriftSetup({} if drift is True else drift, self.fields, self._steps.keep)
         self._limits = LabelJoin(timeout, max_pending, models=len(schema.preds))._settings()
         self._clear()
 

@@ -75,7 +75,7 @@ def window_lengths(window: times.Duration | Iterable[times.Duration]) -> list[in
 def difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> str:
     """The first setting that differs, with both values, or nothing."""
     for name, value in first.items():
-        other = second.get(name)
+        other: Any = second.get(name)
         if name == "metrics" and value is not None and other is not None:
             # A user's own metric comes back from a file with its name, but not its function.
             value, other = ([getattr(one, "name", one) for one in both] for both in (value, other))

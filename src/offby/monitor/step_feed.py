@@ -61,7 +61,7 @@ class StepFeed:
         self.n_unjudged += 1
 
     def advance(self, clock: float) -> None:
-        """With a join, the steps have settled up to `clock`. Without, the stream has come so far."""
+        """With a join, steps have settled up to `clock`. Without, the stream has come so far."""
         if self.disorder is not None:
             self.disorder.advance(clock)
             clock = self.disorder.settled - _STEP

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from offby.inference.episode import Episode
-from offby.inference.timed import given, saving, status
+from offby.inference.timed import blocks, given, saving, status
 from offby.inference.timed.given import Basis
 from offby.inference.timed.judge import Judge, Table
 from offby.inference.timed.learner import Learner
@@ -92,6 +92,7 @@ class ByTime:
             first = first._replace(basis=given.basis_of(predecessor, self.rules, on_invalid))
         self.starts, self.store = [first], Store()
         self.settled: int | None = None
+        self.kept = KEPT
         self._reported = self._lateness = 0
         self._furthest = FIRST  # that either side of the last merge had settled
         self._view: Judge | None = None
@@ -316,7 +317,8 @@ class ByTime:
         needed = judge.at - SEGMENT_MEMORY - SEGMENT_STEP
         if judge.open is not None and len(store.segments):
             needed = min(needed, judge.open.tallied)
-        store.drop(judge.at - KEPT, needed)
+        context = blocks.with_context(store.whole, judge.at, LAST).at[:1].tolist()
+        store.drop(min([judge.at - self.kept, *context]), needed)
         is_kept = np.any([a[:, COUNT] for a in (judge.watch.given, judge.watch.learned)], axis=0)
         is_kept[store.segments.key] = True
         is_kept |= judge.watch.runs[:, COUNT] > 0
