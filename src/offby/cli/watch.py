@@ -55,6 +55,7 @@ def run(args: argparse.Namespace) -> int:
         )
         with Stop() as stop, display.showing(", ".join(source.name for source in sources)):
             runner.run(stop, display.refresh, publish)
+        display.log_sight()
     show(monitor, args.json)
     return 0
 

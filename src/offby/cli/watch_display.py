@@ -100,6 +100,11 @@ class Display:
         notes = [*self._sight(), self._status(), comparison, "Ctrl-C saves and stops"]
         return "\n".join(filter(None, notes))
 
+    def log_sight(self) -> None:
+        """At the end of a run, however short, so that no silence is taken for health."""
+        for line in self._sight():
+            self.notify(line)
+
     def _sight(self) -> list[str]:
         """What each detector on time can see."""
         with self._monitor.locked():
