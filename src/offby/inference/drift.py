@@ -34,8 +34,7 @@ def transitions() -> int:
 class Drift(Accumulator):
     """Tells whether the error has got worse than in a reference, by more than `tolerance`.
 
-    Drift(reference=5000, tolerance=0.1, false_alarm_every=None, *, metric='mae',
-          predecessor=None, on_invalid='raise')
+    Drift(reference=5000, tolerance=0.1, false_alarm_every=None, *, metric='mae', predecessor=None, on_invalid='raise')
 
     A duration such as "28d" as `reference` judges steps of time, in any order, and so does a
     `Scores`, a saved state or a `(y_true, y_pred, t)` tuple. A count, a `(y_true, y_pred)` tuple or
@@ -49,7 +48,7 @@ class Drift(Accumulator):
     >>> drift.update_many(np.zeros(12_000), errors)
     >>> drift.drifting, drift.episodes[0].kind, round(drift.episodes[0].onset, -2)
     (True, 'spread', 10000)
-    """
+    """  # noqa: E501 (the signature is one line, for `help`)
 
     by_sample: BySample
     by_time: ByTime
