@@ -22,11 +22,15 @@ def false_episodes(rate: float, seed: int, days: float = 365) -> int:
 
 
 def false_episodes_of(noise: str, seed: int) -> int:
-    """A year of one event an hour, or with `noise` "segments", of 50 segments."""
+    """A year of one event an hour, or of 0.01 a second for "t2" and for 50 "segments"."""
     rng = np.random.default_rng(seed)
-    t, y, error = events(rng, 0.01 if noise == "segments" else 1 / HOUR, 365, any_start(rng))
+    t, y, error = events(
+        rng, 0.01 if noise in ("t2", "segments") else 1 / HOUR, 365, any_start(rng)
+    )
     if noise == "lognormal":
         error *= rng.lognormal(0, 1, t.size)
+    if noise == "t2":
+        error /= np.sqrt(rng.chisquare(2, t.size) / 2)
     if noise == "wander":  # each day's level is off by 15%, and half of that carries over
         shocks = np.convolve(rng.normal(0, 0.13, 400), 0.5 ** np.arange(20))
         error *= np.exp(shocks[((t - START) // DAY).astype(int)])
@@ -79,7 +83,7 @@ def run() -> Iterator[Result]:
     for rate in RATES:
         counts = [false_episodes(rate, seed) for seed in range(RUNS)]
         yield Result(f"False episodes, {rate:g} events a second", np.mean(counts), unit="a year")
-    for noise in ("normal", "lognormal", "wander", "segments"):
+    for noise in ("normal", "lognormal", "wander", "t2", "segments"):
         counts = [false_episodes_of(noise, seed) for seed in range(RUNS)]
         yield Result(f"False episodes, slow, {noise}", np.mean(counts), unit="a year")
     late = sum(late_label_episodes(seed) for seed in range(RUNS // 5))

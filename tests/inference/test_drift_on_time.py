@@ -35,6 +35,12 @@ def test_healthy_cycles_raise_nothing_from_any_starting_hour(rate):
     assert [bench.false_episodes(rate, seed, days=45) for seed in range(5)] == [0] * 5
 
 
+@pytest.mark.parametrize("degrees", [2, 3])
+def test_heavy_tails_about_a_target_of_zero_raise_nothing(degrees):
+    t = START + 20.0 * np.arange(4320 * 90)
+    assert not watched(t, 0 * t, np.random.default_rng(0).standard_t(degrees, t.size)).episodes
+
+
 def test_labels_whose_delay_follows_the_target_raise_nothing():
     assert bench.late_label_episodes(0, days=9) == 0
 
@@ -101,6 +107,7 @@ def test_the_status_says_what_can_be_seen_and_is_about_right():
         "learning, day 3 of 28; a doubling would not"
     )
     t, y, error = stream(days=35, rate=0.1)
+    assert "no sample has been valid" in watched(t[:99], y[:99], np.nan).status
     status = watched(t, y, error).status
     assert status.startswith("steady; a doubling would take about")
     (episode,) = watched(t, y, error * np.where(during(t, 31), 2, 1)).episodes

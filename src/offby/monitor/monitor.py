@@ -127,7 +127,7 @@ class Monitor(MonitorReader):
             self._admission.take_messages(batch, source or "", ticks)
             if ticks is None and self.fields.schema.time is None and not self._has_caught_up:
                 self._untimed += len(batch)
-        self._announce()
+        self._announce(is_idle=source is None and len(batch) > 1)
 
     def update(
         self,
@@ -168,7 +168,7 @@ class Monitor(MonitorReader):
         with self.locked():
             self._before_change()
             self._admission.take_columns(*columns)
-        self._announce()
+        self._announce(is_idle=True)
 
     def catch_up(self) -> None:
         """Say that every source has been read to its end, so that none holds the clock back."""
@@ -228,7 +228,7 @@ class Monitor(MonitorReader):
         """Run the callbacks, outside the lock."""
         admission, feed, overdue = self._admission, self._counting.feed, self._overdue
         is_due = feed.steps is not None and feed.steps.is_due(is_idle)
-        if not (admission.refused or feed.has_news or overdue.has_news or is_due):
+        if not (admission.refused or feed.has_news or overdue.has_news or is_due or is_idle):
             return
         with self.locked():
             notes = []

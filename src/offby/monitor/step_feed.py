@@ -72,19 +72,16 @@ class StepFeed:
         return self.disorder is not None and self.disorder.would_move(clock)
 
     def is_due(self, is_idle: bool) -> bool:
-        """Whether to look for new episodes now: at once if a gross failure is possible."""
-        has_moved = self.settled > self.judged_until
-        if is_idle:
-            return has_moved or self.n_unjudged > 0
-        if (
-            self.n_unjudged
-            and self.size > self.usual_size * (2 + self.n_unjudged / max(self.usual_count, 1.0)) > 0
-        ):
+        """Whether to look for new episodes now: at once if a gross failure is possible.
+
+        Otherwise a caller that is not idle, and will come again, gives it a share of its time.
+        """
+        n_steps = 2 + 2 * self.n_unjudged / max(self.usual_count, 1.0)
+        if self.size > self.usual_size * n_steps > 0:
             return True
+        has_moved = self.settled > self.judged_until
         is_worth = self.size > self.usual_size / 4 > 0 or self.n_invalid > self.usual_count / 100
-        if not (has_moved or is_worth):
-            return False
-        return self.n_unjudged >= _LEAST_ROWS or time.monotonic() >= self.next_turn
+        return (has_moved or is_worth) and (is_idle or time.monotonic() >= self.next_turn)
 
     def judge(self) -> None:
         """Bring every detector up to date, and note what is usual for a step."""

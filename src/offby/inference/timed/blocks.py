@@ -91,10 +91,14 @@ def trailing(steps: Steps, expected: Floats, floor: int, first: int = 0) -> Bloc
     return Blocks(start, is_whole, absolute, signed, expected, noise, invalid, rows, targets)
 
 
+def largest(sums: Floats) -> Floats:
+    """About the largest error of each row."""
+    return np.sqrt(sums[:, PEAK] * ratio(sums[:, COUNT], sums[:, WEIGHT]))  # type: ignore[no-any-return]
+
+
 def is_wild(sums: Floats, usual: float | Floats, times: float = WILD) -> Flags:
     """Whether a row has an error of so many times the usual size."""
-    peak = sums[:, PEAK] * ratio(sums[:, COUNT], sums[:, WEIGHT])
-    return np.sqrt(peak) > times * usual  # type: ignore[no-any-return]
+    return largest(sums) > times * usual
 
 
 def is_outweighed(sums: Floats, usual: float | Floats) -> Flags:
@@ -102,16 +106,18 @@ def is_outweighed(sums: Floats, usual: float | Floats) -> Flags:
     return is_wild(sums, usual) & (sums[:, PEAK] > _DOMINANT * sums[:, SQUARED])
 
 
-def is_stray(steps: Steps, usual: float) -> Flags:
+def is_stray(steps: Steps, usual: float, rare: float) -> Flags:
     """The steps that one wild error outweighs, with no other such error just before them.
 
     One bad label is no drift. The sums cannot give it back, so its whole step is set aside.
+    Heavy tails make wild errors common, so only those above `rare` bear each other out.
     """
     found = is_outweighed(steps.sums, usual)
     if found.any():
-        wild = np.flatnonzero(is_wild(steps.sums, usual))
+        is_rare = largest(steps.sums) > rare
+        wild = np.flatnonzero(is_rare & is_wild(steps.sums, usual))
         found[wild[1:][np.diff(wild) <= _NEIGHBOURS]] = False
-        absurd = np.flatnonzero(is_wild(steps.sums, usual, _ABSURD))
+        absurd = np.flatnonzero(is_wild(steps.sums, max(usual, rare / 100), _ABSURD))
         found[absurd[1:][np.diff(steps.at[absurd]) <= DAY]] = False
     return found
 

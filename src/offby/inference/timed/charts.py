@@ -9,11 +9,12 @@ from offby.inference.timed import blocks
 from offby.inference.timed.blocks import LENGTHS, N_SHORT, Blocks
 from offby.inference.timed.reference import Reference
 from offby.inference.timed.steps import DAY, Flags, Floats, Integers, Steps, predictions, ratio
-from offby.kernels.step_sums import ABSOLUTE, COUNT, INVALID, SIGNED, WEIGHT
+from offby.kernels.step_sums import ABSOLUTE, COUNT, INVALID, SIGNED, TARGET, WEIGHT
 
 # What a chart watches. The order is that of precedence.
 OF_INVALID, OF_SPREAD, OF_BIAS = range(3)
 _COLLAPSE_SAMPLES = 4.5
+_SKILLED_WAPE = 0.5  # a model that is worse than this may well predict about zero
 
 
 class Reading(NamedTuple):
@@ -34,7 +35,7 @@ class Reading(NamedTuple):
 def judged(reference: Reference, table: Steps, floor: int, start: int, stop: int) -> Steps:
     """The steps that the blocks from `start` to `stop` are made of."""
     rows = blocks.with_context(table, start, stop)
-    return rows[(rows.at >= floor) & ~blocks.is_stray(rows, reference.usual)]
+    return rows[(rows.at >= floor) & ~blocks.is_stray(rows, reference.usual, reference.rare)]
 
 
 def read(reference: Reference, rows: Steps, floor: int, start: int) -> Reading:
@@ -81,7 +82,9 @@ def _reading(reference: Reference, at: Integers, found: Blocks) -> Reading:
     alarms = np.zeros((3, *rise.shape), np.bool_)
     alarms[OF_SPREAD], alarms[OF_BIAS] = rise > limit, np.abs(bias) > bias_limit
     # Predictions that have fallen to about zero are no mere bad day, however wide the limit is.
-    has_collapsed = (found.signed < -0.9 * found.targets) & (found.noise < 1 / _COLLAPSE_SAMPLES)
+    has_collapsed = np.abs(found.signed + found.targets) < 0.1 * found.targets
+    has_skill = reference.total[ABSOLUTE] < _SKILLED_WAPE * reference.total[TARGET]
+    has_collapsed &= has_skill & (found.noise < 1 / _COLLAPSE_SAMPLES)
     alarms[OF_SPREAD] |= has_collapsed & (rise > reference.allowed + math.log(2))
     if found.invalid.any():
         n = len(reference.allowed_invalid)

@@ -110,7 +110,10 @@ class ByTime:
 
     @property
     def status(self) -> str:
-        return status.sentence(self._judged())
+        judge, whole = self._judged(), self.store.table().whole
+        if not self.armed and len(whole) and not whole.sums[:, COUNT].any():
+            return "learning, but no sample has been valid; nothing can be raised yet"
+        return status.sentence(judge)
 
     @property
     def warning(self) -> str | None:

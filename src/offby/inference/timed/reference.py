@@ -83,7 +83,8 @@ class Reference:
         self.usual = (
             float(np.quantile(sizes[sizes > 0], 0.75, method="lower")) if sizes.any() else 0.0
         )
-        is_left_out = blocks.is_stray(rows, self.usual) | (sizes > 100 * self.usual)
+        self.rare = 2 * float(np.quantile(blocks.largest(rows.sums), 0.995, method="lower"))
+        is_left_out = blocks.is_stray(rows, self.usual, self.rare) | (sizes > 100 * self.usual)
         if not rows.sums[~is_left_out, COUNT].any():
             is_left_out[:] = False
         self.n_left_out, rows = int(is_left_out.sum()), rows[~is_left_out]

@@ -42,6 +42,8 @@ def _progress(learner: Learner) -> str:
 
 def _sight(reference: Reference) -> str:
     """The smallest whole rise that a block would show at the usual rate, and how soon."""
+    if not reference.has_errors:
+        return "any error that recurs would show"
     noise = reference.own_noise * reference.age / reference.spans
     limits = np.exp(reference.limits(noise[:, None])[0][:, 0].clip(0, 20))
     # While the reference grows, it would learn a rise before a longer block could show it.
