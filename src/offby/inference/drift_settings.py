@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from offby.inference.drift import Drift
-from offby.inference.timed.detector import DEFAULT_REFERENCE as DEFAULT_REFERENCE
+from offby.inference.timed.starts import DEFAULT_REFERENCE as DEFAULT_REFERENCE
 from offby.inputs import coding
 from offby.inputs.batch import Batch
 from offby.inputs.reading import is_paths

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import contextlib
-import copy
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from offby.inference.episode import Episode
-from offby.inference.timed import blocks, given, saving, status
+from offby.inference.timed import given, saving, status
+from offby.inference.timed.forgetting import let_go
 from offby.inference.timed.given import Basis
 from offby.inference.timed.judge import Judge, Table
-from offby.inference.timed.learner import Learner
-from offby.inference.timed.reference import Grain, Reference, Rules
-from offby.inference.timed.segments import TALLY, Watch, padded
+from offby.inference.timed.reference import Grain, Rules
+from offby.inference.timed.starts import DEFAULT_REFERENCE, Start, fresh_judge, start_of
 from offby.inference.timed.steps import (
     DAY,
     EMPTY,
     FIRST,
-    HOUR,
     LAST,
     SEGMENT_STEP,
     STEP_TICKS,
@@ -33,25 +30,8 @@ from offby.kernels.step_sums import ABSOLUTE, COUNT, ROWS
 from offby.summaries.accumulator import OnInvalid, counter
 from offby.summaries.scores import Scores
 
-DEFAULT_REFERENCE, DEFAULT_BUDGET = "28d", "1y"
+DEFAULT_BUDGET = "1y"
 KEPT = 400 * DAY  # of the whole stream's settled steps
-
-
-class Start(NamedTuple):
-    """How to judge from `step` on: learn for `wanted` steps, and go by `basis` until then."""
-
-    step: int
-    wanted: int
-    basis: Basis | None
-
-    def reference(self) -> Any:
-        """As `Drift` takes it."""
-        if self.basis is not None and not self.wanted:
-            return self.basis.content()
-        return times.spell(self.wanted * STEP_TICKS)
-
-    def predecessor(self) -> dict[str, Any] | None:
-        return self.basis.content() if self.basis is not None and self.wanted else None
 
 
 class ByTime:
@@ -243,30 +223,15 @@ class ByTime:
     # Judging.
 
     def _start_of(self, step: int, reference: Any) -> Start:
-        if isinstance(reference, int | float | np.number) and not given.is_duration(reference):
-            raise ValueError(f"for drift on time, the reference is not a count: {reference!r:.60}")
-        if not given.is_duration(reference):
-            return Start(step, 0, given.basis_of(reference, self.rules, self.on_invalid))
-        wanted = -(-given.length(reference, "reference") // STEP_TICKS)
-        if not HOUR <= wanted <= 2 * KEPT:
-            raise ValueError(f"reference must be from 1 hour to 800 days, not {reference!r:.60}")
-        return Start(step, wanted, None)
+        return start_of(step, reference, self.rules, self.on_invalid)
+
+    def _fresh(self, start: Start) -> Judge:
+        return fresh_judge(start, self.rules, self.store.index)
 
     def _add_starts(self, starts: list[Start]) -> None:
         resets = {start.step: start for start in [*self.starts[1:], *starts]}
         self.starts = [self.starts[0], *(resets[step] for step in sorted(resets))]
         self._rewind()
-
-    def _fresh(self, start: Start) -> Judge:
-        basis, reference, tallies = start.basis, None, np.zeros((0, TALLY))
-        if basis is not None:
-            reference = Reference(basis.whole, self.rules, basis.is_final, basis.grain)
-            numbers = [self.store.index.number(name) for name in basis.names]
-            tallies = padded(tallies, len(self.store.index))
-            tallies[numbers] = basis.tallies
-        days = (start.wanted or given.length(DEFAULT_REFERENCE, "") // STEP_TICKS) // DAY
-        watch = Watch.start(self.rules, max(days, 1), tallies, not start.wanted)
-        return Judge(Learner(self.rules, start.wanted, reference), watch)
 
     def _rewind(self) -> None:
         self._anchor, self._n_started = self._fresh(self.starts[0]), 1
@@ -302,7 +267,7 @@ class ByTime:
         self._newest, self._room = newest, room
         store.forget_news()
         if self.settled is not None:
-            self._let_go()
+            self._anchor = self._view = let_go(anchor, store, self.kept)
         return view if self.settled is None else self._anchor
 
     def _walked(self, table: Table, judge: Judge, n_started: int, stop: int) -> tuple[Judge, int]:
@@ -313,34 +278,6 @@ class ByTime:
             judge = judge.advanced(table, start.step)
             judge, n_started = judge.restarted(table, start.step, self._fresh(start)), n_started + 1
         return judge.advanced(table, stop), n_started
-
-    def _let_go(self) -> None:
-        """Drop the steps that nothing will read again, and the segments that are forgotten."""
-        judge, store = self._anchor, self.store
-        needed = judge.at - SEGMENT_MEMORY - SEGMENT_STEP
-        if judge.open is not None and len(store.segments):
-            needed = min(needed, judge.open.tallied)
-        context = blocks.with_context(store.whole, judge.at, LAST).at[:1].tolist()
-        store.drop(min([judge.at - self.kept, *context]), needed)
-        is_kept = np.any([a[:, COUNT] for a in (judge.watch.given, judge.watch.learned)], axis=0)
-        is_kept[store.segments.key] = True
-        is_kept |= judge.watch.runs[:, COUNT] > 0
-        if judge.open is not None:
-            is_kept[judge.open.named] = True
-            is_kept[: len(judge.open.by_segment)] |= judge.open.by_segment.any(axis=1)
-        if 2 * is_kept.sum() >= len(is_kept):
-            return
-        judge, numbers = copy.copy(judge), np.cumsum(is_kept) - 1
-        judge.watch = judge.watch.changed(
-            **{n: a[is_kept] for n, a in judge.watch.arrays().items()}
-        )
-        if (found := judge.open) is not None:
-            sums = padded(found.by_segment, len(is_kept))[is_kept]
-            judge.open = replace(
-                found, by_segment=sums, named=numbers[found.named], suspects=numbers[found.suspects]
-            )
-        store.keep_keys(is_kept)
-        self._anchor = self._view = judge
 
     # Saving.
 
