@@ -122,7 +122,7 @@ def run(n=1_000_000):
             lambda: watch(path),
             {"json and river": lambda: river_loop(path)},
             items=write(path, events(n)),
-            target=8,
+            target=15,
         )
         yield compare(
             "`offby watch --id`: the same with labels apart, per message",

@@ -1,4 +1,6 @@
-"""The monitor's memory on a long stream and with a million pending predictions."""
+"""The monitor's memory on a long stream, with a year of history, and with a million
+pending predictions.
+"""
 
 import multiprocessing
 import resource
@@ -9,7 +11,9 @@ import uuid
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
+import offby
 from benchmarks.harness import Result
 from benchmarks.monitor import SEGMENTS, START, events
 from offby.monitor import Checkpoint, Monitor
@@ -37,6 +41,22 @@ def long_stream(folder, n):
                 peaks.append(peak_megabytes())
     assert monitor.count == n
     return peaks
+
+
+def year_of_history(per_minute, segments=100):
+    """What a year adds to the peak. Every segment has pairs in every minute of it."""
+    monitor, rng = Monitor(by="route", time="t"), np.random.default_rng(0)
+    n = 60 * segments * per_minute
+    keys, offsets = np.arange(n) % segments, np.arange(n) * 3600 / n
+    y_true, y_pred = rng.normal(100, 20, (2, n))
+    # Learning a reference loads code, which is no part of the history.
+    monitor.fresh().update_many(y_true, y_pred, key=keys, t=START + offsets)
+    before = peak_megabytes()
+    for hour in range(365 * 24):
+        monitor.update_many(y_true, y_pred, key=keys, t=START + 3600 * hour + offsets)
+    peak = peak_megabytes() - before
+    assert len(monitor.history()) == 366 * segments
+    return peak, len(offby.dumps(monitor)) / 1e6
 
 
 def pending(folder, n):
@@ -73,6 +93,11 @@ def run(n=50_000_000, waiting=1_000_000):
         peaks = apart(long_stream, folder, n)
         for count, peak in zip((n // 10, n), peaks, strict=True):
             yield Result(f"Monitor, 1,000 segments: peak after {count:,} events", peak, unit="MB")
+        for per_minute in (1, 3):
+            peak, size = apart(year_of_history, per_minute)
+            work = f"100 segments, a year of {100 * per_minute} pairs a minute (target: 50 MB)"
+            yield Result(work, peak, unit="MB")
+        yield Result("That history as saved state", size, unit="MB")
         held, saving, stall = apart(pending, folder, waiting)
     yield Result(f"{waiting:,} pending predictions with UUIDs", held, unit="MB")
     yield Result("The same at the peak of a checkpoint (target: 200 MB)", saving, unit="MB")

@@ -30,6 +30,7 @@ _HOMES = {
     ),
     **dict.fromkeys(["Drift", "Intervals", "Comparison"], "offby.inference"),
     **dict.fromkeys(["Monitor", "LabelJoin"], "offby.monitor"),
+    "HistoryScores": "offby.monitor.results",
     **dict.fromkeys(["MAE", "MSE", "RMSE", "RMSLE", "MAPE", "SMAPE", "R2"], "offby.river"),
 }
 _DTYPES = ("<f8", "<i8", "<i4", "|u1")
@@ -70,15 +71,17 @@ def dumps(stateful: Stateful) -> bytes:
     2.0
     """
     kind(type(stateful))
-    parts: list[bytes] = []
+    parts: list[bytes | memoryview] = []
 
     def encode(value: Any) -> dict[str, Any]:
-        if isinstance(value, bytes):
+        if isinstance(value, bytes | memoryview):
             parts.append(value)
             return {"$bytes": len(value)}
         if isinstance(value, np.ndarray):
             dtype = value.dtype.newbyteorder("<")
-            return {"$array": value.astype(dtype, copy=False).tobytes(), "dtype": dtype.str}
+            # Content is already a copy, and may be large: do not copy it once more.
+            flat = np.ascontiguousarray(value, dtype).reshape(-1).view(np.uint8)
+            return {"$array": flat.data, "dtype": dtype.str}
         if hasattr(value, "saved_form"):
             return {"$metric": value.saved_form()}
         name = kind(type(value))

@@ -219,5 +219,8 @@ def outage_drill(server, folder, seconds):
         server.restore()
         server.send(messages[half:])
         wait_for(lambda: saved(watch.state).status() == expected.status())
-        assert_same(watch.stop(), expected)
+        monitor = watch.stop()
+        # A partition that has just been busy holds the clock for a while.
+        monitor.catch_up()
+        assert_same(monitor, expected)
         return watch.log

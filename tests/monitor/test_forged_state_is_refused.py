@@ -16,7 +16,8 @@ from offby.monitor.ordered_feed import OrderedFeed
 from offby.monitor.settling import Settling
 from offby.monitor.time_queue import TimeQueue
 from tests.forgery import forge, wrap
-from tests.monitor.rig import JOINED, START, fed, halves
+from tests.monitor.rig import JOINED, START, fed, halves, log_of
+from tests.monitor.test_arrival_decides_nothing import KINDS, stream
 
 
 def test_nonsense_under_a_valid_checksum_is_refused_or_harmless():
@@ -34,6 +35,25 @@ def test_nonsense_under_a_valid_checksum_is_refused_or_harmless():
         loaded.merge(loaded.fresh())
         offby.dumps(loaded)
     assert 250 < refused < 900
+
+
+@pytest.mark.parametrize("kind", ["corrections", "versions", "shadows"])
+def test_nor_does_nonsense_in_open_pairs_versions_or_history_do_harm(kind):
+    rng = random.Random(kind)
+    messages, monitor = log_of(stream(kind, rng, 40)), Monitor(**KINDS[kind], drift=False)
+    monitor.feed(messages[:60:2], source="a")
+    monitor.feed(messages[1:40:2], source="b")
+    data, refused = offby.dumps(monitor), 0
+    for _ in range(400):
+        try:
+            loaded = offby.loads(forge(data, rng))
+            loaded.feed(messages[40:], source="b")
+            loaded.merge(loaded.fresh())
+            loaded.catch_up()
+            loaded.history(), [loaded.window(model) for model in loaded.models], loaded.comparison
+        except ValueError:
+            refused += 1
+    assert 50 < refused < 380
 
 
 def test_a_table_of_one_repeated_id_is_refused():
@@ -58,7 +78,7 @@ def test_a_table_of_one_repeated_id_is_refused():
         (LabelJoin, lambda bare: bare.advance(0)),
         (LabelJoin, repr),
         (LabelJoin, offby.dumps),
-        (Admission, lambda bare: bare.take_messages([b"{}"], "", None)),
+        (Admission, lambda bare: bare.take_messages([b"{}"], "", None, None, None)),
         (Clock, lambda bare: bare.enter("")),
         (Counting, lambda bare: bare.content()),
         (Counting, lambda bare: Monitor()._counting.absorb(bare)),

@@ -1,4 +1,5 @@
 import json
+import pickle
 from importlib.resources import files
 
 import numpy as np
@@ -136,6 +137,33 @@ def test_check_and_report_read_any_span(year, tmp_path, offby_cli):
     for command in (["report", data, "-o", "-"], ["check", data, "--reference", state]):
         code, _, log = offby_cli(*command, "--from", "2024-05-01")
         assert (code, "only a monitor" in log) == (2, True)
+
+
+def test_a_history_and_a_window_can_be_saved(year):
+    history, window = year[1].history("1w"), year[1].window()
+    for twin in (offby.loads(offby.dumps(history)), pickle.loads(pickle.dumps(history))):
+        pd.testing.assert_frame_equal(twin.to_frame(), history.to_frame())
+    twin = pickle.loads(pickle.dumps(window))
+    assert (twin.rmse, twin.end) == (window.rmse, year[1].settled)
+
+
+def test_the_history_does_not_grow_with_the_rate_of_events():
+    def size(per_hour):
+        monitor, n = Monitor(time="t", by="k", drift=False), 48 * per_hour
+        t = NEW_YEAR + np.arange(n) * HOUR / per_hour
+        monitor.update_many(np.zeros(n), np.ones(n), key=np.arange(n) % 10, t=t)
+        return len(offby.dumps(monitor))
+
+    assert size(12_000) < 1.01 * size(600)
+
+
+def test_a_year_of_100_segments_is_a_table_of_under_30_megabytes():
+    monitor, keys = Monitor(time="t", by="k", drift=False), np.arange(2400) % 100
+    for day in range(365):
+        t = NEW_YEAR + day * DAY + np.arange(2400) * 36
+        monitor.update_many(np.zeros(2400), np.ones(2400), key=keys, t=t)
+    assert len(monitor.history()) == 36_500
+    assert len(offby.dumps(monitor)) < 30e6
 
 
 def test_history_says_what_it_needs(tmp_path, offby_cli):

@@ -68,7 +68,7 @@ def test_nothing_is_settled_while_only_the_quick_labels_can_have_come():
 
 def test_a_step_is_settled_at_once_when_all_its_labels_have_come():
     monitor = fed(log_of(*trips(50)), **ETA)
-    assert (monitor.window().count, monitor.window().coverage) == (50, 1)
+    assert (monitor.window().count, monitor.window().coverage, monitor.drift().count) == (50, 1, 50)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -17,6 +17,9 @@ cdef extern from "Python.h":
     void PyEval_RestoreThread(void* thread)
     int check_signals "PyErr_CheckSignals"() except -1
     void PyType_Modified(PyTypeObject* owner)
+    ctypedef struct Getter "PyTypeObject":
+        object (*tp_descr_get)(object, object, void*)
+    Getter* type_of "Py_TYPE"(object)
     void PyObject_GC_UnTrack(void* value)
     object PyDescr_NewMethod(PyTypeObject* owner, PyMethodDef* method)
 
@@ -38,6 +41,9 @@ cdef inline void fetch_ahead(double* y, double* p, Py_ssize_t i, Py_ssize_t n) n
     for line in range(0, n, 8):
         __builtin_prefetch(y + i + line + 256)
         __builtin_prefetch(p + i + line + 256)
+
+cdef inline object read_slot(object slot, object instance):
+    return type_of(slot).tp_descr_get(slot, instance, NULL)
 
 cdef inline void untrack(object value) noexcept:
     PyObject_GC_UnTrack(<void*>value)

@@ -30,6 +30,11 @@ def method_of(subclass: type, method: Any) -> Any:
     return method
 
 
+def read_slot(slot: Any, instance: object) -> Any:
+    """An attribute, by its class's descriptor, which spares looking up its name."""
+    return slot.__get__(instance)
+
+
 def untrack(value: object) -> None:
     """Spare the garbage collector an object that can be in no cycle."""
 

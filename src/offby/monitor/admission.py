@@ -8,14 +8,16 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from offby.inputs import keys, times
+from offby.inputs import keys, numbers, times
 from offby.kernels import native
-from offby.monitor.clock import SourceClock
+from offby.kernels.locks import Lock
+from offby.monitor.columns import fitting_key, per_model
 from offby.monitor.counting import Counting
 from offby.monitor.decoder import Decoder
 from offby.monitor.event import Event
 from offby.monitor.messages import REASONS, BadMessage, Refusal, saved_time
-from offby.monitor.settings import Fields
+from offby.monitor.positions import Positions
+from offby.monitor.settings import Fields, require
 from offby.summaries.accumulator import counter
 
 _NAN = float("nan")
@@ -25,59 +27,110 @@ _LEAST_LEAP = 30 * 86400e6
 
 
 class Admission:
-    """Every door leads to `_admit`. The caller holds the monitor's lock.
+    """Every door leads to `_admit`. Each takes the monitor's lock.
 
     A stamp is the time of an event that has no time field. It is NaN for its time of arrival.
     """
 
-    def __init__(self, fields: Fields, counting: Counting) -> None:
+    def __init__(self, fields: Fields, counting: Counting, lock: Lock) -> None:
         self.decoder, self.counting = Decoder(fields), counting
-        self.is_timed = fields.schema.time is not None
+        self.fields, self.lock = fields, lock
+        self.is_timed, self.has_key = fields.schema.time is not None, bool(fields.schema.by)
+        widths = len(fields.schema.preds), len(fields.schema.by)
+        self.is_plain = max(widths) == 1 and fields.model_field is None
         self.event = Event(len(fields.schema.preds))
         self.bad = dict.fromkeys(REASONS, 0)
         self.refused: list[BadMessage] = []
-        self.source = SourceClock(0.0)
+        self.source: Any = None  # the `SourceClock` of the batch
         self.slack = min(self.counting.step, _CLOCK_SKEW)
         self.reach = max(self.counting.window, _CLOCK_SKEW)
         self.leap = self.label_leap = max(self.counting.window, _LEAST_LEAP)
         if self.counting.tables is not None:
             self.label_leap = min(self.leap, self.counting.tables.timeout)
 
-    def take_messages(self, batch: list[bytes], source: str, stamps: Any) -> None:
-        self.source = self.counting.clock.enter(source)
-        if stamps is None or self.is_timed:
-            for message in batch:
-                self._take(message, _NAN, False)
-        else:
-            for message, stamp in zip(batch, stamps.tolist(), strict=True):
+    def take_messages(
+        self, messages: Any, source: Any, offset: Any, stamps: Any, positions: Positions
+    ) -> int:
+        """Returns how many there were."""
+        items = [messages] if isinstance(messages, _ONE_MESSAGE) else messages
+        batch = [item if type(item) is bytes else _as_bytes(item) for item in items]
+        if source is not None and not isinstance(source, str):
+            raise TypeError(f"source must be text, not {source!r:.60}")
+        ticks = None if stamps is None else times.column(stamps, False)[0].tolist()
+        if ticks is not None and len(ticks) != len(batch):
+            raise ValueError(f"there are {len(batch)} messages but {len(ticks)} stamps")
+        self._acquire()
+        try:
+            if offset is not None:
+                require(offset, "offset", source, "source")
+                positions.record_batch(str(source), offset, len(batch))
+            self.source = self.counting.clock.enter(str(source or ""))
+            for i in range(len(batch)):
+                stamp = _NAN if ticks is None else ticks[i]
                 is_sound = times.EARLIEST <= stamp <= self.counting.clock.now
-                self._take(message, stamp if is_sound else _NAN, False)
-        self.counting.finish(self.source)
+                self._take(batch[i], stamp if is_sound else _NAN, False)
+        finally:
+            self._release()
+        return len(batch)
 
-    def take_pair(
-        self, y_true: float, y_preds: list[float], w: float, key: Any, version: Any, t: float
-    ) -> None:
-        self.source = self.counting.clock.enter("")
-        self._take_pair(y_true, y_preds, w, key, version, t, False)
-        self.counting.finish(self.source)
+    def take_pair(self, y_true: Any, y_pred: Any, w: Any, key: Any, model: Any, t: Any) -> None:
+        is_usual = type(y_pred) is float and model is None and self.is_plain
+        if is_usual and (type(key) is str if self.has_key else key is None):
+            y_preds = [y_pred]
+        else:
+            given = per_model(self.fields, y_pred, key, model)
+            y_preds = [numbers.number(value, "y_pred", -1) for value in given]
+            key, model = fitting_key(self.fields, keys.plain(key)), keys.plain(model)
+        target, weight = numbers.number(y_true, "y_true", -1), numbers.number(w, "w", -1)
+        ticks = _NAN if t is None else float(times.moment(t, -1))
+        self._acquire()
+        try:
+            self.source = self.counting.clock.enter("")
+            self._take_pair(target, y_preds, weight, key, model, ticks, False)
+        finally:
+            self._release()
 
     def take_columns(
         self, y_true: Any, y_preds: list[Any], w: Any, segments: Any, versions: Any, ticks: Any
     ) -> None:
         """The columns are contiguous and of one length. `segments` and `versions` are lists."""
-        self.source = self.counting.clock.enter("")
         event, targets, weights = self.event, native.floats(y_true), native.floats(w)
         moments, n, table = native.floats(ticks), len(y_true), np.column_stack(y_preds)
         values = native.floats(table)
-        for i in range(n):
-            for k in range(event.width):
-                value = self.decoder.masked(values[i * event.width + k])
-                event.y_preds[k] = value if math.isfinite(value) else _NAN
-            event.y_true, event.w = self.decoder.masked(targets[i]), weights[i]
-            event.key = None if segments is None else segments[i]
-            event.version = None if versions is None else versions[i]
-            self._admit_pair(moments[i], False)
-        self.counting.finish(self.source)
+        self._acquire()
+        try:
+            self.source = self.counting.clock.enter("")
+            for i in range(n):
+                for k in range(event.width):
+                    value = self.decoder.masked(values[i * event.width + k])
+                    event.y_preds[k] = value if math.isfinite(value) else _NAN
+                event.y_true, event.w = self.decoder.masked(targets[i]), weights[i]
+                event.key = None if segments is None else segments[i]
+                event.version = None if versions is None else versions[i]
+                self._admit_pair(moments[i], False)
+        finally:
+            self._release()
+
+    def has_news(self) -> bool:
+        """Whether there is anything for the monitor's callbacks."""
+        tables = self.counting.tables
+        if tables is not None and tables.overdue is not None and tables.overdue.has_news:
+            return True
+        return len(self.refused) > 0 or self.counting.feed.has_news
+
+    def _acquire(self) -> None:
+        for record in self.counting.history.plan.given:
+            if not callable(record.term):
+                record.terms(np.zeros(0), np.zeros(0))  # says how to load it with its function
+        self.lock.acquire()
+        self.source = None
+
+    def _release(self) -> None:
+        try:
+            if self.source is not None:
+                self.counting.finish(self.source)
+        finally:
+            self.lock.release()
 
     def _take(self, message: bytes, stamp: float, is_vouched: bool) -> None:
         try:
@@ -125,7 +178,8 @@ class Admission:
             event.t = event.at = now
             source.time = max(source.time, now)  # no later event is needed to vouch for it
         if not math.isnan(event.at):
-            event.t, event.at = self._checked(event.t, now), self._checked(event.at, now)
+            if not (event.t >= times.EARLIEST and event.at <= now):
+                event.t, event.at = self._checked(event.t, now), self._checked(event.at, now)
             least = self.leap if event.has_prediction else self.label_leap
             if not is_vouched and (source.held is not None or source.leaps(event.at, least)):
                 self._weigh_leap(message, stamp, source.leaps(event.at, least))
@@ -218,12 +272,6 @@ class Admission:
                 item = [float(y_true), y_preds, float(w), keys.decode(key), keys.decode(version)]
             moment = _NAN if stamp is None else saved_time(stamp)
             self.counting.clock.sources[name].held = (item, moment)
-
-
-def as_batch(messages: Any) -> list[bytes]:
-    """One message or many, each as bytes."""
-    items = [messages] if isinstance(messages, _ONE_MESSAGE) else messages
-    return [item if type(item) is bytes else _as_bytes(item) for item in items]
 
 
 def _as_bytes(item: Any) -> bytes:

@@ -40,7 +40,7 @@ cdef class Clock:
     cpdef set_idle(self, name, bint is_idle)
     @cython.locals(source=SourceClock)
     cpdef catch_up(self, double t)
-    @cython.locals(steady=double, offset=double)
+    @cython.locals(seconds=double, steady=double, offset=double)
     cdef _read_machine(self)
     @cython.locals(own=SourceClock, source=SourceClock)
     cpdef absorb(self, content)

@@ -168,7 +168,8 @@ class Clock:
         self.caught_up = max(self.caught_up, self.apparent())
 
     def _read_machine(self) -> None:
-        self.now, steady = math.floor(time.time() * 1e6), time.monotonic()
+        seconds = time.time()
+        self.now, steady = math.floor(seconds * 1e6), time.monotonic()
         offset = self.now - steady * 1e6
         if offset - self.offset > _LEAST_JUMP:
             self.doubt_ends = steady + _DOUBT_SECONDS

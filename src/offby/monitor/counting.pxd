@@ -9,6 +9,7 @@ from offby.monitor.history cimport History
 from offby.monitor.join_tables cimport JoinTables
 from offby.monitor.matcher cimport Matcher
 from offby.monitor.ordered_feed cimport OrderedFeed
+from offby.monitor.settling cimport Settling
 
 cdef double _NAN, _INF
 
@@ -24,7 +25,7 @@ cdef class Counting(Receiver):
     cdef readonly double corrections
     cdef double window, step
     cdef bint has_versions, is_timed
-    cdef public int64_t late
+    cdef public int64_t late, changes
 
     @cython.locals(number=object)
     cdef Py_ssize_t number_of(self, version) except -1
@@ -33,6 +34,8 @@ cdef class Counting(Receiver):
     @cython.locals(now=double, sure=double, lag=double)
     cdef move(self, SourceClock source)
     cpdef finish(self, SourceClock source)
+    @cython.locals(pending=double)
+    cpdef release_complete(self)
     cdef predicted(self, Event event, int n)
     cdef paired(self, Event event)
     @cython.locals(history=History, pair=Event, row=Py_ssize_t)
@@ -40,7 +43,7 @@ cdef class Counting(Receiver):
     @cython.locals(now=double, tables=JoinTables, feed=OrderedFeed, twin=OrderedFeed, is_due=bint)
     cpdef OrderedFeed whole_feed(self)
     @cython.locals(now=double, step=double, edge=double, pending=double, complete=double)
-    cpdef double settled(self, OrderedFeed feed) except? -1
+    cpdef double settled(self, Settling delays) except? -1
     cdef double _with_predictions(self, double edge) except? -1
     cdef double _heard_until(self, double now) except? -1
     @cython.locals(now=double, settled=double, waited=double)

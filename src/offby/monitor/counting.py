@@ -14,6 +14,7 @@ from offby.monitor.join_tables import JoinTables
 from offby.monitor.matcher import Matcher
 from offby.monitor.messages import MAX_VERSIONS, Refusal
 from offby.monitor.ordered_feed import OrderedFeed
+from offby.monitor.settling import Settling
 from offby.summaries.accumulator import counter
 
 _NAN = float("nan")
@@ -46,7 +47,7 @@ class Counting(Receiver):
         self.step = history.steps.of_window[history.steps.shortest]
         # A wrong time that is not further ahead than this cannot empty the window.
         self.clock = Clock(max(self.step, min(self.window / 4, 300e6)))
-        self.late = 0
+        self.late = self.changes = 0
 
     def number_of(self, version: Any) -> int:
         """A version's number as a model. One that is new gets the next."""
@@ -65,13 +66,15 @@ class Counting(Receiver):
     def add(self, event: Event, source: SourceClock) -> None:
         """`event.at` is NaN for a label that has no time."""
         clock, is_timed = self.clock, not math.isnan(event.at)
-        if self.history.is_crowded():
+        if self.history.table.n >= self.history.room:
             self._coarsen()
         if is_timed:
             source.has_times = True
             source.has_labels = source.has_labels or event.has_label
             clock.see(source, event.at)
-        is_late = event.at < settling.step_start(source.time, self.step) + self.step - self.window
+        is_late = event.at < source.time and (
+            event.at < settling.step_start(source.time, self.step) + self.step - self.window
+        )
         event.at = max(event.at, source.time) if is_timed else max(clock.newest, source.apparent())
         self.move(source)
         if self.matcher is None or self.tables is None or event.id is None:
@@ -111,13 +114,25 @@ class Counting(Receiver):
         self.history.idle_before = now - lag - self.window
 
     def finish(self, source: SourceClock) -> None:
-        """After a batch."""
+        """After a batch, or any other change."""
+        self.changes += 1
         self.move(source)
-        self.history.flush()
+        if self.history.deferred:
+            self.history.flush()
         self.history.coarse_until = min(self.history.coarse_until, self.clock.now + self.step)
         if self.tables is not None and self.feed.settling is not None:
             self.tables.set_clock(self.clock.apparent())
             self.feed.settling.go_back_to(self.clock.now)
+            if not self.tables.predictions.size:
+                self.release_complete()
+
+    def release_complete(self) -> None:
+        """Feed the pairs that no pending prediction comes before, whatever the delays."""
+        if self.tables is None or self.tables.open.size or self.clock.is_holding:
+            return
+        if self.feed.queue.size:
+            pending = self.tables.earliest_pending() if self.tables.predictions.size else _INF
+            self.feed.release(min(pending, self.clock.apparent()) - 1.0)
 
     def predicted(self, event: Event, n: int) -> None:
         if n:
@@ -170,16 +185,16 @@ class Counting(Receiver):
         twin.advance(now)
         return twin
 
-    def settled(self, feed: OrderedFeed) -> float:
+    def settled(self, delays: Settling | None) -> float:
         """Where the newest settled step ends."""
         now, step = self.clock.apparent(), self.history.finest
         edge = settling.step_start(now, step) + step
-        if self.tables is not None and feed.settling is not None:
+        if self.tables is not None and delays is not None:
             # Whatever the delays, a step is settled once every label of it has come.
             pending = _INF if self.corrections else self.tables.earliest_pending()
             complete = edge if math.isinf(pending) else settling.step_start(min(pending, now), step)
-            edge = feed.settling.settled
-            if not self.corrections and complete > feed.settling.first:
+            edge = delays.settled
+            if not self.corrections and complete > delays.first:
                 edge = max(edge, complete)
             edge = self._with_predictions(edge)
         return max(edge, settling.step_start(self.history.coarse_until, step))

@@ -7,10 +7,9 @@ import re
 from typing import Any
 
 import msgspec
-from msgspec.structs import astuple
 
 from offby.inputs import keys, numbers, times
-from offby.kernels import micros
+from offby.kernels import micros, native
 from offby.monitor import event as events
 from offby.monitor.event import Event
 from offby.monitor.messages import MAX_MESSAGE_BYTES, MAX_SEGMENT_CHARACTERS, MICROSECONDS, Refusal
@@ -26,7 +25,7 @@ _PYTHON_DIALECT = re.compile(rb"\A\xef\xbb\xbf|NaN|Infinity")
 
 
 class Decoder:
-    """A message is decoded to a tuple: the target, the predictions, other parts, the segments."""
+    """A message is decoded to numbered fields: target, predictions, other parts, segments."""
 
     def __init__(self, fields: Fields) -> None:
         schema = fields.schema
@@ -61,6 +60,8 @@ class Decoder:
             rename={f"field{at}": name for at, name in enumerate(self.names)},
             gc=False,
         )
+        self.slots = tuple([getattr(message, f"field{at}") for at in range(len(used))])
+        self.first_segment = len(used) - self.segments
         self.parse = msgspec.json.Decoder(message).decode
 
     def decode(self, message: bytes, event: Event) -> None:
@@ -76,34 +77,39 @@ class Decoder:
             return
         event.w = 1.0
         if self.weight_at >= 0:
-            if values[self.weight_at] is UNSET:
+            if self._get(values, self.weight_at) is UNSET:
                 raise self._missing(self.weight_at)
-            event.w = self._number(values, self.weight_at)
+            event.w = self._number(self._get(values, self.weight_at), self.weight_at)
         if self.version_at >= 0:
             event.version = segment(self._required(values, self.version_at))
         if self.segments == 1:
-            event.key = segment(values[len(values) - 1])
+            event.key = segment(self._get(values, self.first_segment))
         elif self.segments:
-            event.key = tuple([segment(part) for part in values[len(values) - self.segments :]])
+            event.key = tuple(
+                [segment(self._get(values, self.first_segment + i)) for i in range(self.segments)]
+            )
 
     def masked(self, number: float) -> float:
         """NaN for one of the user's codes for a missing value."""
         return _NAN if self.missing_codes is not None and number in self.missing_codes else number
 
+    def _get(self, values: Any, at: int) -> Any:
+        return native.read_slot(self.slots[at], values)
+
     def _place(self, name: str | None) -> int:
         return -1 if name is None else self.names.index(name)
 
-    def _values(self, message: bytes) -> tuple[Any, ...]:
+    def _values(self, message: bytes) -> Any:
         if len(message) > _MAX_BYTES:
             raise Refusal("too_large", "the message is over 1 MiB")
         try:
             try:
-                return astuple(self.parse(message))
+                return self.parse(message)
             except msgspec.DecodeError:
                 if not _PYTHON_DIALECT.search(message):
                     raise
             # Python's `json` writes a missing value as NaN. Read it that way, and make it null.
-            return astuple(self.parse(msgspec.json.encode(json.loads(message))))
+            return self.parse(msgspec.json.encode(json.loads(message)))
         except msgspec.ValidationError as error:
             raise Refusal("wrong_type", str(error)) from None
         except ValueError as error:
@@ -111,41 +117,44 @@ class Decoder:
         except RecursionError:
             raise Refusal("too_large", "the message is nested too deeply") from None
 
-    def _read_numbers(self, values: tuple[Any, ...], event: Event) -> None:
+    def _read_numbers(self, values: Any, event: Event) -> None:
         named = given = False
         for i in range(self.models):
-            if values[1 + i] is UNSET:
+            value = self._get(values, 1 + i)
+            if value is UNSET:
                 # With ids, this model's prediction may come in an event of its own.
                 event.y_preds[i] = _NAN if self.id_at < 0 else events.ABSENT
             else:
-                event.y_preds[i] = self._number(values, 1 + i)
-                named, given = True, given or not math.isnan(event.y_preds[i])
-        event.y_true = self._number(values, 0)
+                y_pred = event.y_preds[i] = self._number(value, 1 + i)
+                named, given = True, given or not math.isnan(y_pred)
+        target = self._get(values, 0)
+        event.y_true = self._number(target, 0)
         if self.id_at < 0:
-            if values[0] is UNSET or not named:
-                raise self._missing(0 if values[0] is UNSET else 1)
+            if target is UNSET or not named:
+                raise self._missing(0 if target is UNSET else 1)
             event.has_prediction = event.has_label = True
             return
-        if values[0] is UNSET and not named:
+        if target is UNSET and not named:
             raise Refusal("missing_field", f"no {self.names[0]!r} and no {self.names[1]!r} field")
         # Where both kinds of event share one schema, the other kind's fields are null.
         event.has_label = not math.isnan(event.y_true)
         event.has_prediction = given or (named and not event.has_label)
 
-    def _number(self, values: tuple[Any, ...], at: int) -> float:
-        value = values[at]
-        if type(value) is float:
-            return self.masked(value)
+    def _number(self, value: Any, at: int) -> float:
+        return self.masked(value) if type(value) is float else self._other_number(value, at)
+
+    def _other_number(self, value: Any, at: int) -> float:
         if type(value) is str and value.strip().lower() not in self.missing_words:
             raise Refusal("wrong_type", f"{self.names[at]!r} is {value!r:.60}, which is text")
         return 1.0 if value is True else 0.0 if value is False else _NAN
 
-    def _id(self, values: tuple[Any, ...], is_prediction: bool) -> Any:
+    def _id(self, values: Any, is_prediction: bool) -> Any:
         at = self.id_at
-        if self.label_id_at >= 0 and not (is_prediction and _is_given(values[at])):
+        if self.label_id_at >= 0 and not (is_prediction and _is_given(self._get(values, at))):
             at = (
                 self.label_id_at
-                if _is_given(values[self.label_id_at]) or not _is_given(values[at])
+                if _is_given(self._get(values, self.label_id_at))
+                or not _is_given(self._get(values, at))
                 else at
             )
         value = self._required(values, at)
@@ -155,16 +164,16 @@ class Decoder:
             raise Refusal("wrong_type", f"the id {value!r} is neither text nor an exact integer")
         return int(value)
 
-    def _read_times(self, values: tuple[Any, ...], event: Event) -> None:
+    def _read_times(self, values: Any, event: Event) -> None:
         """A whole pair that has both times belongs to the first, and came at the second."""
-        if event.has_prediction or _is_given(values[self.time_at]):
+        if event.has_prediction or _is_given(self._get(values, self.time_at)):
             event.t = event.at = self._ticks(self._required(values, self.time_at))
-        if self.label_time_at < 0 or not _is_given(values[self.label_time_at]):
+        if self.label_time_at < 0 or not _is_given(self._get(values, self.label_time_at)):
             return
         if not event.has_prediction:
-            event.t = event.at = self._ticks(values[self.label_time_at])
+            event.t = event.at = self._ticks(self._get(values, self.label_time_at))
         elif event.has_label:
-            event.at = max(event.t, self._ticks(values[self.label_time_at]))
+            event.at = max(event.t, self._ticks(self._get(values, self.label_time_at)))
 
     def _ticks(self, value: Any) -> float:
         if type(value) is float:
@@ -177,10 +186,11 @@ class Decoder:
         except (ValueError, OverflowError):
             raise Refusal("invalid_time", f"{value!r:.60} is not an ISO 8601 time") from None
 
-    def _required(self, values: tuple[Any, ...], at: int) -> Any:
-        if not _is_given(values[at]):
+    def _required(self, values: Any, at: int) -> Any:
+        value = self._get(values, at)
+        if not _is_given(value):
             raise self._missing(at)
-        return values[at]
+        return value
 
     def _missing(self, at: int) -> Refusal:
         return Refusal("missing_field", f"no value for {self.names[at]!r}")

@@ -26,22 +26,27 @@ cdef class History:
     cdef readonly object steps
     cdef IdTable index
     cdef list deferred
+    cdef tuple looked
     cdef bytearray recent_store
     cdef double* recent
     cdef Py_ssize_t max_keys, room
-    cdef double finest, idle_before
+    cdef double finest, idle_before, step_start
     cdef public double newest, coarse_until
 
     @cython.locals(
-        segment=Py_ssize_t, start=double, i=Py_ssize_t, y_pred=double, row=Py_ssize_t, is_valid=bint
+        segment=Py_ssize_t, i=Py_ssize_t, y_pred=double, row=Py_ssize_t, is_valid=bint
     )
     cpdef file(self, Event event, int predictions, bint is_pair)
     @cython.locals(
         judge=Errors, batch=Samples, table=Table, i=Py_ssize_t, row=Py_ssize_t, quantiles=Sketch
     )
     cpdef flush(self)
-    cdef bint is_crowded(self) except -1
-    @cython.locals(width=Py_ssize_t, model=int64_t, segment=int64_t, i=Py_ssize_t)
+    @cython.locals(model=int64_t, segment=int64_t, i=Py_ssize_t)
+    cdef _places(self, cells, list names, last_seen)
+    @cython.locals(
+        table=Table, filled=Py_ssize_t, row=Py_ssize_t, place=Py_ssize_t, counter=Py_ssize_t
+    )
+    cdef _close_up(self, store)
     cpdef add_rows(self, Table table, cells, list names, last_seen)
     cpdef absorb(self, History other, list models)
     @cython.locals(series=int64_t, row=Py_ssize_t)

@@ -27,7 +27,7 @@ _INF = float("inf")
 # already: the first saved format kept a window beside them, and sums cannot be subtracted.
 IS_COPY, MODEL, SEGMENT, START, LENGTH = range(5)
 SKIPPED, PREDICTIONS = range(2)
-_LEAST_ROOM = 4096
+_LEAST_ROOM = 2048
 _RECENT = 4096
 _log = logging.getLogger("offby")
 
@@ -38,12 +38,16 @@ class History:
     def __init__(self, plan: Plan, steps: Steps, max_keys: int) -> None:
         self.plan, self.steps, self.max_keys = plan, steps, max_keys
         self.finest = steps.finest
-        self.newest = self.coarse_until = self.idle_before = -_INF
+        self.newest = self.coarse_until = self.idle_before = self.step_start = -_INF
         self.deferred: list[Any] | None = [] if plan.given else None
-        self._empty()
+        self.looked: tuple[Any, int] = None, 0  # the edges and the size at the last look
+        self.table = Table(self.plan.layout, 0, 2)
+        self._forget_places(0)
 
     def file(self, event: Event, predictions: int, is_pair: bool) -> None:
-        segment, start = -1, math.floor(event.t / self.finest) * self.finest
+        if not self.step_start <= event.t < self.step_start + self.finest:
+            self.step_start = math.floor(event.t / self.finest) * self.finest
+        segment = -1
         for i in range(event.width):
             y_pred = event.y_preds[i]
             is_valid = not is_pair or samples.is_valid(event.y_true, y_pred, event.w)
@@ -52,8 +56,9 @@ class History:
             if segment < 0:
                 segment = self.keys.number(event.key, event.t, self.idle_before)
                 self.newest = max(self.newest, event.t)
-            row = self._fine_row(event.model + i, segment, start)
-            self.table.count_in(row, PREDICTIONS, predictions)
+            row = self._fine_row(event.model + i, segment, self.step_start)
+            if predictions:
+                self.table.count_in(row, PREDICTIONS, predictions)
             if not is_pair:
                 continue
             if not is_valid:
@@ -83,25 +88,26 @@ class History:
             if quantiles is not None:
                 quantiles.add(batch.p[i] - batch.y[i], batch.w[i])
 
-    def is_crowded(self) -> bool:
-        return self.table.n >= self.room
-
     def coarsen(self, now: float) -> None:
         """Join the steps that are old at `now`, and the retired segments, if that frees much."""
+        n, edges = self.table.n, self.steps.edges(now)
+        self.room = _room(n)
+        if edges == self.looked[0] and n < 2 * self.looked[1]:
+            return
+        self.looked = edges, n
         self.flush()
         cells = self.cells()
         starts, lengths = self.steps.aged(cells[:, START], cells[:, LENGTH], now)
         is_retired = np.isinf(self.keys.times())[cells[:, SEGMENT].astype(np.int64)]
         moving = (lengths > cells[:, LENGTH]) | (is_retired & (cells[:, SEGMENT] > 0))
-        if 8 * np.count_nonzero(moving) < len(cells):
-            self.room = len(cells) + len(cells) // 4 + _LEAST_ROOM
+        if 16 * np.count_nonzero(moving) < n:
             return
-        cells = cells.copy()
         cells[:, START], cells[:, LENGTH] = starts, lengths
-        table, live = self.table, self.keys
-        self._empty()
-        self.add_rows(table, cells, live.keys, live.times())
-        self.coarse_until = max(self.coarse_until, now)
+        del starts, lengths
+        live = self.keys
+        self._forget_places(_room(n))
+        self._close_up(self._places(cells, live.keys, live.times()))
+        self.looked, self.coarse_until = (edges, self.table.n), max(self.coarse_until, now)
 
     def cells(self) -> Any:
         """Where each row of `table` belongs, as a view."""
@@ -109,19 +115,7 @@ class History:
 
     def add_rows(self, table: Table, cells: Any, names: list[Any], last_seen: Any) -> None:
         """Add another table's rows. Its segments are numbered as `names` has them."""
-        numbers = self.keys.absorb(names, last_seen, self.idle_before)
-        cells, store = np.array(cells, float, order="C"), np.empty(len(cells), np.int64)
-        cells[:, SEGMENT] = numbers[cells[:, SEGMENT].astype(np.int64)]
-        places, width = native.integers(store), cells.shape[1]
-        first = native.floats(cells)
-        for i in range(len(cells)):
-            cell = native.at(first, i * width)
-            model, segment = int(cell[MODEL]), int(cell[SEGMENT])
-            places[i] = self._row(cell[IS_COPY], model, segment, cell[START], cell[LENGTH])
-        self.room = self.index.size + self.index.size // 4 + _LEAST_ROOM
-        if not self.table.n:
-            self.table.reserve(self.room + 64)
-        self.table.absorb(table, store)
+        self.table.absorb(table, self._places(np.array(cells, float, order="C"), names, last_seen))
 
     def absorb(self, other: "History", models: list[int]) -> None:
         """`models` has the number here of each of the other's."""
@@ -158,13 +152,46 @@ class History:
         self.newest, self.coarse_until = map(saved_time, content["times"])
         self.add_rows(table, cells, names, last_seen)
 
-    def _empty(self) -> None:
-        self.table = Table(self.plan.layout, 0, 2)
-        self.index = IdTable(LENGTH + 1, 2**31 - 1)
+    def _forget_places(self, capacity: int) -> None:
+        self.index = IdTable(LENGTH + 1, 2**31 - 1, capacity)
         self.keys = LiveKeys(self.max_keys)
         self.room = _LEAST_ROOM
         self.recent_store = native.allocate(3 * _RECENT)
         self.recent = native.floats(self.recent_store)
+
+    def _places(self, cells: Any, names: list[Any], last_seen: Any) -> Any:
+        """The row for each of these cells, which are the caller's to spoil."""
+        numbers = self.keys.absorb(names, last_seen, self.idle_before)
+        cells[:, SEGMENT] = numbers[cells[:, SEGMENT].astype(np.int64)]
+        store = np.empty(len(cells), np.int64)
+        places, first = native.integers(store), native.floats(cells)
+        for i in range(len(cells)):
+            cell = native.at(first, i * (LENGTH + 1))
+            model, segment = int(cell[MODEL]), int(cell[SEGMENT])
+            places[i] = self._row(cell[IS_COPY], model, segment, cell[START], cell[LENGTH])
+        self.room = _room(self.index.size)
+        return store
+
+    def _close_up(self, store: Any) -> None:
+        """Move each row up to its place, where it lies: a second table would double the memory."""
+        table, places, filled = self.table, native.integers(store), 0
+        for row in range(table.n):
+            place = places[row]
+            if place < filled:
+                table.add_row(place, table.hi(row), table.lo(row), table.sketch(row))
+                for counter in range(PREDICTIONS + 1):
+                    table.count_in(place, counter, table.hi(row)[table.first_counter + counter])
+                continue
+            filled += 1
+            if place < row:
+                native.copy(table.hi(place), table.hi(row), table.stride)
+                if table.sketches is not None:
+                    table.sketches[place] = table.sketches[row]
+        table.store[filled : table.n], table.n = 0.0, filled
+        if table.sketches is not None:
+            del table.sketches[filled:]
+        if len(table.store) > 4 * self.room:
+            table.reserve(2 * self.room)
 
     def _fine_row(self, model: int, segment: int, start: float) -> int:
         """Most events go where their segment's last one went, which spares them the index."""
@@ -186,6 +213,11 @@ class History:
             self.index.rows[row, MODEL], self.index.rows[row, SEGMENT] = model, segment
             self.index.rows[row, START], self.index.rows[row, LENGTH] = start, length
         return row
+
+
+def _room(rows: int) -> int:
+    """The size at which to look again for rows to join."""
+    return rows + rows // 16 + _LEAST_ROOM
 
 
 def fill_window(window: TimeRolling, table: Table, chosen: Any, steps: Any, last: int) -> None:

@@ -32,7 +32,7 @@ cdef class IdTable:
     cdef Py_ssize_t overdue(self) except -1
     cdef bint is_live(self, Py_ssize_t row) except -1
     @cython.locals(size=Py_ssize_t, row=Py_ssize_t)
-    cpdef fill(self, ids, rows)
+    cdef fill(self, ids, rows, capacity)
     @cython.locals(row=Py_ssize_t)
     cdef sweep(self)
     @cython.locals(slot=Py_ssize_t)

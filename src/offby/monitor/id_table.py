@@ -1,4 +1,4 @@
-# cython: nonecheck=True
+# cython: nonecheck=True, boundscheck=False, wraparound=False
 """Rows of floats that are found by a 128-bit id, with no object per row."""
 
 import math
@@ -27,19 +27,19 @@ class IdTable:
     longer found. Between the two, a source that is not yet known could still need it.
     """
 
-    def __init__(self, width: int, limit: int) -> None:
+    def __init__(self, width: int, limit: int, capacity: int = 0) -> None:
         self.width = width
         self.limit = limit
         self.dropped = self.evicted = self.slot = 0
         self.due = self.gone = -_INF
         # Secret, so that no choice of ids can crowd into one run of slots.
         self.salt = secrets.randbits(64) | 1
-        self.fill(np.empty((0, 2), np.uint64), np.empty((0, width)))
+        self.fill(np.empty((0, 2), np.uint64), np.empty((0, width)), capacity)
 
     def find(self, low: int, high: int) -> int:
         """A row that has this id, or -1. `find_next` gives the others, until a row is added."""
         self.slot = self._home(low)
-        return self.find_next(low, high)
+        return self.find_next(low, high) if self.size else -1
 
     def find_next(self, low: int, high: int) -> int:
         while True:
@@ -115,10 +115,10 @@ class IdTable:
         """The rows themselves, removed ones included."""
         return np.asarray(self.rows)[self.head : self.tail]
 
-    def fill(self, ids: Any, rows: Any) -> None:
+    def fill(self, ids: Any, rows: Any, capacity: int) -> None:
         """Hold exactly these rows, with room to grow."""
         size = len(rows)
-        capacity = max(_LEAST_CAPACITY, int(size * _GROWTH))
+        capacity = max(capacity, _LEAST_CAPACITY, int(size * _GROWTH))
         new_ids, new_rows = np.empty((capacity, 2), np.uint64), np.empty((capacity, self.width))
         new_ids[:size], new_rows[:size] = ids, rows
         slots = np.full(1 << int(capacity * _GROWTH).bit_length(), -1, np.int32)
@@ -150,7 +150,7 @@ class IdTable:
         if (ordered[MOST_OF_ONE_ID:] == ordered[:-MOST_OF_ONE_ID]).any():
             raise ValueError("a table of the join repeats an id")
         self.dropped, self.evicted = counter(content["dropped"]), counter(content["evicted"])
-        self.fill(ids, rows)
+        self.fill(ids, rows, 0)
 
     def sweep(self) -> None:
         """Drop the rows that are gone but stand behind one that is not."""
@@ -160,7 +160,8 @@ class IdTable:
 
     def _compact(self) -> None:
         self.sweep()
-        self.fill(*self.live())
+        ids, rows = self.live()
+        self.fill(ids, rows, 0)
 
     def _index(self, row: int) -> None:
         slot = self._home(self.ids[row, 0])

@@ -27,7 +27,7 @@ cdef class Matcher:
     cdef close(self, double clock)
     @cython.locals(
         tables=JoinTables, pair=Event, is_new=bint, scored=int64_t, mark=int64_t, row=Py_ssize_t,
-        target=double,
+        target=double, has_label=bint,
     )
     cdef _take_prediction(self, Event event, int announce)
     @cython.locals(row=Py_ssize_t, kept=Event)

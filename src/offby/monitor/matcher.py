@@ -70,6 +70,7 @@ class Matcher:
             return
         is_new, scored = True, 0
         row = self._find(tables.closed, event, False)
+        has_label = row >= 0
         while row >= 0:
             mark = int(tables.closed.rows[row, join_tables.MODEL])
             if self.by_model and mark == event.model:
@@ -84,7 +85,7 @@ class Matcher:
             self.receiver.predicted(event, announce - 1)
             return
         self.receiver.predicted(event, announce)
-        if self._find(tables.closed, event, False) >= 0:
+        if has_label:
             self._pair(event, pair.y_true, pair.at, pair.at, is_new)
         elif not (self._pair_from(tables.open, event) or self._pair_from(tables.labels, event)):
             tables.write_prediction(

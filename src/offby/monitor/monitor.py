@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
-import numpy as np
-
 from offby.inference import Episode
-from offby.inputs import keys, numbers, times
+from offby.inputs import numbers, times
 from offby.inputs.schema import FileOptions, Schema
 from offby.metrics import plans
 from offby.monitor import settings
-from offby.monitor.admission import Admission, as_batch
-from offby.monitor.columns import checked_columns, fitting_key, per_model
+from offby.monitor.admission import Admission
+from offby.monitor.columns import checked_columns
 from offby.monitor.counting import Counting
 from offby.monitor.drift_setup import DriftSetup
 from offby.monitor.history import History
@@ -113,21 +111,10 @@ class Monitor(MonitorReader):
         `offset` is the first one's, or each one's, and is recorded in `positions`. `stamps` are
         the broker's times, which serve if there is no time field.
         """
-        batch = as_batch(messages)
-        if not isinstance(source, str | None):
-            raise TypeError(f"source must be text, not {source!r:.60}")
-        settings.require(offset, "offset", source, "source")
-        ticks = None if stamps is None else times.column(stamps, False)[0]
-        if ticks is not None and len(ticks) != len(batch):
-            raise ValueError(f"there are {len(batch)} messages but {len(ticks)} stamps")
-        with self.locked():
-            self._before_change()
-            if source is not None and offset is not None:
-                self.positions.record_batch(source, offset, len(batch))
-            self._admission.take_messages(batch, source or "", ticks)
-            if ticks is None and self.fields.schema.time is None and not self._has_caught_up:
-                self._untimed += len(batch)
-        self._announce(is_idle=source is None and len(batch) > 1)
+        n = self._admission.take_messages(messages, source, offset, stamps, self.positions)
+        if stamps is None and self.fields.schema.time is None and not self._has_caught_up:
+            self._untimed += n
+        self._announce(is_idle=source is None and n > 1)
 
     def update(
         self,
@@ -143,14 +130,7 @@ class Monitor(MonitorReader):
 
         With a `model_field`, `model` is its value.
         """
-        given = per_model(self.fields, y_pred, key, model)
-        y_preds = [numbers.number(value, "y_pred", -1) for value in given]
-        target, weight = numbers.number(y_true, "y_true", -1), numbers.number(w, "w", -1)
-        ticks = math.nan if t is None else times.moment(t, -1)
-        key, version = fitting_key(self.fields, keys.plain(key)), keys.plain(model)
-        with self.locked():
-            self._before_change()
-            self._admission.take_pair(target, y_preds, weight, key, version, ticks)
+        self._admission.take_pair(y_true, y_pred, w, key, model, t)
         self._announce()
 
     def update_many(
@@ -165,9 +145,7 @@ class Monitor(MonitorReader):
     ) -> None:
         """Take columns of pairs. With several models, `y_pred` has a column for each."""
         columns = checked_columns(self.fields, y_true, y_pred, w, key, model, t)
-        with self.locked():
-            self._before_change()
-            self._admission.take_columns(*columns)
+        self._admission.take_columns(*columns)
         self._announce(is_idle=True)
 
     def catch_up(self) -> None:
@@ -211,24 +189,20 @@ class Monitor(MonitorReader):
     def _pass_time(self, until: float | None) -> None:
         """With None, only act on a change in which sources are idle."""
         with self.locked():
-            self._readings, clock = None, self._counting.clock
+            clock = self._counting.clock
             if until is not None:
                 clock.catch_up(until)
             self._counting.finish(clock.enter(None))
+            if until == -math.inf:
+                self._counting.release_complete()
             self._has_caught_up |= until is not None
         self._announce(is_idle=True)
-
-    def _before_change(self) -> None:
-        for record in self._plan.given:
-            if not callable(record.term):
-                record.terms(np.zeros(0), np.zeros(0))  # says how to load it with its function
-        self._readings = None
 
     def _announce(self, is_idle: bool = False) -> None:
         """Run the callbacks, outside the lock."""
         admission, feed, overdue = self._admission, self._counting.feed, self._overdue
         is_due = feed.steps is not None and feed.steps.is_due(is_idle)
-        if not (admission.refused or feed.has_news or overdue.has_news or is_due or is_idle):
+        if not (is_due or is_idle or admission.has_news()):
             return
         with self.locked():
             notes = []
@@ -256,8 +230,7 @@ class Monitor(MonitorReader):
         return ""
 
     def _absorb(self, other: Any) -> None:
-        self.positions = self.positions.union(other.positions)
-        self._readings = None
+        self.positions.absorb(other.positions)
         self._counting.absorb(other._counting)
         self._admission.absorb(other._admission)
         if self._counting.feed.steps is not None:
@@ -281,7 +254,7 @@ class Monitor(MonitorReader):
         history = History(self._plan, self._steps, self._max_keys)
         is_timed = fields.schema.time is not None
         self._counting = Counting(names, history, feed, tables, self._corrections, is_timed)
-        self._admission = Admission(fields, self._counting)
+        self._admission = Admission(fields, self._counting, self.locked())
         self.positions = Positions()
         self._untimed, self._has_caught_up, self._was_reset_asked = 0, False, False
         self._readings = None

@@ -35,6 +35,7 @@ cdef class OrderedFeed:
     @cython.locals(turn=double)
     cdef add(self, Event pair)
     cdef advance(self, double clock)
+    cdef release(self, double until)
     @cython.locals(i=Py_ssize_t, drift=Drift, y_pred=double, transitions=cython.longlong)
     cdef _feed(self, Event pair)
     cpdef absorb(self, OrderedFeed other, list models)

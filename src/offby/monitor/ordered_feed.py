@@ -96,7 +96,11 @@ class OrderedFeed:
         if self.steps is not None:
             self.steps.advance(clock if self.settling is None else self.settling.settled)
         self.released = clock
-        while self.queue.size and self.queue.next_turn() <= clock:
+        if self.queue.size:
+            self.release(clock)
+
+    def release(self, until: float) -> None:
+        while self.queue.size and self.queue.next_turn() <= until:
             self.queue.pop(self.event)
             self._feed(self.event)
 

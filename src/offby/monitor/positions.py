@@ -56,8 +56,8 @@ class Positions:
     def forget(self, log: str) -> None:
         self._spans.pop(log, None)
 
-    def union(self, other: Self) -> "Positions":
-        """Both monitors' spans. Refused if they overlap."""
+    def absorb(self, other: Self) -> None:
+        """Add another monitor's spans. Refused if they overlap these."""
         united = Positions()
         for log in dict.fromkeys([*self, *other]):
             for start, stop in sorted(self._spans.get(log, []) + other._spans.get(log, [])):
@@ -69,7 +69,7 @@ class Positions:
                     )
                 if stop >= reached:
                     united.record(log, start, stop)
-        return united
+        self._spans = united._spans
 
     def to_list(self) -> list[Any]:
         return [[log, list(spans)] for log, spans in self._spans.items()]

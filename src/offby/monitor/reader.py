@@ -188,7 +188,7 @@ class MonitorReader(Stateful):
         return self.scores()._columns()
 
     def _read(self) -> Readings:
-        if self._readings is None:
+        if self._readings is None or self._readings.changes != self._counting.changes:
             self._readings = Readings(self._counting, self.by)
         return self._readings
 

@@ -3,6 +3,7 @@
 import math
 import time
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from offby.monitor.counting import Counting
 from offby.monitor.history import History
 from offby.monitor.ordered_feed import OrderedFeed
 from offby.monitor.results import HistoryScores, Span, Window
+from offby.monitor.settling import Settling
 from offby.monitor.steps import HOUR
 from offby.summaries import errors
 from offby.summaries.errors import Errors
@@ -42,7 +44,7 @@ class Readings:
     """Of one moment: it is of no use once the monitor has changed. Read it under the lock."""
 
     def __init__(self, counting: Counting, by: tuple[str, ...]) -> None:
-        self._counting, self._by = counting, by
+        self._counting, self._by, self.changes = counting, by, counting.changes
         self._plan, self._steps = counting.history.plan, counting.history.steps
 
     @cached_property
@@ -51,14 +53,18 @@ class Readings:
 
     @cached_property
     def settled(self) -> float:
-        return self._counting.settled(self.feed)
+        return self._counting.settled(self._settling)
+
+    @cached_property
+    def _settling(self) -> Settling | None:
+        return None if self._counting.tables is None else self.feed.settling
 
     @cached_property
     def lag(self) -> float:
         """How long steps take to settle. It is NaN until a label has shown it."""
-        if self.feed.settling is None:
+        if self._settling is None:
             return 0.0
-        lag = self.feed.settling.lag
+        lag = self._settling.lag
         return lag + self._counting.corrections if lag < math.inf else math.nan
 
     @cached_property
@@ -93,7 +99,7 @@ class Readings:
 
     def by_segment(self, rows: Mask) -> tuple[list[Any], Table]:
         """The segments that have any of these rows, and a row for each."""
-        used, places = np.unique(self._segments(rows), return_inverse=True)
+        used, places = _numbered(self._segments(rows))
         everywhere = np.full(len(rows), -1)
         everywhere[rows] = places
         names = self._history.keys.keys
@@ -117,7 +123,7 @@ class Readings:
         """
         in_window = self.in_window(model, period)
         recent = in_window | self.provisional(model)
-        used, places = np.unique(self._segments(recent), return_inverse=True)
+        used, places = _numbered(self._segments(recent))
         sizes = np.bincount(places, self._history.table.counter(1)[recent], len(used))
         order = np.argsort(-sizes, kind="stable")[:k]
         ranks, everywhere = np.full(len(used), -1), np.full(len(recent), -1)
@@ -131,7 +137,7 @@ class Readings:
     def window_span(self, model: int, period: int) -> Span:
         rows, start = self.in_window(model, period), self._window_start(period)
         lag = 0.0 if math.isnan(self.lag) else self.lag
-        heard, settling = self.settled, self.feed.settling
+        heard, settling = self.settled, self._settling
         if settling is not None and settling.last > -math.inf:
             heard = min(heard, settling.last - lag)
         is_stale = time.time() * 1e6 - heard > 2 * lag + period + _GRACE
@@ -153,7 +159,7 @@ class Readings:
         return window
 
     def segments(self, model: int, max_keys: int) -> Grouped[Errors]:
-        names, table = self.by_segment(self.all_time(model) & self._has_pairs())
+        names, table = self._with_pairs(*self.by_segment(self.all_time(model)))
         plain = Table(self._plan.layout)
         plain.absorb(table, np.arange(len(table)))
         grouped = Grouped(Errors(self._plan.chosen, on_invalid="skip"), max_keys)
@@ -162,7 +168,7 @@ class Readings:
 
     def window_segments(self, model: int, period: int, max_keys: int) -> Grouped[TimeRolling]:
         grouped = Grouped(TimeRolling(**self._window_settings(period)), max_keys)
-        rows = self.in_window(model, period) & self._has_pairs()
+        rows = self.in_window(model, period) & self._has_pairs(self._history.table)
         segments = self._segments(rows)
         order = np.argsort(segments, kind="stable")
         used, firsts = np.unique(segments[order], return_index=True)
@@ -188,18 +194,14 @@ class Readings:
         if isinstance(scores, HistoryScores):
             scores.settled = self.settled / 1e6 if self.settled > -math.inf else None
             scores.left_out = left_out
-        else:
-            rows = rows & self._has_pairs()
         names = self._history.keys.keys
         for number, model in enumerate(self._counting.names):
             own = rows & self._of(number)
             if period is None:
-                found, table = self.by_segment(own)
+                found, table = self._with_pairs(*self.by_segment(own))
             else:
                 found = [names[n] for n in self._segments(own).tolist()]
-                table = self._history.table.regrouped(
-                    np.where(own, own.cumsum() - 1, -1), len(found)
-                )
+                table = _part(self._history.table, own)
             if len(table):
                 scores.add_rows(model, table, found, starts[own].astype(np.int64))
         return scores
@@ -243,9 +245,14 @@ class Readings:
     def _of(self, model: int) -> Mask:
         return self._cells.model == model  # type: ignore[no-any-return]
 
-    def _has_pairs(self) -> Mask:
-        table = self._history.table
-        return (table.read([self._plan.count])[0] > 0) | (table.counter() > 0)  # type: ignore[no-any-return]
+    def _has_pairs(self, table: Table) -> Mask:
+        """A row may hold only predictions."""
+        found: Mask = (table.read([self._plan.count])[0] > 0) | (table.counter() > 0)
+        return found
+
+    def _with_pairs(self, names: list[Any], table: Table) -> tuple[list[Any], Table]:
+        kept = self._has_pairs(table)
+        return list(compress(names, kept)), _part(table, kept)
 
     def _segments(self, rows: Mask) -> NDArray[np.int64]:
         """Their segments' numbers, with the retired ones as the one of `OVERFLOW`."""
@@ -282,3 +289,13 @@ class Readings:
         predictions = int(self._history.table.counter(1)[rows].sum())
         edges = [None if math.isinf(t) else float(t) / 1e6 for t in (start, end)]
         return Span(self.total(rows), edges[0], edges[1], predictions, is_stale)
+
+
+def _part(table: Table, rows: Mask) -> Table:
+    return table.regrouped(np.where(rows, rows.cumsum() - 1, -1), int(rows.sum()))
+
+
+def _numbered(numbers: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The distinct ones of some small numbers, and each number's place among them."""
+    is_used = np.bincount(numbers) > 0
+    return np.flatnonzero(is_used), (is_used.cumsum() - 1)[numbers]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from offby.monitor.messages import saved_time
 from offby.summaries.errors import Errors
 from offby.summaries.scores import Scores
 from offby.summaries.time_rolling import TimeRolling
@@ -62,11 +63,19 @@ class HistoryScores(Scores):
         theirs = getattr(other, "settled", None)
         self.settled = None if self.settled is None or theirs is None else min(self.settled, theirs)
 
+    def _content(self) -> Any:
+        return super()._content() | {"settled": self.settled}
+
+    def _load(self, content: Any) -> None:
+        super()._load(content)
+        settled = content["settled"]
+        self.settled = None if settled is None else saved_time(settled * 1e6) / 1e6
+
     def _figures(self, model: str, order: Any) -> dict[str, Any]:
         figures = super()._figures(model, order)
         if self.period is not None:
             ends = self.period.ends(self._cells.starts[order])
-            edge = -np.inf if self.settled is None else round(self.settled * 1e6)
+            edge = -np.inf if self.settled is None else np.rint(self.settled * 1e6)
             figures["settled"] = ends <= edge
         return figures
 

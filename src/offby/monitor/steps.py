@@ -53,19 +53,24 @@ class Steps:
             f"a window of {times.spell(period)} is no whole number of the steps kept: {kept}"
         )
 
-    def aged(self, starts: Floats, lengths: Floats, now: float) -> tuple[Floats, Floats]:
-        """The steps into which these have grown when the newest settled one ends at `now`."""
-        if math.isinf(now):
-            return starts, lengths
-        wanted, edge = np.full(len(starts), float(self.finest)), math.inf
+    def edges(self, now: float) -> list[tuple[float, float]]:
+        """Each time before which steps are longer, and their length there, newest first."""
+        found, edge = list[tuple[float, float]](), math.inf
         longer = [length for length, _ in self.tiers[1:]]
         for (_, reach), length in zip(self.tiers, [*longer, math.inf], strict=True):
             whole = min(length, DAY)  # steps are joined only once all of the longer one is due
             edge = min(edge, (now - reach) // whole * whole)
-            wanted[starts < edge] = length
-        grown = np.minimum(wanted, DAY)
-        starts = np.where(wanted > lengths, np.floor(starts / grown) * grown, starts)
-        return np.where(np.isinf(wanted), LONG_AGO, starts), np.maximum(wanted, lengths)
+            found.append((edge, length))
+        return [] if math.isinf(now) else found
+
+    def aged(self, starts: Floats, lengths: Floats, now: float) -> tuple[Floats, Floats]:
+        """The steps into which these have grown when the newest settled one ends at `now`."""
+        starts, lengths = starts.copy(), lengths.copy()
+        for edge, length in self.edges(now):
+            due = np.flatnonzero((starts < edge) & (lengths < length))
+            starts[due] = LONG_AGO if math.isinf(length) else starts[due] // length * length
+            lengths[due] = length
+        return starts, lengths
 
 
 def _round_step(window: int) -> int:

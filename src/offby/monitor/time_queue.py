@@ -1,4 +1,4 @@
-# cython: nonecheck=True
+# cython: nonecheck=True, boundscheck=False, wraparound=False
 """Rows that come in any order and leave in order of time."""
 
 from typing import Any
@@ -71,8 +71,9 @@ class TimeQueue:
 
     def absorb(self, content: list[bytes], models: list[int]) -> None:
         """Add saved rows, which may be forged. `models` has the number here of each of theirs."""
-        ids = np.frombuffer(content[0], "<u8").reshape(-1, 2)
-        rows = np.frombuffer(content[1], "<f8").reshape(-1, PREDICTIONS + self.width).copy()
+        saved_ids, saved_rows = content
+        ids = np.frombuffer(saved_ids, "<u8").reshape(-1, 2)
+        rows = np.frombuffer(saved_rows, "<f8").reshape(-1, PREDICTIONS + self.width).copy()
         theirs = rows[:, MODEL]
         is_known = (theirs >= 0) & (theirs + max(self.width, 1) <= len(models))
         if len(ids) != len(rows) or not (is_known & (np.abs(rows[:, TIME]) < 1e16)).all():
