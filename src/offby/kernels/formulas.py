@@ -157,6 +157,7 @@ def named(name: str) -> Formula:
 def _unbound(function: Function, needs: str) -> Formula:
     formula = Formula()
     formula.function, formula.needs, formula.is_quotient = function, needs, function == mean
+    formula.level = 0.0
     return formula
 
 
