@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from offby.inputs import arrow, numbers
 from offby.inputs.keys import Key, plain
-from offby.kernels import distinct, native, threads
+from offby.kernels import distinct, locks, native, threads
 
 _NDARRAY = np.ndarray
 _LEAST_SHARE = 2**19
@@ -117,6 +117,8 @@ def _from_objects(keys: list[Any]) -> Coded:
         if code is None:
             code = known[key] = len(known)
         out[i] = code
+        if i % 2**14 == 2**14 - 1:
+            locks.breathe()
     return Coded(codes, list(known))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offby.inputs import arrow
-from offby.kernels import native
+from offby.kernels import locks, native
 
 Number = SupportsFloat | timedelta | np.timedelta64 | None
 Column = Any  # a list, or a NumPy, pandas, Polars or Arrow column
@@ -139,6 +139,8 @@ def _from_list(values: list[Any], name: str) -> NDArray[np.float64]:
             break
         out[i] = native.unbox(value) if native.is_float(value) else number(value, name, i)
         i += 1
+        if i % 2**14 == 0:
+            locks.breathe()
     if i != len(values) or i != n:
         raise ValueError(f"{name} changed its length while it was read")
     return array

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offby.inputs import arrow, numbers
-from offby.kernels import micros, native
+from offby.kernels import locks, micros, native
 
 Time = float | str | date | np.datetime64 | np.number[Any] | None | EllipsisType
 Duration = str | timedelta | np.timedelta64
@@ -122,6 +122,8 @@ def column(values: numbers.Column, precise: bool) -> tuple[NDArray[np.int64], An
             out[i] = moment(value, i)
             if precise:
                 out_rest[i] = rest_of(value)
+            if i % 2**12 == 2**12 - 1:
+                locks.breathe()
     else:
         store = numbers.column(array, "t")
         micros.convert(native.floats(store), out, n)

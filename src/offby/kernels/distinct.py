@@ -117,12 +117,9 @@ def _number_share(source: _Table, n: int, start: int, stop: int) -> _Table:
     table.n_codes, table.mask = 0, 63
     while start < stop:
         _enlarge(table)
-        if stop - start < _LEAST_SHARE:
-            start = _scan_any(table, start, stop)
-        else:
-            thread = native.let_go()
-            start = _scan_any(table, start, stop)
-            native.take_back(thread)
+        thread = native.let_go_for(stop - start)
+        start = _scan_any(table, start, stop)
+        native.take_back(thread)
     return table
 
 

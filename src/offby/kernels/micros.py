@@ -34,13 +34,17 @@ def rest(seconds: float) -> float:
 
 
 def convert(numbers: Floats, ticks: Integers, n: int) -> None:
+    thread = native.let_go_for(n)
     for i in range(n):
         ticks[i] = from_epoch(numbers[i])
+    native.take_back(thread)
 
 
 def convert_rests(seconds: Floats, rests: Floats, n: int) -> None:
+    thread = native.let_go_for(n)
     for i in range(n):
         rests[i] = rest(seconds[i])
+    native.take_back(thread)
 
 
 def earliest(ticks: Integers, start: int, stop: int) -> int:
@@ -61,7 +65,7 @@ def extremes(column: Any, least: int, most: int) -> tuple[int, int]:
     """The first and last of the times from `least` to `most`. With none, these two swapped."""
     ticks, n = native.integers(column), len(column)
     first, last = most, least
-    thread = native.let_go()
+    thread = native.let_go_for(n)
     for i in range(n):
         t = ticks[i]
         first = min(first, t if t >= least else most)
@@ -79,7 +83,7 @@ def locate(column: Any, edges: Any, guesses: Any, shift: int, codes: Any) -> Non
     guess, out = native.small_integers(guesses), native.small_integers(codes)
     beyond = len(edges) - 1
     first, stop = edge[0], edge[beyond]
-    thread = native.let_go()
+    thread = native.let_go_for(n)
     for i in range(n):
         t, code = ticks[i], beyond
         if first <= t < stop:

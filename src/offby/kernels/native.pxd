@@ -144,8 +144,12 @@ cdef inline long long microseconds(object span) noexcept:
 cdef inline unsigned long thread_id() noexcept:
     return PyThread_get_thread_ident()
 
+cdef inline void* let_go_for(Py_ssize_t n) noexcept:
+    return let_go() if n >= 65536 else NULL
+
 cdef inline void take_back(void* thread) noexcept:
-    PyEval_RestoreThread(thread)
+    if thread != NULL:
+        PyEval_RestoreThread(thread)
 
 cdef inline add_attribute(owner, name, value):
     (<dict>(<PyTypeObject*>owner).tp_dict)[name] = value

@@ -158,6 +158,10 @@ def let_go() -> Any:
     """Release the GIL. Only `nogil` functions may run until `take_back` gets the result."""
 
 
+def let_go_for(n: int) -> Any:
+    """`let_go`, unless a loop over `n` rows would take less time than getting the GIL back."""
+
+
 def take_back(thread: Any) -> None:
     """Take the GIL again."""
 

@@ -81,12 +81,9 @@ class _Share:
 
     def _take_turn(self, start: int, stop: int) -> None:
         table, batch, kept, layout = self.table, self.batch, self.kept, self.layout
-        if stop - start < _LEAST_SHARE:  # to get the GIL back could take longer than the work
-            is_sound = _add(self, table, layout, batch, kept, start, stop)
-        else:
-            thread = native.let_go()
-            is_sound = _add(self, table, layout, batch, kept, start, stop)
-            native.take_back(thread)
+        thread = native.let_go_for(stop - start)
+        is_sound = _add(self, table, layout, batch, kept, start, stop)
+        native.take_back(thread)
         if not is_sound:
             raise ValueError("key changed while it was read")
         table.grow(self.n_rows)

@@ -149,8 +149,8 @@ class Accumulator(Stateful):
     def _refuse_stray(self, position: int) -> None:
         if not self.skips:
             raise ValueError(
-                f"{numbers.label('t', position)} is well ahead of this machine's clock, on a stream "
-                "that is otherwise live. If the time is right, call advance(t) first; "
+                f"{numbers.label('t', position)} is well ahead of this machine's clock, on a "
+                "stream that is otherwise live. If the time is right, call advance(t) first; "
                 "on_invalid='skip' counts such samples"
             )
 
