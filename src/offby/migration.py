@@ -81,6 +81,10 @@ def _table(members: list[Any]) -> list[Any]:
     return [np.frombuffer(rows), [sketch for *_, sketch in members if sketch is not None]]
 
 
+def _key_parts(key: Any, n_columns: int) -> list[Any]:
+    return key if isinstance(key, list) else [key] * (n_columns if key == {} else 1)
+
+
 def _scores(old: dict[str, Any], content: Any) -> tuple[dict[str, Any], Any]:
     """It was an `Errors` or a `Grouped` for each model, with each period's start in its keys."""
     by, every, plan = old["by"], old["every"], Errors(old["metrics"]).plan
@@ -90,9 +94,7 @@ def _scores(old: dict[str, Any], content: Any) -> tuple[dict[str, Any], Any]:
     found: list[Any]
     for saved in content:
         found, members = saved[1:] if by or every else ([[]], [saved])
-        cells = [
-            key if isinstance(key, list) else [key] * (len(by) if key == {} else 1) for key in found
-        ]
+        cells = [_key_parts(key, len(by)) for key in found]
         parts.append(
             (cells if every else [[*cell, 0] for cell in cells], [_row(plan, m) for m in members])
         )

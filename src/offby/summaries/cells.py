@@ -67,7 +67,7 @@ class Cells:
             self.matrix = np.concatenate([self.matrix, lines[new]])
         if (rows < 0).any():
             rows[rows < 0] = self._overflow_row()
-        return np.take(rows, codes)
+        return np.asarray(rows[codes])
 
     def retype(self) -> None:
         """Read the keys of a text file as numbers or flags, in each column where they all are."""
