@@ -109,6 +109,9 @@ def test_the_manual_lists_it_and_it_has_a_call_and_an_attribute(name):
         errors = offby.Errors(name)
         errors.update_many(y, p, w)
         assert getattr(offby, name)(y, p, w) == getattr(errors, name) == errors.get(name)
+        assert getattr(offby, name)([*y, None], [*p, 1], [*w, 1], **SKIP) == pytest.approx(
+            errors.get(name)
+        )
         assert name in offby.__all__
         assert pickle.loads(pickle.dumps(getattr(offby, name))) is getattr(offby, name)
 

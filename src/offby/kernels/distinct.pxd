@@ -13,6 +13,7 @@ cdef class _Table:
     cdef long long sizes[257]
     cdef int* codes
     cdef long long* firsts
+    cdef long long* listed
     cdef long long* slots
     cdef long long mask, room, n_codes, width, n_words, start, stop
     cdef object first_store, slot_store
@@ -38,8 +39,9 @@ cdef long long _stride(long long n_words) noexcept nogil
 @cython.locals(state=cython.longlong, longest=cython.longlong)
 @cython.locals(is_long=bint, length=cython.longlong)
 cdef long long _scan(
-    _Table table, long long width, long long n_words, long long row, long long stop
+    _Table table, long long width, long long n_words, long long row, long long stop, bint is_listed
 ) noexcept nogil
+cdef long long _row(_Table table, long long place, bint is_listed) noexcept nogil
 cdef long long _probe(
     _Table table, long long width, long long n_words, long long row, long long at,
     long long* words, long long j,
@@ -56,7 +58,7 @@ cdef long long _difference(
 @cython.locals(mask=cython.longlong)
 cdef void _load(
     _Table table, long long width, long long n_words, long long row, long long n,
-    long long* words, long long* lengths,
+    long long* words, long long* lengths, bint is_listed,
 ) noexcept nogil
 cdef long long _mix_rest(
     _Table table, long long width, long long row, long long n_words, long long state

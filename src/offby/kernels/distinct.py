@@ -37,6 +37,7 @@ class _Table:
     sizes: list[int]
     codes: Integers
     firsts: Integers
+    listed: Integers
     slots: Integers
     mask: int
     room: int
@@ -136,14 +137,15 @@ def _enlarge(table: _Table) -> None:
 
 
 def _number_rows(table: _Table, store: NDArray[np.int64]) -> None:
-    rows, n, i = native.integers(store), len(store), 0
-    while i < n:
-        if _scan_any(table, rows[i], rows[i] + 1) == rows[i]:
-            _enlarge(table)
-        else:
-            i += 1
-        if i % 4096 == 4095:
-            locks.breathe()
+    n, i = len(store), 0
+    while True:
+        table.listed = native.integers(store)
+        thread = native.let_go_for(16 * (n - i))  # these rows lie far apart, and take longer
+        i = _scan(table, table.width, table.n_words, i, n, True)
+        native.take_back(thread)
+        if i == n:
+            return
+        _enlarge(table)
 
 
 def _renumber(tables: list[_Table], first: int, stop: int) -> None:
@@ -177,22 +179,22 @@ def _scan_any(table: _Table, row: int, stop: int) -> int:
     """Constant arguments give each case a loop of its own."""
     width, n_words = table.width, table.n_words
     if width == 8:
-        return _scan(table, 8, 1, row, stop)
+        return _scan(table, 8, 1, row, stop, False)
     if width == 16:
-        return _scan(table, 16, 2, row, stop)
+        return _scan(table, 16, 2, row, stop, False)
     if n_words == 2:
-        return _scan(table, width, 2, row, stop)
+        return _scan(table, width, 2, row, stop, False)
     if n_words == 4:
-        return _scan(table, width, 4, row, stop)
-    return _scan(table, width, 7, row, stop)
+        return _scan(table, width, 4, row, stop, False)
+    return _scan(table, width, 7, row, stop, False)
 
 
 def _stride(n_words: int) -> int:
     return min(2 * n_words, 8)
 
 
-def _scan(table: _Table, width: int, n_words: int, row: int, stop: int) -> int:
-    """Code the rows until the table is too full, and return the next row.
+def _scan(table: _Table, width: int, n_words: int, row: int, stop: int, is_listed: bool) -> int:
+    """Code the rows, or those `listed` at these places, and return the first that found no room.
 
     Each step is taken for 64 rows at once, which vectorises and lets their slots come.
     """
@@ -201,11 +203,11 @@ def _scan(table: _Table, width: int, n_words: int, row: int, stop: int) -> int:
     while row < stop:
         n, longest = min(stop - row, 64), 0
         if width < 0:  # a loop for each kind of row
-            _load(table, -1, n_words, row, n, words, lengths)
+            _load(table, -1, n_words, row, n, words, lengths, is_listed)
         elif width == 0:
-            _load(table, 0, n_words, row, n, words, lengths)
+            _load(table, 0, n_words, row, n, words, lengths, is_listed)
         else:
-            _load(table, width, n_words, row, n, words, lengths)
+            _load(table, width, n_words, row, n, words, lengths, is_listed)
         for j in range(n):
             length = width if width > 0 else lengths[j]
             state = seed + length
@@ -214,22 +216,26 @@ def _scan(table: _Table, width: int, n_words: int, row: int, stop: int) -> int:
             homes[j], longest = state, max(longest, length)
         is_long = (width if width > 0 else longest) > 8 * n_words
         for j in range(n if is_long else 0):
-            homes[j] = _mix_rest(table, width, row + j, n_words, homes[j])
+            homes[j] = _mix_rest(table, width, _row(table, row + j, is_listed), n_words, homes[j])
         for j in range(n):  # the last round brings a word's top bits into play
             homes[j] = (native.mix(homes[j], 0) >> 20) * stride & wrap
         for j in range(n if table.n_codes * n_words > _CACHED_WORDS else 0):
             native.prefetch(slots, homes[j])
         for j in range(n):
-            if width:
+            if width and not is_listed:
                 native.prefetch(table.data, (row + j) * (width if width > 0 else 16) + 4096)
             at, length = homes[j], width if width > 0 else lengths[j]
             if _difference(slots, at, length, words, n_words, j) or is_long:
-                at = _search(table, width, n_words, row + j, at, words, j)
+                at = _search(table, width, n_words, _row(table, row + j, is_listed), at, words, j)
                 if at < 0:
                     return row + j
-            codes[row + j] = slots[at] >> 8
+            codes[_row(table, row + j, is_listed)] = slots[at] >> 8
         row += n
     return row
+
+
+def _row(table: _Table, place: int, is_listed: bool) -> int:
+    return table.listed[place] if is_listed else place
 
 
 def _probe(
@@ -271,16 +277,24 @@ def _difference(
 
 
 def _load(
-    table: _Table, width: int, n_words: int, row: int, n: int, words: Integers, lengths: Integers
+    table: _Table,
+    width: int,
+    n_words: int,
+    row: int,
+    n: int,
+    words: Integers,
+    lengths: Integers,
+    is_listed: bool,
 ) -> None:
     """Write `n` rows' lengths, and their first words 64 apart."""
     for j in range(n):
-        data, start = _buffer(table, width, row + j), _start(table, width, row + j)
-        lengths[j] = length = _length(table, width, row + j)
+        i = _row(table, row + j, is_listed)
+        data, start = _buffer(table, width, i), _start(table, width, i)
+        lengths[j] = length = _length(table, width, i)
         if width == 8 * n_words:
             for k in range(n_words):
                 words[64 * k + j] = native.word(data, start + 8 * k, 8)
-        elif start + 8 * n_words <= table.sizes[_heap(table, width, row + j)]:
+        elif start + 8 * n_words <= table.sizes[_heap(table, width, i)]:
             native.prefetch(data, start + 2048)
             mask = 64 - min(length, 64)  # whole words are read, so that no branch hangs on length
             for k in range(n_words):
