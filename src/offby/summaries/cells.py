@@ -58,7 +58,7 @@ class Cells:
             distinct.number(lines, len(lines), lines.strides[0]) if len(lines) else (starts, starts)
         )
         lines = lines if len(firsts) == len(lines) else lines[firsts]
-        rows = self._find(lines) if len(self) else np.full(len(lines), -1)
+        rows: Integers = self._find(lines) if len(self) else np.full(len(lines), -1)
         new = np.flatnonzero(rows < 0)
         if len(self) + len(new) > self._limit:
             new = self._keep_to_limit(lines, new)
@@ -67,7 +67,7 @@ class Cells:
             self.matrix = np.concatenate([self.matrix, lines[new]])
         if (rows < 0).any():
             rows[rows < 0] = self._overflow_row()
-        return np.asarray(rows[codes])
+        return rows[codes]
 
     def retype(self) -> None:
         """Read the keys of a text file as numbers or flags, in each column where they all are."""
