@@ -81,8 +81,8 @@ def _table(members: list[Any]) -> list[Any]:
     return [np.frombuffer(rows), [sketch for *_, sketch in members if sketch is not None]]
 
 
-def _key_parts(key: Any, n_columns: int) -> list[Any]:
-    return key if isinstance(key, list) else [key] * (n_columns if key == {} else 1)
+def _key_parts(found: Any, n_columns: int) -> list[list[Any]]:
+    return [k if isinstance(k, list) else [k] * (n_columns if k == {} else 1) for k in found]
 
 
 def _scores(old: dict[str, Any], content: Any) -> tuple[dict[str, Any], Any]:
@@ -91,10 +91,9 @@ def _scores(old: dict[str, Any], content: Any) -> tuple[dict[str, Any], Any]:
     settings = {name: old[name] for name in ("by", "every", "metrics", "max_groups")}
     settings |= {"pred": old["models"], "week_start": "thursday", "tz": "UTC"}
     parts = []
-    found: list[Any]
     for saved in content:
         found, members = saved[1:] if by or every else ([[]], [saved])
-        cells = [_key_parts(key, len(by)) for key in found]
+        cells = _key_parts(found, len(by))
         parts.append(
             (cells if every else [[*cell, 0] for cell in cells], [_row(plan, m) for m in members])
         )
@@ -108,16 +107,10 @@ def _scores(old: dict[str, Any], content: Any) -> tuple[dict[str, Any], Any]:
     if any(len(cell) != len(by) + 1 for cell in cells):
         raise ValueError("a key does not fit the columns")
     numbers: list[dict[Any, int]] = [{} for _ in by]
-    matrix = [
-        [
-            *(
-                known.setdefault(keys.decode(key), len(known))
-                for key, known in zip(cell, numbers, strict=False)
-            ),
-            cell[-1],
-        ]
-        for cell in cells
-    ]
+    matrix = []
+    for *parts_of_key, start in cells:
+        pairs = zip(map(keys.decode, parts_of_key), numbers, strict=True)
+        matrix.append([*(known.setdefault(key, len(known)) for key, known in pairs), start])
     saved_cells = np.array(matrix, np.int64).ravel()
     return settings, {
         "keys": [list(map(keys.encode, keys.retyped(list(known)))) for known in numbers],

@@ -92,7 +92,8 @@ def test_a_monitor_shows_its_window_its_drift_and_its_bad_messages(report, tmp_p
     events, state = tmp_path / "events.jsonl", tmp_path / "monitor.state"
     lines = (f'{{"y_true": 0, "y_pred": {e}, "t": {t}}}\n' for e, t in zip(ERROR, T, strict=True))
     events.write_text("".join(lines) + "oops\n")
-    assert main(["watch", str(events), "--state", str(state), "--time", "t", "--until-end"]) == 0
+    options = ["--time", "t", "--reference", "5000", "--until-end"]  # it spans only hours
+    assert main(["watch", str(events), "--state", str(state), *options]) == 0
     page, window = report(state), filled(offby.TimeRolling("1h"), t=T)
     assert page.headline.endswith("It is drifting.")
     assert f"{window.rmse:.4g} in the latest window" in page.text

@@ -20,18 +20,20 @@ cdef class Bins:
     cdef long long* opened
     cdef long long* spans
     @cython.locals(code=cython.longlong, strays=cython.longlong)
-    cdef Py_ssize_t begin(self, Py_ssize_t start, Py_ssize_t stop) except -1
-    cdef Py_ssize_t count(self, Py_ssize_t i, Py_ssize_t stop) noexcept
+    cdef Py_ssize_t begin(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
+    cdef Py_ssize_t count(self, Py_ssize_t i, Py_ssize_t stop) noexcept nogil
     @cython.locals(codes=cython.longlong[8])
-    cdef inline Py_ssize_t _count(self, Py_ssize_t i, Py_ssize_t stop, Py_ssize_t few) noexcept
-    cdef void put(self, Py_ssize_t i, long long code) noexcept
-    cdef Py_ssize_t code_of(self, Py_ssize_t i) noexcept
-    cdef bint is_open(self, long long code) noexcept
-    cdef open(self, long long code)
+    cdef inline Py_ssize_t _count(self, Py_ssize_t i, Py_ssize_t stop, Py_ssize_t few) noexcept nogil
+    cdef void put(self, Py_ssize_t i, long long code) noexcept nogil
+    cdef inline long long given_code(self, Py_ssize_t i) noexcept nogil
+    cdef Py_ssize_t code_of(self, Py_ssize_t i) noexcept nogil
+    cdef bint is_open(self, long long code) noexcept nogil
+    cdef bint open(self, long long code) noexcept nogil
     @cython.locals(at=cython.longlong)
-    cdef void sort(self) noexcept
+    cdef void sort(self) noexcept nogil
     @cython.locals(codes=cython.int[8], ats=cython.int[8], ys=double[8], ps=double[8])
     cdef inline void _move(
-        self, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t few, long long fields
-    ) noexcept
-    cdef Py_ssize_t drain(self, long long number) noexcept
+        self, Samples batch, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t few, long long fields
+    ) noexcept nogil
+    cdef Py_ssize_t drain(self, long long number) noexcept nogil
+    cdef inline Py_ssize_t _drain(self, long long number, Samples out) noexcept nogil

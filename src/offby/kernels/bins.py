@@ -13,30 +13,35 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from offby.kernels import locks, native, rows, samples
+from offby.kernels import native, rows, samples
 
 if TYPE_CHECKING:
     from offby.kernels.samples import Samples
 
 _ROWS_PER_BIN = 256  # enough to be worth a call
+_FEWEST_PER_BIN = 32  # worth a slab that outgrows the cache
 _LEAST_SLAB = 2**14
-_MOST_SLAB = 2**20
+_CACHED_SLAB = 2**19
+_MOST_SLAB = 3_000_000
 
 
 class Bins:
-    """Row `i` of `batch` has the code `codes[i] - base`. At most `n_bins` codes may be opened.
+    """Row `i` of `batch` has the code `codes[i] - base`. Of `n` rows, `n_bins` codes may be opened.
 
     For each slab: `begin`, place every row by `count` or `put`, `sort`, then `drain` each bin.
     Two more codes follow the `n_codes`: `spare`, to open at will, and `nowhere`, which drops a row.
     """
 
-    def __init__(self, batch: Samples, codes: Any, base: int, n_codes: int, n_bins: int) -> None:
+    def __init__(
+        self, batch: Samples, codes: Any, base: int, n_codes: int, n_bins: int, n: int
+    ) -> None:
         self.batch, self.base, self.spare, self.nowhere = batch, base, n_codes, n_codes + 1
         self.first_given = 2 + self.batch.weighted
         self.fields = self.first_given + self.batch.n_given + self.batch.timed + self.batch.precise
-        self.n_bins, self.n_open = min(n_bins, n_codes, self.batch.n) + 1, 0
-        most = min(max(_ROWS_PER_BIN * self.n_bins, _LEAST_SLAB), _MOST_SLAB)
-        self.slab = self.batch.n // (self.batch.n // most + 1) + 1
+        self.n_bins, self.n_open = min(n_bins, n_codes, n) + 1, 0
+        cached = min(max(_ROWS_PER_BIN * self.n_bins, _LEAST_SLAB), _CACHED_SLAB)
+        most = min(max(cached, _FEWEST_PER_BIN * self.n_bins), _MOST_SLAB)
+        self.slab = n // (n // most + 1) + 1
         self.start = self.stop = 0
         records = np.empty((self.slab + self.slab // 8) * self.fields)
         cursors, places = np.zeros(n_codes + 2, np.int32), np.empty(self.slab, np.int32)
@@ -57,8 +62,7 @@ class Bins:
         self.out.admitted = True
 
     def begin(self, start: int, stop: int) -> int:
-        """Start a slab, and return where it stops."""
-        locks.breathe()
+        """Start a slab, and return where it stops, or -1 if a code is out of range."""
         self.start, self.stop = start, min(start + self.slab, stop)
         places, base, n_codes, is_narrow = self.places, self.base, self.spare, self.is_narrow
         strays = 0
@@ -66,9 +70,7 @@ class Bins:
             code = (self.narrow_codes[start + i] if is_narrow else self.codes[start + i]) - base
             strays |= code | (n_codes - 1 - code)
             places[i] = code
-        if strays < 0:
-            raise ValueError("key changed while it was read")
-        return self.stop
+        return self.stop if strays >= 0 else -1
 
     def count(self, i: int, stop: int) -> int:
         """Place the rows from `i` on, up to one whose code is not open, and return that."""
@@ -94,19 +96,24 @@ class Bins:
         self.cursors[code] += 1
         self.places[i - self.start] = code
 
+    def given_code(self, i: int) -> int:
+        """Any row's code, which has not been checked."""
+        return (self.narrow_codes[i] if self.is_narrow else self.codes[i]) - self.base
+
     def code_of(self, i: int) -> int:
         return self.places[i - self.start]
 
     def is_open(self, code: int) -> bool:
         return self.cursors[code] != 0
 
-    def open(self, code: int) -> None:
-        """Bins are numbered in the order that they are opened."""
+    def open(self, code: int) -> bool:
+        """Bins are numbered in the order that they are opened. False says that none is left."""
         if self.n_open == self.n_bins:
-            raise ValueError("key changed while it was read")
+            return False
         self.cursors[code] = 1
         self.opened[self.n_open] = code
         self.n_open += 1
+        return True
 
     def sort(self) -> None:
         cursors, opened, spans, fields, at = self.cursors, self.opened, self.spans, self.fields, 0
@@ -119,15 +126,15 @@ class Bins:
         cursors[self.nowhere] = at
         n = self.stop - self.start
         if fields == 2:  # the usual case gets a loop of its own
-            self._move(0, n & -8, 8, 2)
+            self._move(self.batch, 0, n & -8, 8, 2)
         else:
-            self._move(0, n & -8, 8, fields)
-        self._move(n & -8, n, 1, fields)
+            self._move(self.batch, 0, n & -8, 8, fields)
+        self._move(self.batch, n & -8, n, 1, fields)
         for number in range(self.n_open):
             cursors[opened[number]] = 1
 
-    def _move(self, first: int, stop: int, few: int, fields: int) -> None:
-        batch, places, cursors, records = self.batch, self.places, self.cursors, self.records
+    def _move(self, batch: Samples, first: int, stop: int, few: int, fields: int) -> None:
+        places, cursors, records = self.places, self.cursors, self.records
         y, p = native.at(batch.y, self.start), native.at(batch.p, self.start)
         codes, ats, ys, ps = [0] * 8, [0] * 8, [0.0] * 8, [0.0] * 8
         while first < stop:
@@ -156,7 +163,10 @@ class Bins:
 
     def drain(self, number: int) -> int:
         """Move a bin's next samples to `out`, and return how many. 0 says that it is empty."""
-        out, fields, start = self.out, self.fields, self.spans[2 * number]
+        return self._drain(number, self.out)
+
+    def _drain(self, number: int, out: Samples) -> int:
+        fields, start = self.fields, self.spans[2 * number]
         left = self.spans[2 * number + 1] - start
         if not left:
             return 0

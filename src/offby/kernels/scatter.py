@@ -1,5 +1,6 @@
 """Summing a batch into a new table, with a row for each code that it uses.
 
+The samples are sorted by code, so that each row gets a batch of its own for the vector loops.
 Nothing that exists is changed, so this needs no lock, and it runs without the GIL.
 """
 
@@ -10,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from offby.kernels import native, rows, samples, terms, threads
+from offby.kernels import native, rows, samples, threads
+from offby.kernels.bins import Bins
 from offby.kernels.table import Table
 
 if TYPE_CHECKING:
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from offby.kernels.layout import Layout
     from offby.kernels.samples import Samples
 
-_STRETCH = 256  # samples whose rows are looked up together
+_LONG_RUN = 256  # so many samples of one code need no sorting
 _TURN = 2**18  # samples that are put in sketches, which need the GIL, at one go
 # A thread must have enough samples to pay for its start, and for a table of its own.
 _LEAST_SHARE = 2**16
@@ -46,6 +48,8 @@ def tabulate(
 class _Share:
     """One thread's part of the batch, which is summed as this is made."""
 
+    bins: Bins
+
     def __init__(
         self,
         layout: Layout,
@@ -56,23 +60,21 @@ class _Share:
         start: int,
         stop: int,
     ) -> None:
-        self.layout, self.batch, self.base, self.n_codes = layout, batch, base, n_codes
+        self.layout, self.batch = layout, batch
         self.has_codes = codes is not None
-        self.is_narrow = self.has_codes and codes.itemsize == 4
-        if self.is_narrow:
-            self.narrow_codes = native.small_integers(codes)
-        elif self.has_codes:
-            self.codes = native.integers(codes)
-        self.capacity = max(min(n_codes, self.batch.n), 1)  # memory that is not used is not touched
+        capacity = max(min(n_codes, self.batch.n), 1)  # memory that is not used is not touched
         self.table = Table(layout)
-        self.table.reserve(self.capacity)
-        self.first_store = np.zeros(self.capacity, np.int64)
-        self.stores = np.zeros(max(n_codes, 1), np.int32), native.allocate(_STRETCH + 12)
+        self.table.reserve(capacity)
+        self.first_store, self.slot_store = (
+            np.zeros(capacity, np.int64),
+            np.zeros(n_codes + 1, np.int32),
+        )
         self.firsts = native.integers(self.first_store)
-        self.slots = native.small_integers(self.stores[0])  # each code's row, plus 1
-        self.places = native.integers(self.stores[1])
+        self.slots = native.small_integers(self.slot_store)  # each code's row, plus 1
+        if self.has_codes:
+            self.bins = Bins(batch, codes, base, n_codes, capacity, stop - start)
         self.kept = samples.like(batch, min(rows.BLOCK, stop - start))
-        self.n_rows = 0 if self.has_codes else 1
+        self.n_rows, self.capacity = 0 if self.has_codes else 1, capacity
         self.table.grow(self.n_rows)
         turn = _TURN if self.layout.has_sketch else 32 * _TURN
         while start < stop:
@@ -80,9 +82,9 @@ class _Share:
             start += turn
 
     def _take_turn(self, start: int, stop: int) -> None:
-        table, batch, kept, layout = self.table, self.batch, self.kept, self.layout
+        table, batch = self.table, self.batch
         thread = native.let_go_for(stop - start)
-        is_sound = _add(self, table, layout, batch, kept, start, stop)
+        is_sound = _add(self, start, stop)
         native.take_back(thread)
         if not is_sound:
             raise ValueError("key changed while it was read")
@@ -102,13 +104,10 @@ class _Share:
             places[row] = self.row_of(other.firsts[row])
         self.table.absorb(other.table, store)
 
-    def code_of(self, i: int) -> int:
-        return (self.narrow_codes[i] if self.is_narrow else self.codes[i]) - self.base
-
     def row_of(self, i: int) -> int:
         """A sample's row, made if need be, or -1 if another thread has spoilt its code."""
-        code = self.code_of(i)
-        if not 0 <= code < self.n_codes:
+        code = self.bins.given_code(i)
+        if not 0 <= code < self.bins.spare:
             return -1
         if not self.slots[code] and self.n_rows < self.capacity:
             self.firsts[self.n_rows] = i
@@ -117,54 +116,47 @@ class _Share:
         return self.slots[code] - 1
 
 
-def _add(
-    share: _Share,
-    table: Table,
-    layout: Layout,
-    batch: Samples,
-    kept: Samples,
-    start: int,
-    stop: int,
-) -> bool:
-    if not share.has_codes:
-        _add_to_one_row(table, layout, 0, batch, kept, start, stop)
-        return True
-    places, stride = share.places, table.stride
+def _add(share: _Share, start: int, stop: int) -> bool:
     while start < stop:
-        n, variety = min(stop - start, _STRETCH), 0
-        for j in range(n):
-            code = share.code_of(start + j)
-            row = share.slots[code] - 1 if 0 <= code < share.n_codes else -1
+        end = _end_of_run(share.bins, start, stop) if share.has_codes else stop
+        if end == stop or end - start >= _LONG_RUN:  # as in a table sorted by its key or time
+            while start < end and samples.is_absent_at(share.batch, start):
+                start += 1
+            row = share.row_of(start) if share.has_codes and start < end else 0
             if row < 0:
-                row = 0 if samples.is_absent_at(batch, start + j) else share.row_of(start + j)
-                if row < 0:
-                    return False
-            places[j] = row * stride
-            variety |= places[j] ^ places[0]
-        if variety:
-            _add_to_their_rows(table, layout, places, batch, start, n)
-        else:  # as in a table that is sorted by its key or time
-            _add_to_one_row(table, layout, places[0] // stride, batch, kept, start, start + n)
-        start += n
+                return False
+            _add_to_one_row(share.table, share.layout, row, share.batch, share.kept, start, end)
+        else:
+            end = share.bins.begin(start, stop)
+            if end < 0 or not _add_slab(share, share.bins):
+                return False
+        start = end
     return True
 
 
-def _add_to_their_rows(
-    table: Table, layout: Layout, places: native.Integers, batch: Samples, start: int, n: int
-) -> None:
-    y, p, w = native.at(batch.y, start), native.at(batch.p, start), native.at(batch.w, start)
-    j = 0
-    while True:
-        if not batch.n_given:
-            j = terms.try_add_each(layout, table.rows, places, y, p, w, batch.weighted, j, n)
-        if j == n:
-            return
-        hi = native.at(table.rows, places[j])
-        if not samples.is_valid_at(batch, start + j):
-            hi[table.first_counter] += 1.0
-        elif samples.weight_at(batch, start + j) > 0.0:
-            rows.add_one_of(layout, hi, native.at(hi, layout.width), batch, start + j)
-        j += 1
+def _end_of_run(bins: Bins, start: int, stop: int) -> int:
+    code = bins.given_code(start)
+    while start < stop and bins.given_code(start) == code:
+        start += 1
+    return start
+
+
+def _add_slab(share: _Share, bins: Bins) -> bool:
+    i = bins.count(bins.start, bins.stop)
+    while i < bins.stop:
+        code = bins.nowhere if samples.is_absent_at(share.batch, i) else bins.code_of(i)
+        if code != bins.nowhere and (share.row_of(i) < 0 or not bins.open(code)):
+            return False
+        bins.put(i, code)
+        i = bins.count(i + 1, bins.stop)
+    bins.sort()
+    for number in range(bins.n_open):
+        row, n = max(share.slots[bins.opened[number]] - 1, 0), bins.drain(number)
+        share.table.prefetch(row + 2)
+        while n:
+            _add_to_one_row(share.table, share.layout, row, bins.out, share.kept, 0, n)
+            n = bins.drain(number)
+    return True
 
 
 def _add_to_one_row(
@@ -175,6 +167,8 @@ def _add_to_one_row(
         if not invalid:  # checking while summing reads memory once
             start = rows.add_blocks(layout, hi, lo, batch, start, stop, False)
         end = min(start + rows.BLOCK, stop)
+        if start == end:
+            return
         invalid = samples.sift(batch, start, end, kept)
         rows.add_samples(layout, hi, lo, kept, 0, kept.n)
         table.count_in(row, 0, invalid)

@@ -26,7 +26,7 @@ cdef class Table:
     cpdef absorb(self, Table other, places)
     @cython.locals(formula=Formula, n=Py_ssize_t, start=Py_ssize_t)
     cpdef read(self, list formulas, order=*)
-    cdef inline void _prefetch(self, Py_ssize_t row) noexcept
+    cdef inline void prefetch(self, Py_ssize_t row) noexcept nogil
     @cython.locals(one=Sketch)
     cpdef list content(self)
     cpdef load(self, content)

@@ -104,7 +104,7 @@ class Table:
         )
         for i in range(other.n):
             if i + 4 < other.n:
-                self._prefetch(targets[i + 4])
+                self.prefetch(targets[i + 4])
             if targets[i] >= 0:
                 self.add_row(targets[i], other.hi(i), other.lo(i), other.sketch(i))
                 for k in range(n_counters):
@@ -137,7 +137,7 @@ class Table:
         for start in range(0, n, 64):  # so many rows stay in the cache for all the formulas
             stop = min(start + 64, n)
             for i in range(stop, min(stop + 64, n)):
-                self._prefetch(chosen[i])
+                self.prefetch(chosen[i])
             for k in range(len(formulas)):
                 formula = formulas[k]
                 for i in range(start, stop):
@@ -152,7 +152,7 @@ class Table:
                 locks.breathe()
         return values
 
-    def _prefetch(self, row: int) -> None:
+    def prefetch(self, row: int) -> None:
         for line in range(0, self.stride, 8):
             native.prefetch(self.rows, row * self.stride + line)
 

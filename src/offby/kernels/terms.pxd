@@ -32,13 +32,6 @@ cdef double _target_offset(double y, double p, double pivot, double pivot_tail) 
 cdef void set_pivots(Layout layout, double* hi, double y, double p) noexcept nogil
 
 cdef bint try_add(Layout layout, double* hi, double* lo, double y, double p, double w) noexcept nogil
-cdef Py_ssize_t try_add_each(
-    Layout layout, double* rows, long long* places,
-    double* y, double* p, double* w, bint weighted, Py_ssize_t i, Py_ssize_t n,
-) noexcept nogil
-cdef bint _try_add_at(
-    Layout layout, double* rows, long long* places, Py_ssize_t i, double y, double p, double w
-) noexcept nogil
 cdef void add(Layout layout, double* hi, double* sums, double y, double p, double w) noexcept nogil
 cdef void _add_defaults(
     double* hi, double* sums, Py_ssize_t at, Py_ssize_t stride,

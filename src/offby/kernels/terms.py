@@ -15,7 +15,7 @@ from offby.kernels import native
 
 if TYPE_CHECKING:
     from offby.kernels.layout import Layout, Term
-    from offby.kernels.native import Floats, Integers
+    from offby.kernels.native import Floats
 
 # Ordinary samples cannot overflow at the full zoom. Larger ones lower it.
 FULL_ZOOM = 2.0**256
@@ -154,42 +154,6 @@ def try_add(layout: Layout, hi: Floats, lo: Floats, y: float, p: float, w: float
         add(layout, hi, lo, y, p, w)
         return True
     return False
-
-
-def try_add_each(
-    layout: Layout,
-    rows: Floats,
-    places: Integers,
-    y: Floats,
-    p: Floats,
-    w: Floats,
-    weighted: bool,
-    i: int,
-    n: int,
-) -> int:
-    """`try_add` samples from `i` on, each to the row at its place, and return the first refused.
-
-    `places` must run on for 12 more than `n`.
-    """
-    if not layout.is_default:
-        while i < n and _try_add_at(layout, rows, places, i, y[i], p[i], w[i] if weighted else 1.0):
-            i += 1
-    elif not weighted:  # a loop of its own for each case
-        while i < n and _try_add_at(layout, rows, places, i, y[i], p[i], 1.0):
-            i += 1
-    else:
-        while i < n and _try_add_at(layout, rows, places, i, y[i], p[i], w[i]):
-            i += 1
-    return i
-
-
-def _try_add_at(
-    layout: Layout, rows: Floats, places: Integers, i: int, y: float, p: float, w: float
-) -> bool:
-    for line in range(0, 32, 8):
-        native.prefetch(rows, places[i + 12] + line)
-    hi = native.at(rows, places[i])
-    return try_add(layout, hi, native.at(hi, layout.width), y, p, w)
 
 
 def add(layout: Layout, hi: Floats, sums: Floats, y: float, p: float, w: float) -> None:

@@ -93,7 +93,8 @@ class Cells:
             raise TooManyError
         shared = self.indexes[0].number(OVERFLOW, False)
         new = new[(lines[new, 0] != shared) & (lines[new, :-1] >= 0).all(axis=1)]
-        return new[: max(self._limit - int((self.matrix[:, 0] != shared).sum()), 0)]
+        room = self._limit - int((self.matrix[:, 0] != shared).sum())
+        return np.asarray(new[: max(room, 0)])
 
     def _overflow_row(self) -> int:
         line = np.array([[*(index.number(OVERFLOW) for index in self.indexes), 0]])

@@ -36,12 +36,16 @@ class Router:
 
     def deliver(self, batch: Samples, coded: Coded, max_keys: int) -> None:
         self.names = coded.keys
-        self.bins = bins = Bins(batch, coded.codes, coded.base, len(coded.keys), max_keys)
+        self.bins = bins = Bins(batch, coded.codes, coded.base, len(coded.keys), max_keys, batch.n)
         start = 0
         while start < batch.n:
             start = bins.begin(start, batch.n)
+            if start < 0:
+                raise ValueError("key changed while it was read")
             self._place_slab()
+            locks.breathe()
             bins.sort()
+            locks.breathe()
             for number in range(bins.n_open):
                 member, n = self.owners[number], bins.drain(number)
                 while n:
@@ -50,7 +54,7 @@ class Router:
                         n = bins.out.n
                     member._add_samples(bins.out, 0, n)
                     n = bins.drain(number)
-                if number % 1024 == 1023:
+                if number % 256 == 255:
                     locks.breathe()
 
     def _place_slab(self) -> None:
@@ -90,7 +94,8 @@ class Router:
             ):  # many keys in one bin, which keeps their order
                 code = bins.spare
             if not bins.is_open(code):
-                bins.open(code)
+                if not bins.open(code):
+                    raise ValueError("key changed while it was read")
                 self.owners.append(member)
                 member._begin_batch()
                 if bins.n_open % 1024 == 0:

@@ -156,7 +156,7 @@ class TimeRolling(Steps):
             self.n_late += i <= stop and not batch.admitted
         store = np.empty(stop, np.int64)
         clock.place(batch.t, start, stop, native.integers(store))
-        bins = Bins(samples.untimed(batch), store, 0, clock.n_steps + 1, clock.n_steps + 1)
+        bins = Bins(samples.untimed(batch), store, 0, clock.n_steps + 1, clock.n_steps + 1, stop)
         for code in range(clock.n_steps + 1):
             bins.open(code)
         while start < stop:
