@@ -67,7 +67,8 @@ class Lock:
 def breathe() -> None:
     """Let other threads run, every few milliseconds, in a long compiled loop that needs the GIL."""
     global _last_breath
-    if time.monotonic() > _last_breath + 0.004:
+    # A waiting thread asks for the GIL only after 5 ms in which no one has released it.
+    if time.monotonic() > _last_breath + 0.007:
         native.take_back(native.let_go())
         _last_breath = time.monotonic()
 

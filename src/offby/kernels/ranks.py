@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from offby.kernels import native, sketch
+from offby.kernels import locks, native, sketch
 
 if TYPE_CHECKING:
     from offby.kernels.native import Floats
@@ -33,6 +33,8 @@ def cap_curve(samples: Samples, size: int, level: float, curve: Floats) -> None:
             staying = ordered[j + (ordered[j] >= old)]
             ordered[j] = max(previous, min(staying, new))
             previous = staying
+        if i % 65536 == 65535:
+            locks.breathe()
         if i >= size - 1:
             middle = 0.5 * (sketch.rounded(ordered[low]) + sketch.rounded(ordered[high]))
             curve[i] = min(middle, curve[i])

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from offby.kernels import native
+from offby.kernels import locks, native
 
 if TYPE_CHECKING:
     from offby.kernels.native import Floats
@@ -110,11 +110,15 @@ class Sketch:
 
         They have no weights, so the buckets hold whole numbers and may be subtracted from.
         """
-        self.add_samples(samples, 0, samples.n)  # so that no index moves from here on
+        for start in range(0, samples.n, 65536):  # so that no index moves from here on
+            self.add_samples(samples, start, min(start + 65536, samples.n))
+            locks.breathe()
         self.fade(0.0)
         self.cursor, self.above, self.total = self.top, 0.0, size
         for i in range(samples.n):
             self._count(samples.p[i] - samples.y[i], 1.0)
+            if i % 65536 == 65535:
+                locks.breathe()
             if i >= size - 1:
                 curve[i] = min(self._seek(level), curve[i])
                 self._count(samples.p[i - size + 1] - samples.y[i - size + 1], -1.0)
