@@ -104,6 +104,18 @@ def sift(batch: Samples, start: int, stop: int, kept: Samples) -> int:
     Returns the number that were invalid.
     """
     n = invalid = 0
+    if not (batch.weighted or batch.timed or batch.n_given):
+        # Bare pairs, read two at a time so that reads need not wait for writes.
+        y, p, kept_y, kept_p = batch.y, batch.p, kept.y, kept.p
+        first = start
+        while start + 2 <= stop:
+            y0, p0, y1, p1 = y[start], p[start], y[start + 1], p[start + 1]
+            kept_y[n], kept_p[n] = y0, p0
+            n += is_valid(y0, p0, 1.0)
+            kept_y[n], kept_p[n] = y1, p1
+            n += is_valid(y1, p1, 1.0)
+            start += 2
+        invalid = start - first - n
     for i in range(start, stop):
         # Copied in any case, and overwritten if it does not count: a branch would be mispredicted.
         is_sound, has_weight = is_valid_at(batch, i), weight_at(batch, i) > 0.0

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 OnInvalid = Literal["raise", "skip"]
 
-_TURN = 2**16  # samples between two chances for other threads
+_TURN = 2**18  # samples between two chances for other threads
 _BAD_TIME = "is missing or outside the years 1678 to 2262 (a number is epoch seconds)"
 
 
