@@ -46,6 +46,16 @@ def forge(saved, rng):
     return wrap(json.dumps(tree).encode(), bytes(data), saved[6])
 
 
+def opened_forgeries(saved, rng, rounds):
+    """Those of so many forgeries that `loads` does not refuse."""
+    for _ in range(rounds):
+        try:
+            loaded = offby.loads(forge(saved, rng))
+        except ValueError:
+            continue
+        yield loaded
+
+
 def with_each_list_emptied(saved):
     end = 20 + struct.unpack_from("<I", saved, 8)[0]
     tree = json.loads(saved[20:end])

@@ -15,7 +15,7 @@ from offby.monitor.live_keys import LiveKeys
 from offby.monitor.ordered_feed import OrderedFeed
 from offby.monitor.settling import Settling
 from offby.monitor.time_queue import TimeQueue
-from tests.forgery import forge, wrap
+from tests.forgery import forge, opened_forgeries, wrap
 from tests.monitor.rig import JOINED, START, fed, halves, log_of
 from tests.monitor.test_arrival_decides_nothing import KINDS, stream
 
@@ -24,13 +24,10 @@ def test_nonsense_under_a_valid_checksum_is_refused_or_harmless():
     rng, messages = random.Random(0), halves(150)
     monitor = fed(messages[:170], **{**JOINED, "by": None}, drift=False, window="2m", step="1m")
     monitor.positions.record("log", 0, 170)
-    data, refused = offby.dumps(monitor), 0
-    for _ in range(1000):
-        try:
-            loaded = offby.loads(forge(data, rng))
-        except ValueError:
-            refused += 1
-            continue
+    data = offby.dumps(monitor)
+    refused = rounds = 1000
+    for loaded in opened_forgeries(data, rng, rounds):
+        refused -= 1
         loaded.feed(messages)
         loaded.merge(loaded.fresh())
         offby.dumps(loaded)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import offby
-from tests.forgery import forge
+from tests.forgery import opened_forgeries
 from tests.monitor.released import CUT, OPTIONS, events
 from tests.monitor.rig import assert_close, saved, write
 
@@ -60,14 +60,11 @@ def test_it_resumes_with_the_same_command_line(name, tmp_path, offby_cli):
 
 @NAMES
 def test_a_forged_one_is_refused_or_harmless(name):
-    rng, data, refused = random.Random(0), (FIXTURES / f"watch-{name}.offby").read_bytes(), 0
+    rng, data = random.Random(0), (FIXTURES / f"watch-{name}.offby").read_bytes()
     messages = events(name)[CUT : CUT + 50]
-    for _ in range(200):
-        try:
-            loaded = offby.loads(forge(data, rng))
-        except ValueError:
-            refused += 1
-            continue
+    refused = rounds = 200
+    for loaded in opened_forgeries(data, rng, rounds):
+        refused -= 1
         loaded.feed(messages)
         offby.dumps(loaded)
     assert 20 < refused < 200
