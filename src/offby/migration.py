@@ -117,6 +117,7 @@ def _scores(old: dict[str, Any], content: Any) -> tuple[dict[str, Any], Any]:
         "cells": saved_cells,
         "tables": tables,
         "cut": False,
+        "unlabelled": [0, 0],
     }
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from offby.inputs import arrow, coding
 from offby.inputs.coding import Coded
 from offby.inputs.text import option
-from offby.inputs.times import VALID
+from offby.inputs.times import in_range
 
 Floats = NDArray[np.float64]
 
@@ -44,7 +44,7 @@ class Batch:
         """Which rows have a valid time: all, if there is no column of times."""
         if self.t is None:
             return np.full(len(self.y_true), True)
-        return (self.t >= VALID.start) & (self.t < VALID.stop)
+        return in_range(self.t)
 
 
 def is_valid(values: Floats) -> NDArray[np.bool_]:

@@ -70,7 +70,7 @@ def is_date_type(name: str) -> bool:
 
 def are_midnights(ticks: Ticks) -> bool:
     timed = ticks[ticks // DAY * DAY != ticks]
-    return not ((timed >= times.VALID.start) & (timed < times.VALID.stop)).any()
+    return not times.in_range(timed).any()
 
 
 class TimeColumn:

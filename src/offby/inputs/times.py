@@ -72,6 +72,11 @@ def moment(t: Any, position: int) -> int:
     return micros.from_epoch(numbers.number(t, "t", position))
 
 
+def in_range(ticks: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Which of a column's times are valid."""
+    return (ticks >= VALID.start) & (ticks < VALID.stop)
+
+
 def _parsed(text: str, position: int) -> datetime | float | None:
     if re.fullmatch(_EPOCH_TEXT, text):
         return float(text)

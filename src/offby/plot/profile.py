@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from offby.inputs import coding, pairing, times
+from offby.inputs import coding, pairing
 from offby.inputs.batch import Batch
 from offby.inputs.reading import read_batches
 from offby.inputs.schema import Schema
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from offby.summaries.accumulator import OnInvalid
 
 MAX_SEGMENTS = 100_000
-_TIMES = times.VALID[0], times.VALID[-1]
 _QUANTILES = ("median_ae", "p95")
 
 
@@ -97,7 +96,7 @@ class Profile:
         y, (p,), w, t = batch.y_true, batch.y_preds, batch.w, batch.t
         is_counted = counted(self._total, y, p, w)
         error = np.subtract(p, y, out=np.full(len(y), np.nan), where=is_counted)
-        is_dated = np.full(len(y), True) if t is None else t == t.clip(*_TIMES)
+        is_dated = batch.dated()
         if self._total.on_invalid == "raise" and not is_dated.all():
             raise ValueError(
                 f"t[{is_dated.argmin()}] is missing or outside the years 1678 to 2262; "

@@ -238,7 +238,7 @@ class ScoreTable(Stateful):
             raise ValueError("the cells of a table of scores are impossible")
         self._add(columns, starts, tables, True)
         self._is_cut = bool(content["cut"])
-        fewest, most = map(counter, content.get("unlabelled", (0, 0)))
+        fewest, most = map(counter, content["unlabelled"])
         self.unlabelled = np.array([fewest, most], np.int64)
 
 
@@ -246,11 +246,14 @@ def taken(column: Coded, rows: Integers) -> Coded:
     return Coded(column.codes[rows], column.keys, column.base)
 
 
+def from_earliest(starts: Integers) -> Integers:
+    """A period may start before the earliest valid time, which then stands for its start."""
+    return np.where(starts == NO_TIME, starts, starts.clip(times.VALID.start))
+
+
 def piece_starts(period: Period, ticks: Integers) -> Integers:
-    """The start of each time's piece. A period that starts before the earliest time counts too."""
-    codes, edges, base = used(
-        period.pieces(np.where(ticks == NO_TIME, ticks, ticks.clip(times.VALID.start)))
-    )
+    """The start of each time's piece."""
+    codes, edges, base = used(period.pieces(from_earliest(ticks)))
     return np.array(edges, np.int64)[codes - base]
 
 

@@ -20,7 +20,7 @@ from offby.summaries.cells import Integers
 from offby.summaries.errors import Errors
 from offby.summaries.grouped import MAX_KEYS, Grouped
 from offby.summaries.multioutput import MultiOutput
-from offby.summaries.score_table import ScoreTable, piece_starts, taken
+from offby.summaries.score_table import ScoreTable, from_earliest, piece_starts, taken
 from offby.summaries.summary import Summary
 
 _SHOWN_ROWS = 20
@@ -171,10 +171,7 @@ class Scores(ScoreTable):
         order, values = readings.worst_first(
             self.plan, table, metric or self.plan.headline, min_count
         )
-        names: list[Any] = [
-            key[0] if len(key) == 1 else key for key in segments._keys(order[: max(k, 0)])
-        ]
-        return list(zip(names, values.tolist(), strict=False))
+        return list(zip(segments._names(order[: max(k, 0)]), values.tolist(), strict=False))
 
     def cells(self, model: str | None = None) -> list[Cell]:
         """Return a copy of each of a model's rows, in the order that they first came."""
@@ -276,6 +273,10 @@ class Scores(ScoreTable):
         parts = [coding.keys_at(column, rows) for column in self._cells.columns()]
         return list(zip(*parts, strict=True)) if parts else [()] * len(rows)
 
+    def _names(self, rows: Integers) -> list[Any]:
+        """The keys as users write them: with one `by` column, no tuples."""
+        return [key[0] if len(key) == 1 else key for key in self._keys(rows)]
+
     def _shown(self) -> Self:
         """With whole steps for its rows, where they are kept in pieces."""
         if self.period is None or not self.period.is_cut:
@@ -340,10 +341,7 @@ def _summary_of(part: Any) -> Summary:
 
 def _period_starts(period: Period, pieces: Integers) -> Integers:
     codes, firsts, base = coding.column(np.ascontiguousarray(pieces))
-    ticks = np.array(firsts, np.int64)
-    return period.starts(np.where(ticks == NO_TIME, ticks, ticks.clip(times.VALID.start)))[
-        codes - base
-    ]
+    return period.starts(from_earliest(np.array(firsts, np.int64)))[codes - base]
 
 
 def instant(period: Period, when: Any, name: str) -> int:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from offby import storage
-from offby.inference.timed import segments, steps
+from offby.inference.timed import steps
 from offby.inference.timed.reference import ENOUGH_SAMPLES, Grain, Rules
 from offby.inference.timed.segments import TALLY, Watch
 from offby.inference.timed.steps import DAY, EMPTY, SEGMENT_STEP, STEP_TICKS, Floats, Steps, ratio
@@ -137,9 +137,7 @@ def rows_of(
         ]
         rows = np.flatnonzero((scores._cells.starts != NO_TIME) & (columns[ROWS] > 0))
         at, sums = scores._cells.starts[rows] // STEP_TICKS, np.column_stack(columns)[rows]
-        names: list[Any] = (
-            [key[0] if len(key) == 1 else key for key in scores._keys(rows)] if scores.by else []
-        )
+        names = scores._names(rows) if scores.by else []
     whole = Steps(at.clip(steps.FIRST), np.zeros_like(at), sums)
     if not names:
         return whole, EMPTY
@@ -178,12 +176,12 @@ def _of_columns(columns: list[Any], on_invalid: OnInvalid) -> Basis:
         ticks = times.column(columns[2], False)[0]
         if len(ticks) != len(y):
             raise ValueError(f"the reference has {len(y)} targets but {len(ticks)} times")
-        has_time = (ticks >= times.VALID.start) & (ticks < times.VALID.stop)
+        has_time = times.in_range(ticks)
         if on_invalid == "raise" and not has_time.all():
             raise ValueError(f"in the reference, t[{has_time.argmin()}] is missing or out of range")
         y, p, at, grain = y[has_time], p[has_time], ticks[has_time] // STEP_TICKS, Grain.HOURS
     whole = EMPTY.joined([steps.of_samples(y, p, None, at)])
-    return Basis(whole, grain, _is_long(whole, grain), [], np.zeros((0, segments.TALLY)))
+    return Basis(whole, grain, _is_long(whole, grain), [], np.zeros((0, TALLY)))
 
 
 def _is_long(whole: Steps, grain: Grain) -> bool:

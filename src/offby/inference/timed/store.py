@@ -48,7 +48,7 @@ class Store:
         """Returns the numbers of valid and of invalid samples."""
         at, parts, untimed = ticks // STEP_TICKS, EMPTY, np.zeros(0, np.bool_)
         if len(at) and (ticks.min() < times.VALID.start or ticks.max() >= times.VALID.stop):
-            untimed = (ticks < times.VALID.start) | (ticks >= times.VALID.stop)
+            untimed = ~times.in_range(ticks)
             at, y = np.where(untimed, FIRST - 1, at), np.where(untimed, np.nan, y)
         if key is not None:
             codes, names, base = coding.column(key)

@@ -19,7 +19,7 @@ from offby.inputs.files.totals import Totals
 from offby.inputs.names import loose
 from offby.inputs.text import printable
 from offby.inputs.time_columns import SAMPLE_ROWS
-from offby.inputs.times import VALID
+from offby.inputs.times import in_range
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -145,7 +145,7 @@ class Scan:
                 faults.append((int(arrow.nulls(array).argmax()), column))
             if is_time:
                 ticks = source.ticks(source.schema.time or "", values[-1], self._time.unit)
-                is_out = ((ticks < VALID.start) | (ticks >= VALID.stop)) & ~np.isnan(values[-1])
+                is_out = ~in_range(ticks) & ~np.isnan(values[-1])
                 # A typed time leaves no doubt. Out of range, it is invalid as it is in a frame.
                 if is_out.any() and not source.type(source.schema.time or "").startswith(
                     ("TIMES", "DATE")
