@@ -1,6 +1,5 @@
 """How long does `update_many` take per sample, with a read at the end?"""
 
-import datasketches
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,7 +7,7 @@ import pyarrow as pa
 
 import offby
 from benchmarks.harness import compare
-from benchmarks.peers import pairs, with_duckdb, with_numpy, with_polars
+from benchmarks.peers import kll_sketch, pairs, with_duckdb, with_numpy, with_polars
 
 
 def scoring(*columns, metrics=None, on_invalid="raise"):
@@ -106,8 +105,10 @@ def with_options(n=1_000_000):
     ):
         yield compare(f"`{name}`", scoring(*columns, metrics=[name]), {"NumPy": peer}, items=n)
     # ddsketch has no batch call.
-    kll = {"DataSketches KLL": lambda: datasketches.kll_doubles_sketch().update(np.abs(p - y))}
-    yield compare("`p95`", scoring(y, p, metrics=["p95"]), kll, items=n, target=2)
+    peers = {"NumPy": lambda: np.quantile(np.abs(p - y), 0.95)}
+    if kll := kll_sketch():
+        peers["DataSketches KLL"] = lambda: kll().update(np.abs(p - y))
+    yield compare("`p95`", scoring(y, p, metrics=["p95"]), peers, items=n, target=2)
 
 
 def run():

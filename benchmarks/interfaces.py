@@ -206,7 +206,7 @@ def outputs():
             return errors.rmse
 
         peers = {
-            "NumPy": lambda a=targets, b=predictions: list(map(with_numpy, a.T, b.T)),
+            "NumPy": lambda a=targets, b=predictions: list(map(with_numpy, a.T, b.T, strict=True)),
             "scikit-learn, RMSE alone": partial(root_mean_squared_error, targets, predictions),
         }
         yield compare(f"`MultiOutput`, 4 outputs, batch of {n:,}", batch, peers, items=n)

@@ -72,3 +72,12 @@ def with_polars(frame, by=""):
         "Polars": lambda: query.collect(engine="in-memory"),
         "Polars streaming": lambda: query.collect(engine="streaming"),
     }
+
+
+def kll_sketch():
+    """DataSketches' class, where it is installed: it has no wheel for Python 3.14."""
+    try:
+        from datasketches import kll_doubles_sketch
+    except ModuleNotFoundError:
+        return None
+    return kll_doubles_sketch

@@ -3,14 +3,13 @@
 import time
 from datetime import datetime, timedelta
 
-import datasketches
 import ddsketch
 import numpy as np
 from river import metrics, stats, utils
 
 import offby
 from benchmarks.harness import Result, compare
-from benchmarks.peers import pairs
+from benchmarks.peers import kll_sketch, pairs
 
 N = 20_000
 Y, P = (column.tolist() for column in pairs(N))
@@ -83,10 +82,9 @@ def cumulative():
         yield against_river(f"... NumPy {dtype} scalars", lambda m, s=scalars: updates(m, *s))
     yield against_river("... by keyword, weighted", by_keyword)
     yield against_river("... and read", with_reads)
-    sketches = {
-        "ddsketch": on_errors(ddsketch.DDSketch(0.01).add),
-        "DataSketches KLL": on_errors(datasketches.kll_doubles_sketch().update),
-    }
+    sketches = {"ddsketch": on_errors(ddsketch.DDSketch(0.01).add)}
+    if kll := kll_sketch():
+        sketches["DataSketches KLL"] = on_errors(kll().update)
     yield compare("... `p95`", updates(offby.Errors(["p95"])), sketches, items=N, target=2)
 
 

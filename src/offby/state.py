@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from copy import deepcopy
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -48,9 +48,6 @@ class Stateful(Protocol):
     def _settings(self) -> dict[str, Any]: ...
     def _content(self) -> Any: ...
     def _load(self, content: Any) -> None: ...
-
-
-_S = TypeVar("_S", bound=Stateful)
 
 
 def kind(cls: type) -> str:
@@ -146,7 +143,7 @@ def reduce(stateful: Stateful) -> tuple[Any, ...]:
     return load_subclass, (cls, dumps(stateful)), _additions(stateful) or None
 
 
-def copy(stateful: _S, memo: dict[int, Any] | None = None) -> _S:
+def copy[S: Stateful](stateful: S, memo: dict[int, Any] | None = None) -> S:
     """An independent twin, deep if there is a `memo`. The caller holds the lock."""
     twin = blank(type(stateful), stateful._settings())
     twin._load(stateful._content())
@@ -162,14 +159,14 @@ def _additions(stateful: Stateful) -> dict[str, Any]:
     return {k: v for k, v in getattr(stateful, "__dict__", {}).items() if k not in ours}
 
 
-def blank(cls: type[_S], settings: dict[str, Any]) -> _S:
+def blank[S: Stateful](cls: type[S], settings: dict[str, Any]) -> S:
     """An empty instance of `cls`, which may be a user's subclass with any `__init__`."""
     stateful = cls.__new__(cls)
     _class_named(kind(cls)).__init__(stateful, **settings)
     return stateful
 
 
-def load_subclass(cls: type[_S], data: bytes) -> _S:
+def load_subclass[S: Stateful](cls: type[S], data: bytes) -> S:
     saved = loads(data)
     stateful = blank(cls, saved._settings())
     stateful._load(saved._content())

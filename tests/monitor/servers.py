@@ -120,7 +120,7 @@ class Kafka:
         for message in messages:
             try:
                 key = json.loads(message)["id"]
-            except (ValueError, LookupError, TypeError):
+            except ValueError, LookupError, TypeError:
                 key = self._sent = self._sent + 1
             chosen = key % self.PARTITIONS if partition is None else partition
             self.producer.produce("events", message, partition=chosen)

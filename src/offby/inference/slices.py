@@ -56,7 +56,7 @@ class Column:
         self.may_be_id &= bool(is_unique and (finite == np.floor(finite)).all())
         self._rows += len(finite)
         old, digits = self.scores, self.digits
-        keys = [key for (key,) in old.rows(old.models[0])[0]]
+        keys: list[Any] = [key for (key,) in old.rows(old.models[0])[0]]
         every = np.concatenate([finite, [key for key in keys if is_number(key)]])
         while self.digits > 1 and len(np.unique(rounded(every, self.digits))) > MOST_VALUES:
             self.digits -= 1

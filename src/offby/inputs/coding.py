@@ -199,7 +199,7 @@ def _with_nulls(coded: Coded, nulls: NDArray[np.bool_]) -> Coded:
     names = list(coded.keys)
     missing = names.index(None) if None in names else len(names)
     names[missing : missing + 1] = [None]
-    return Coded(np.where(nulls, missing, coded.codes - coded.base), names)
+    return Coded(np.where(nulls, missing, coded.codes - np.int64(coded.base)), names)
 
 
 def _as_codes(array: NDArray[Any]) -> NDArray[Any]:

@@ -16,7 +16,7 @@ _ROWS = 2**16
 _KEYED_ROWS = 2**21  # a batch has a cost for each segment in it
 
 
-def read(data: Any, schema: Schema, options: FileOptions) -> Generator[Batch, None, None]:
+def read(data: Any, schema: Schema, options: FileOptions) -> Generator[Batch]:
     time = TimeColumn(schema.time or "", options)
     for columns in _parts(data, schema):
         y_true, *others = [_numbers(columns[name], name, options) for name in schema.numbers]

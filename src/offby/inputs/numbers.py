@@ -96,7 +96,7 @@ def as_array(values: Column, name: str) -> NDArray[Any]:
         array = values.to_numpy()
     else:
         array = np.asanyarray(values)
-    if array.ndim == 2 and array.shape[1] == 1:
+    if array.ndim == 2 and array.shape[-1] == 1:
         return (np.asarray(array) if isinstance(array, np.matrix) else array)[:, 0]
     if array.ndim == 0:
         raise TypeError(f"{name} must be a column of values, not {values!r:.60}")

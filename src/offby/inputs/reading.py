@@ -21,7 +21,7 @@ def is_paths(data: Data) -> bool:
 
 def read_batches(
     data: Data, schema: Schema, options: FileOptions = _NO_OPTIONS, *, progress: bool = False
-) -> Generator[Batch, None, None]:
+) -> Generator[Batch]:
     """Every row, in order. `progress` shows a bar on a terminal, as the command line does.
 
     What cannot be read for sure raises an error that names the place and the cause.

@@ -95,8 +95,6 @@ class FileOptions:
             raise ValueError(f"there is no text encoding called {self.encoding!r}") from None
         given: Any = () if self.missing is None else self.missing
         words = (given,) if isinstance(given, str) or not isinstance(given, Iterable) else (*given,)
-        # Before Python 3.13, argparse makes an empty list of the value in --missing=--.
-        words = tuple("--" if isinstance(word, list) and not word else word for word in words)
         if not all(isinstance(word, str | Real) for word in words):
             raise TypeError(f"{option('missing')} takes text or numbers, not {given!r:.60}")
         object.__setattr__(self, "missing", words or None)

@@ -6,11 +6,10 @@ import math
 import os
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 MAX_THREADS = 1024
 
-_T = TypeVar("_T")
 _chosen: int | None = None
 
 
@@ -33,7 +32,7 @@ def count() -> int:
     return min(cores or 1, _quota())
 
 
-def share(work: Callable[[int, int], _T], n: int, least: int) -> list[_T]:
+def share[T](work: Callable[[int, int], T], n: int, least: int) -> list[T]:
     """Call `work(start, stop)` on consecutive parts of `n` rows, each of at least `least`."""
     parts = 1 if n < 2 * least else min(n // least, count())
     if parts == 1:

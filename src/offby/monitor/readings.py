@@ -243,7 +243,7 @@ class Readings:
         raise ValueError(f"{reason}: ask for times and periods that are made of whole ones")
 
     def _of(self, model: int) -> Mask:
-        return self._cells.model == model  # type: ignore[no-any-return]
+        return self._cells.model == model
 
     def _has_pairs(self, table: Table) -> Mask:
         """A row may hold only predictions."""

@@ -112,7 +112,13 @@ def _draw(axes: Axes, line: Timeline, metric: str, colour: str) -> Artist:
     # A point with no neighbour makes no line, so it needs a marker.
     missing = np.isnan(np.pad(y, 1, constant_values=np.nan))
     marked = (missing[:-2] & missing[2:]) | (len(x) <= _MOST_MARKERS)
-    look = {"color": colour, "linewidth": 1.8, "marker": "o", "markersize": 3, "markevery": marked}
+    look: dict[str, Any] = {
+        "color": colour,
+        "linewidth": 1.8,
+        "marker": "o",
+        "markersize": 3,
+        "markevery": marked,
+    }
     return axes.plot(_on_axis(x, line.timed), y, **look)[0]
 
 

@@ -97,7 +97,7 @@ def _edges(columns: Iterable[tuple[Sample, Floats]], most: int, *shown: float) -
     margin = max(margin or abs(high) / 10 or 1.0, _NARROWEST)
     rough = (high - low + 2 * margin) / max(most, 8)
     unit = 10.0 ** np.floor(np.log10(rough))
-    size = next(unit * lead for lead in (1, 2, 5, 10) if unit * lead >= rough)
+    size: float = next(unit * lead for lead in (1, 2, 5, 10) if unit * lead >= rough)
     size = max(size, 1.0) if are_whole else size
     first, last = round((low - margin) / size), round((high + margin) / size)
     edges: Floats = (np.arange(first, last + 2) - 0.5) * size

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Iterator, Sequence
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,10 +21,9 @@ from offby.summaries.time_rolling import TimeRolling
 
 MAX_KEYS = 10_000_000
 _SHOWN_KEYS = 20
-_A = TypeVar("_A", bound=Accumulator)
 
 
-class Grouped(Segments, Generic[_A]):
+class Grouped[A: Accumulator](Segments):
     """An accumulator for each key, with the settings of `template`.
 
     A key is text, a number, a date, None or a tuple of them. Keys that come after the first
@@ -37,19 +36,19 @@ class Grouped(Segments, Generic[_A]):
     (2.0, [('JFK-LAX', 10.0)])
     """
 
-    def __init__(self, template: _A, max_keys: int = 100_000) -> None:
+    def __init__(self, template: A, max_keys: int = 100_000) -> None:
         if not isinstance(template, Accumulator):
             raise TypeError(
                 f"template must be an accumulator such as Errors(), not {template!r:.60}"
             )
         Segments.__init__(self, template, numbers.whole(max_keys, "max_keys", 1, MAX_KEYS))
 
-    def __getitem__(self, key: Any) -> _A:
+    def __getitem__(self, key: Any) -> A:
         """The segment's own accumulator, which later updates keep current."""
         with self.locked():
             if (key := keys.plain(key)) not in self._places:
                 raise KeyError(key)
-            return cast(_A, self._member(key))
+            return cast(A, self._member(key))
 
     def __contains__(self, key: Any) -> bool:
         return keys.plain(key) in self._places
@@ -65,19 +64,19 @@ class Grouped(Segments, Generic[_A]):
         with self.locked():
             return list(self._places)
 
-    def values(self) -> list[_A]:
+    def values(self) -> list[A]:
         """Return the segments' accumulators."""
         return [member for _, member in self.items()]
 
-    def items(self) -> list[tuple[Key, _A]]:
+    def items(self) -> list[tuple[Key, A]]:
         """Return each key with its accumulator."""
         with self.locked():
-            return [(key, cast(_A, self._member(key))) for key in self.keys()]
+            return [(key, cast(A, self._member(key))) for key in self.keys()]
 
     @property
-    def template(self) -> _A:
+    def template(self) -> A:
         """An empty accumulator with the segments' settings."""
-        return cast(_A, self._model.fresh())
+        return cast(A, self._model.fresh())
 
     @property
     def max_keys(self) -> int:

@@ -2,17 +2,14 @@
 
 import copy
 from collections.abc import Iterable
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 
 class Mergeable(Protocol):
     def merge(self, other: Self, /) -> None: ...
 
 
-_M = TypeVar("_M", bound=Mergeable)
-
-
-def merge(shards: Iterable[_M]) -> _M:
+def merge[M: Mergeable](shards: Iterable[M]) -> M:
     """Return a new accumulator that holds what all the shards have seen. They are unchanged.
 
     >>> from offby import Errors

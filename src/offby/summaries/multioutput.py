@@ -224,7 +224,7 @@ def _values(sample: Any, name: str) -> list[Any]:
 
 
 def _split(table: Any, name: str) -> list[Any]:
-    array = np.array(table, dtype=object) if isinstance(table, list) else np.asanyarray(table)
+    array: Any = np.array(table, dtype=object) if isinstance(table, list) else np.asanyarray(table)
     if array.shape == (0,):
         return []
     if array.ndim != 2 or not 0 < array.shape[1] <= MAX_OUTPUTS:

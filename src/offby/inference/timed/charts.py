@@ -98,7 +98,7 @@ def _divergence(share: Floats, allowed: Floats) -> Floats:
     """The binomial log likelihood ratio, a sample, that a share is above the allowed one."""
     share = np.clip(share, allowed, 1 - 1e-12)
     rest = (1 - share) * np.log((1 - share) / (1 - allowed))
-    return share * np.log(share / allowed) + rest
+    return np.asarray(share * np.log(share / allowed) + rest)
 
 
 def excess(reference: Reference, rows: Steps, chart: int, level: float) -> Any:

@@ -46,7 +46,7 @@ def _weekly(at: Integers, errors: Floats, expected: Floats, prior: float) -> tup
     def smoothed(values: Floats) -> Floats:
         table = np.bincount(week * _HOURS + hour, values, len(weeks) * _HOURS).reshape(-1, _HOURS)
         around = (np.arange(_HOURS) + np.arange(-_SMOOTHING, _SMOOTHING + 1)[:, None]) % _HOURS
-        return table[:, around].sum(axis=1)  # type: ignore[no-any-return]
+        return table[:, around].sum(axis=1)
 
     excess, usual = smoothed(errors - expected), smoothed(expected)
     others = ((excess.sum(0) - excess) / (usual.sum(0) - usual + prior))[week, hour]

@@ -20,7 +20,7 @@ _SOURCES: dict[str, type[Source]] = {"csv": Delimited, "json": Json, "parquet": 
 
 def read(
     paths: Sequence[str], schema: Schema, options: FileOptions, shows_progress: bool
-) -> Generator[Batch, None, None]:
+) -> Generator[Batch]:
     """Every row of every file, in order. A path may be a pattern, or `-` for standard input."""
     planned = list(runs(expand(paths)))
     total = sum(size for _, size in planned)
