@@ -10,6 +10,7 @@ from offby.cli.options import (
     add_json_option,
     add_metric_option,
 )
+from offby.cli.watch_output_options import add_output_options
 from offby.inputs import times
 from offby.monitor.join import DEFAULT_PENDING, DEFAULT_TIMEOUT
 from offby.monitor.messages import MICROSECONDS
@@ -70,12 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--reset-drift", action="store_true", help="learn a new reference; left in, it acts once")
     add("--no-drift", action="store_true", help="do not look for drift")
 
-    add = parser.add_argument_group("outputs").add_argument
-    add("--episodes", metavar="FILE", help="append drift episodes here, not to standard output")
-    add("--dead-letter", metavar="FILE", help="append each bad message here, with its reason")
-    add("--metrics-port", type=int, metavar="PORT", help="serve Prometheus metrics")
-    add("--metrics-host", default="127.0.0.1", metavar="HOST", help="(default: %(default)s)")
-    add("--metrics-segments", type=int, default=100, metavar="N", help="the cap on segment labels")
+    add_output_options(parser)
 
     add = parser.add_argument_group("Kafka").add_argument
     add("--partitions", type=_partitions, metavar="LIST", help="such as 0,2,4-7 (default: all)")

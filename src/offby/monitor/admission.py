@@ -53,7 +53,7 @@ class Admission:
     ) -> int:
         """Returns how many there were."""
         items = [messages] if isinstance(messages, _ONE_MESSAGE) else messages
-        batch = [item if type(item) is bytes else _as_bytes(item) for item in items]
+        batch: list[Any] = [item if type(item) is bytes else _as_bytes(item) for item in items]
         if source is not None and not isinstance(source, str):
             raise TypeError(f"source must be text, not {source!r:.60}")
         ticks = None if stamps is None else times.column(stamps, False)[0].tolist()
@@ -66,6 +66,9 @@ class Admission:
                 positions.record_batch(str(source), offset, len(batch))
             self.source = self.counting.clock.enter(str(source or ""))
             for i in range(len(batch)):
+                if type(batch[i]) is not bytes:
+                    self._refuse(batch[i][0], batch[i][1], batch[i][2])
+                    continue
                 stamp = _NAN if ticks is None else ticks[i]
                 is_sound = times.EARLIEST <= stamp <= self.counting.clock.now
                 self._take(batch[i], stamp if is_sound else _NAN, False)
@@ -274,7 +277,10 @@ class Admission:
             self.counting.clock.sources[name].held = (item, moment)
 
 
-def _as_bytes(item: Any) -> bytes:
+def _as_bytes(item: Any) -> bytes | BadMessage:
+    """A `BadMessage` stands for one that a decoder of another format has refused."""
+    if isinstance(item, BadMessage):
+        return item
     if isinstance(item, str):
         return item.encode(errors="surrogatepass")
     if isinstance(item, bytes | bytearray | memoryview):

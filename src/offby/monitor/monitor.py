@@ -45,7 +45,6 @@ class Monitor(MonitorReader):
     (3.0, 1, 1)
     """
 
-    positions: Positions
     _was_reset_asked: bool
 
     def __init__(

@@ -21,6 +21,8 @@ class Positions:
 
     def __init__(self, saved: Iterable[Any] = ()) -> None:
         self._spans: dict[str, list[Span]] = {}
+        #: For each source, the messages that were gone before they could be read.
+        self.lost: dict[str, int] = {}
         for log, spans in saved:
             for start, stop in spans:
                 self.record(log, start, stop)

@@ -11,6 +11,7 @@ from offby.monitor.admission import Admission
 from offby.monitor.counting import Counting
 from offby.monitor.detectors import Detectors
 from offby.monitor.join import LabelJoin
+from offby.monitor.positions import Positions
 from offby.monitor.readings import Readings
 from offby.monitor.results import HistoryScores, Span, Window
 from offby.summaries.errors import Errors
@@ -27,6 +28,7 @@ class MonitorReader(Stateful):
 
     by: tuple[str, ...]
     join: LabelJoin | None
+    positions: Positions
     _counting: Counting
     _admission: Admission
     _readings: Readings | None
@@ -176,6 +178,7 @@ class MonitorReader(Stateful):
             return {
                 "bad": sum(self.bad.values()),
                 **{f"bad_{reason}": count for reason, count in self.bad.items()},
+                "lost": sum(self.positions.lost.values()),
                 "held": len(self._admission.held()),
                 **(self.join.to_dict() if self.join else {}),
             }

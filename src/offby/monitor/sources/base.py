@@ -37,6 +37,14 @@ class Stream(ABC):
         """The broker's own times of the last messages, if it keeps any and they are wanted."""
         return None
 
+    def records(self) -> Sequence[Any] | None:
+        """The Kafka client's own objects for the last messages, which have keys and headers."""
+        return None
+
+    def lag(self) -> int | None:
+        """How many messages are still unread, or of a file how many bytes, if that is known."""
+        return None
+
 
 class Source(ABC):
     """What the user names. It is read from where `positions` left off."""

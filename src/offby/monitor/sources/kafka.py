@@ -66,6 +66,9 @@ class Partition(Stream):
         self.caught_up = self.ended or (is_done and not self.is_down)
         return [message.value() or b"" for message in self._taken]
 
+    def records(self) -> Sequence[Any]:
+        return self._taken
+
     def stamps(self) -> Any:
         if not self._topic.stamped:
             return None
