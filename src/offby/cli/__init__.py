@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        args = _parser(arguments[0] if arguments else None).parse_args(arguments or ["--help"])
+        args = _parsed(arguments or ["--help"])
         with as_command():
             code: int = args.run(args)
         sys.stdout.flush()
@@ -53,7 +53,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     return code
 
 
-def _parser(chosen: str | None) -> argparse.ArgumentParser:
+def _parsed(arguments: list[str]) -> argparse.Namespace:
+    args = _parser(arguments[0]).parse_args(arguments)
+    if arguments[0] == "watch":
+        from offby.cli import config, dry_run, watch_options
+
+        if args.config is not None:
+            config.fill(args, args.config, args.parser, arguments[1:])
+        watch_options.require_essentials(args.parser, args)
+        if args.dry_run:
+            args.run = dry_run.run
+    return args
+
+
+def _parser(chosen: str) -> argparse.ArgumentParser:
     """A parser that knows the options of the chosen command only, since imports are slow."""
     parser = _Parser(
         prog="offby",
@@ -75,7 +88,7 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
         if name == chosen:
             module = importlib.import_module(f"offby.cli.{name}")
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=module.run, parser=command)
     return parser
 
 

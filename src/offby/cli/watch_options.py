@@ -12,11 +12,13 @@ from offby.cli.options import (
 )
 from offby.cli.watch_output_options import add_output_options
 from offby.inputs import times
-from offby.monitor.join import DEFAULT_PENDING, DEFAULT_TIMEOUT
+from offby.monitor.join import DEFAULT_TIMEOUT
 from offby.monitor.messages import MICROSECONDS
 from offby.monitor.monitor import DEFAULT_KEEP
 
 _EXAMPLES = """examples:
+  offby watch events.jsonl --true after.minutes --pred 'data.predictions[0]' --dry-run
+  offby watch --config offby.toml
   offby watch events.jsonl --state eta.state --time t --by route
   my-service | offby watch - --state eta.state --metrics-port 9400
   offby watch 'logs/*.jsonl' --state eta.state --time t --model-field version --window 1h,1d,7d
@@ -24,6 +26,8 @@ _EXAMPLES = """examples:
       --state eta.state --time t --id order_id
   offby watch redis://localhost:6379/eta --state eta.state --until-end --json
 """
+_FIELDS_HELP = """Any COL may be a path, such as after.minutes or data.predictions[0],
+or one of kafka.key, kafka.headers.NAME and kafka.timestamp."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,11 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "sources",
-        nargs="+",
+        nargs="*",
         metavar="SOURCE",
         help="a JSON Lines file, a quoted pattern, -, kafka://HOST:PORT/TOPIC or redis://HOST:PORT/STREAM",
     )
-    add("--state", required=True, metavar="FILE", help="the checkpoint; a restart resumes from it")
+    add("--state", metavar="FILE", help="the checkpoint; a restart resumes from it")
+    add("--config", metavar="FILE", help="options in TOML, by their long names; these override it")
+    add("--dry-run", action="store_true", help="show how the first messages are read; save nothing")
     add("--until-end", action="store_true", help="stop once all that is there has been read")
     add("--checkpoint-every", type=_seconds, default=5.0, metavar="TIME", help="(default: 5s)")
     add_metric_option(parser)
@@ -46,6 +52,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model-field", metavar="COL", help="makes a model of each of its values")
     add("--time-format", choices=MICROSECONDS, help="the unit of epoch times (default: by size)")
     add("--missing", action="append", metavar="VALUE", help="stands for no value, such as -999")
+
+    add = parser.add_argument_group("messages in other shapes", _FIELDS_HELP).add_argument
+    add("--schema-registry", metavar="URL", help="for Confluent's Avro, JSON Schema and Protobuf")
+    add(
+        "--registry-setting",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="for the registry's client, such as ssl.ca.location=ca.pem",
+    )
+    add("--decoder", metavar="MODULE:FUNCTION", help="turns a message into any number of events")
 
     add = parser.add_argument_group("history, windows and segments").add_argument
     add("--window", action="append", metavar="TIME", help="such as 1h,1d,7d (default: 1h)")
@@ -62,9 +79,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--max-pending",
         type=int,
-        default=DEFAULT_PENDING,
         metavar="N",
-        help="(default: %(default)s)",
+        help="events that wait in memory; the rest wait on disk",
     )
 
     add = add_drift_options(parser).add_argument
@@ -83,11 +99,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="start each partition where this stopped consumer left it",
     )
     add("--kafka-config", metavar="FILE", help="the client's settings, as KEY=VALUE lines")
-    add("-X", action="append", default=[], dest="kafka", metavar="KEY=VALUE", help="one more")
+    add(
+        "-X",
+        "--kafka-setting",
+        action="append",
+        default=[],
+        dest="kafka",
+        metavar="KEY=VALUE",
+        help="one more",
+    )
+
+
+def require_essentials(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+    """The parser cannot insist on these, since a `--config` file may give them."""
+    needed = {"SOURCE": args.sources, "--state": args.state or args.dry_run}
+    if absent := [name for name, given in needed.items() if not given]:
+        parser.error(f"the following arguments are required: {', '.join(absent)}")
 
 
 def kafka_settings(args: argparse.Namespace) -> dict[str, str]:
-    """No message here quotes a line, which may hold a password."""
     lines = [(f"-X number {number}", line) for number, line in enumerate(args.kafka, 1)]
     if args.kafka_config:
         text = Path(args.kafka_config).read_text("utf-8-sig")
@@ -96,6 +126,16 @@ def kafka_settings(args: argparse.Namespace) -> dict[str, str]:
             for number, line in enumerate(text.splitlines(), 1)
             if line.strip() and not line.lstrip().startswith("#")
         ]
+    return _settings(lines)
+
+
+def registry_settings(args: argparse.Namespace) -> dict[str, str]:
+    numbered = enumerate(args.registry_setting, 1)
+    return _settings([(f"--registry-setting number {number}", line) for number, line in numbered])
+
+
+def _settings(lines: list[tuple[str, str]]) -> dict[str, str]:
+    """No message here quotes a line, which may hold a password."""
     settings = {}
     for place, line in lines:
         name, equals, value = line.partition("=")

@@ -2,34 +2,71 @@
 
 import argparse
 import os
-from contextlib import AbstractContextManager
+import pkgutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from offby.cli import options
-from offby.cli.watch_options import kafka_settings
+from offby.cli.watch_options import kafka_settings, registry_settings
 from offby.monitor import Monitor
+from offby.monitor.payloads import Payloads
+from offby.monitor.payloads.first_messages import FirstMessages
+from offby.monitor.payloads.sources import decoded
 from offby.monitor.sources import open_sources
 from offby.monitor.sources.base import Notify, Source
 from offby.monitor.sources.pattern import is_pattern, matches
 
 
+@contextmanager
 def opened_sources(
     args: argparse.Namespace, monitor: Monitor, notify: Notify
-) -> AbstractContextManager[list[Source]]:
-    return open_sources(
-        args.sources,
-        monitor.fields,
-        monitor.positions,
-        notify,
-        until_end=args.until_end,
-        kafka_settings=kafka_settings(args),
-        partitions=args.partitions,
-    )
+) -> Iterator[list[Source]]:
+    """Sources that give JSON events. If all that they gave were bad, leaving raises ValueError."""
+    first = FirstMessages(monitor, notify)
+    with (
+        Payloads(
+            monitor,
+            schema_registry=args.schema_registry,
+            registry_settings=registry_settings(args),
+            decoder=None if args.decoder is None else _imported(args.decoder),
+        ) as payloads,
+        open_sources(
+            args.sources,
+            monitor.fields,
+            monitor.positions,
+            notify,
+            until_end=args.until_end,
+            kafka_settings=kafka_settings(args),
+            partitions=args.partitions,
+        ) as sources,
+    ):
+        yield [decoded(source, payloads, first, notify, args.until_end) for source in sources]
+    first.refuse_if_all_bad()
+
+
+def _imported(name: str) -> Callable[[Any], Any]:
+    """The user's function. Its module may be in the current folder, as with `python -m`."""
+    module, _, function = name.partition(":")
+    if not (module and function) or module.endswith(".py"):
+        raise ValueError(f"--decoder takes MODULE:FUNCTION, such as shapes:events, not {name!r}")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        found: Callable[[Any], Any] = pkgutil.resolve_name(name)
+    except Exception as error:
+        raise ValueError(f"cannot load --decoder {name}: {type(error).__name__}: {error}") from None
+    if not callable(found):
+        raise ValueError(f"--decoder {name} is not a function")
+    return found
 
 
 def new_monitor(args: argparse.Namespace) -> Monitor:
     columns = options.schema(args)
     drift = {name.removeprefix("drift_"): getattr(args, name) for name in options.DRIFT}
+    limit = {} if args.max_pending is None else {"max_pending": args.max_pending}
     return Monitor(
         columns.preds,
         true=columns.true,
@@ -50,7 +87,7 @@ def new_monitor(args: argparse.Namespace) -> Monitor:
         drift=False if args.no_drift else drift,
         timeout=args.timeout,
         corrections=args.corrections,
-        max_pending=args.max_pending,
+        **limit,
     )
 
 

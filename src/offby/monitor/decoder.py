@@ -9,18 +9,31 @@ from typing import Any
 import msgspec
 
 from offby.inputs import keys, numbers, times
+from offby.inputs.text import option
 from offby.kernels import micros, native
 from offby.monitor import event as events
 from offby.monitor.event import Event
-from offby.monitor.messages import MAX_MESSAGE_BYTES, MAX_SEGMENT_CHARACTERS, MICROSECONDS, Refusal
+from offby.monitor.message_layout import Layout
+from offby.monitor.messages import (
+    MAX_MESSAGE_BYTES,
+    MAX_SEGMENT_CHARACTERS,
+    MICROSECONDS,
+    Refusal,
+    schema_id,
+    schema_name,
+    without_header,
+)
 from offby.monitor.settings import Fields
 
 _NAN = float("nan")
 UNSET = msgspec.UNSET
 _MAX_BYTES = MAX_MESSAGE_BYTES
 _MAX_CHARACTERS = MAX_SEGMENT_CHARACTERS
-_NUMBER = float | bool | str | None
+_SCALAR = float | bool | str | None
+_NUMBER = _SCALAR | tuple[_SCALAR]
 _KEY = str | int | float | bool | None
+_DECIMAL = re.compile(r"\s*-?[0-9]+(\.[0-9]*)?\s*")
+_BOOLEANS = {"true": 1.0, "false": 0.0}
 _PYTHON_DIALECT = re.compile(rb"\A\xef\xbb\xbf|NaN|Infinity")
 
 
@@ -54,15 +67,10 @@ class Decoder:
         words = [word.lower() for word in fields.spelling.missing_words]
         self.missing_words = frozenset([*numbers.MISSING_WORDS, *words])
         self.missing_codes = frozenset(fields.spelling.missing_codes) or None
-        message = msgspec.defstruct(
-            "Message",
-            [(f"field{at}", kind, UNSET) for at, (_, kind) in enumerate(used)],
-            rename={f"field{at}": name for at, name in enumerate(self.names)},
-            gc=False,
-        )
-        self.slots = tuple([getattr(message, f"field{at}") for at in range(len(used))])
         self.first_segment = len(used) - self.segments
-        self.parse = msgspec.json.Decoder(message).decode
+        self.layout = layout = Layout(dict(used))
+        self.parse, self.flatten_if = layout.parse, layout.flatten_if
+        self.slots, self.routes, self.has_paths = layout.slots, layout.routes, layout.has_paths
 
     def decode(self, message: bytes, event: Event) -> None:
         """Without a time field, or for a label that has none, the event's times are NaN."""
@@ -89,12 +97,40 @@ class Decoder:
                 [segment(self._get(values, self.first_segment + i)) for i in range(self.segments)]
             )
 
+    def explain(self, message: bytes) -> dict[str, Any]:
+        """What a message is read as, by the names of its fields. Times are in microseconds."""
+        event = Event(self.models)
+        self.decode(message, event)
+        found: dict[int, Any] = {self.id_at: event.id}
+        if event.has_label:
+            found[0] = event.y_true
+        if event.has_prediction:
+            found |= {1 + i: event.y_preds[i] for i in range(self.models)}
+            found |= {self.weight_at: event.w, self.version_at: event.version}
+            key = event.key if self.segments > 1 else [event.key][: self.segments]
+            found |= dict(enumerate(key, self.first_segment))
+        values = {self.names[at]: value for at, value in found.items() if at >= 0}
+        return {
+            "kind": ("label", "prediction", "pair")[event.has_prediction * (1 + event.has_label)],
+            "time": event.t,
+            "values": values,
+        }
+
     def masked(self, number: float) -> float:
         """NaN for one of the user's codes for a missing value."""
         return _NAN if self.missing_codes is not None and number in self.missing_codes else number
 
     def _get(self, values: Any, at: int) -> Any:
-        return native.read_slot(self.slots[at], values)
+        value = native.read_slot(self.slots[at], values)
+        return self._follow(values, at) if self.has_paths and value is UNSET else value
+
+    def _follow(self, value: Any, at: int) -> Any:
+        route = self.routes[at]
+        for i in range(len(route)):
+            if not _is_given(value):
+                return UNSET
+            value = native.read_slot(route[i], value)
+        return value
 
     def _place(self, name: str | None) -> int:
         return -1 if name is None else self.names.index(name)
@@ -102,18 +138,23 @@ class Decoder:
     def _values(self, message: bytes) -> Any:
         if len(message) > _MAX_BYTES:
             raise Refusal("too_large", "the message is over 1 MiB")
+        content = without_header(message) if len(message) and message[0] == 0 else message
+        if content is not message and not content.lstrip().startswith(b"{"):
+            raise _not_json(message, "it is not a JSON object")
         try:
             try:
-                return self.parse(message)
-            except msgspec.DecodeError:
-                if not _PYTHON_DIALECT.search(message):
+                if self.flatten_if is None or self.flatten_if not in content:
+                    return self.parse(content)
+            except msgspec.DecodeError as error:
+                may_be_off_path = self.has_paths and isinstance(error, msgspec.ValidationError)
+                if not (may_be_off_path or _PYTHON_DIALECT.search(content)):
                     raise
             # Python's `json` writes a missing value as NaN. Read it that way, and make it null.
-            return self.parse(msgspec.json.encode(json.loads(message)))
+            return self.parse(self.layout.flattened(json.loads(content)))
         except msgspec.ValidationError as error:
             raise Refusal("wrong_type", str(error)) from None
         except ValueError as error:
-            raise Refusal("not_json", str(error)) from None
+            raise _not_json(message, str(error)) from None
         except RecursionError:
             raise Refusal("too_large", "the message is nested too deeply") from None
 
@@ -144,9 +185,16 @@ class Decoder:
         return self.masked(value) if type(value) is float else self._other_number(value, at)
 
     def _other_number(self, value: Any, at: int) -> float:
-        if type(value) is str and value.strip().lower() not in self.missing_words:
-            raise Refusal("wrong_type", f"{self.names[at]!r} is {value!r:.60}, which is text")
-        return 1.0 if value is True else 0.0 if value is False else _NAN
+        if type(value) is tuple:
+            return self._number(value[0], at)
+        if type(value) is not str:
+            return 1.0 if value is True else 0.0 if value is False else _NAN
+        if value.strip().lower() in self.missing_words:
+            return _NAN
+        number = _spelled_number(value)
+        if number is None:
+            raise Refusal("wrong_type", f"{self.names[at]!r} is {value!r:.60}, which is no number")
+        return self.masked(number) if math.isfinite(number) else _NAN
 
     def _id(self, values: Any, is_prediction: bool) -> Any:
         at = self.id_at
@@ -176,6 +224,8 @@ class Decoder:
             event.at = max(event.t, self._ticks(self._get(values, self.label_time_at)))
 
     def _ticks(self, value: Any) -> float:
+        if self.unit and type(value) is str and _DECIMAL.fullmatch(value):
+            value = float(value)
         if type(value) is float:
             number = value
             if not self.unit:
@@ -208,6 +258,35 @@ def segment(value: Any) -> Any:
     if len(value) > _MAX_CHARACTERS:
         raise Refusal("too_large", f"a segment is over {_MAX_CHARACTERS:,} characters")
     return value
+
+
+def _spelled_number(text: str) -> float | None:
+    """As in a file of this one cell. So "1,234", which may be either of two numbers, is neither."""
+    if text.isascii():
+        try:
+            return float(text)
+        except ValueError:
+            if text.strip().lower() in _BOOLEANS:
+                return _BOOLEANS[text.strip().lower()]
+    if not re.search("[0-9]", text):
+        return None
+    from offby.inputs.files.numbers import marks_that_fit  # slow to import, and seldom needed
+
+    marks = marks_that_fit(text)
+    if not marks or (len(marks) > 1 and "," in text):
+        return None
+    digits = re.sub(f"[^-+0-9eE{marks[0]}]", "", text.replace("\u2212", "-")).replace(",", ".")
+    try:
+        return float(digits)
+    except ValueError:
+        return None
+
+
+def _not_json(message: bytes, detail: str) -> Refusal:
+    if name := schema_name(message):
+        remedy = option("schema_registry")
+        detail = f"it has Confluent's header, for schema {schema_id(name)}: give {remedy}"
+    return Refusal("not_json", detail)
 
 
 def _is_given(value: Any) -> bool:
