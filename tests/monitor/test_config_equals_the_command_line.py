@@ -1,4 +1,5 @@
 import json
+from argparse import SUPPRESS
 
 import pytest
 
@@ -23,7 +24,7 @@ def options(*arguments):
 def test_every_option_means_in_the_file_what_it_does_when_typed(config):
     base = ["events.jsonl", "--state", "s"]
     for action in _parsed(["watch", *base]).parser._actions:
-        if action.option_strings and action.dest not in ("help", "config", "state"):
+        if action.dest not in ("sources", "config", "state") and action.default is not SUPPRESS:
             flag = action.option_strings[-1]
             value = True if action.nargs == 0 else next(iter(action.choices or ["7"]))
             typed = options(*base, flag, *([] if value is True else [value]))

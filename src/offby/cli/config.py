@@ -11,14 +11,15 @@ from typing import Any
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 _SETTINGS = "KEY=VALUE"  # the metavar of options that a table can stand for
-_NOT_KEYS = ("help", "config")
 
 
 def fill(
     args: argparse.Namespace, path: str, parser: argparse.ArgumentParser, arguments: Sequence[str]
 ) -> None:
     """Give `args` each value of the file that the command line's `arguments` did not override."""
-    actions = {_key(action): action for action in parser._actions if action.dest not in _NOT_KEYS}
+    # One without a default, such as --help, does something at once and is no setting.
+    actions = {_key(one): one for one in parser._actions if one.default is not argparse.SUPPRESS}
+    del actions["config"]
     # No default replaces an attribute that is there, so all that was not typed stays None.
     unset = argparse.Namespace(**{action.dest: None for action in actions.values()})
     typed = parser.parse_args(arguments, unset)

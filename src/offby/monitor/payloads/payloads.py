@@ -127,7 +127,7 @@ class Payloads:
         try:
             made = [value] if self._decoder is None else _listed(self._decoder(value))
             events = [_as_json(event) for event in made]
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise Refusal("not_json", f"decoding raised {error!r:.300}") from None
         if record is not None and self._kafka.wanted:
             events = self._kafka.added_to(events, record)

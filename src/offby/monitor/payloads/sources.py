@@ -33,6 +33,28 @@ class _Proxy:
         return type(self._inner)
 
 
+class _Place:
+    """One source's part of the positions, as it is now."""
+
+    def __init__(self, source: Source, positions: Positions) -> None:
+        self._source, self._positions = source, positions
+        logs = [entry for entry in positions.to_list() if isinstance(entry, list)]
+        self._logs = [entry for entry in logs if source.owns(entry[0])]
+        self._lost = {name: n for name, n in positions.lost.items() if name == source.name}
+
+    def restore(self) -> None:
+        source, positions = self._source, self._positions
+        for log in filter(source.owns, positions):
+            positions.forget(log)
+        for log, spans, *mark in self._logs:
+            for start, stop in spans:
+                positions.record(log, start, stop)
+            if mark:
+                positions.set_mark(log, mark)
+        others = {name: n for name, n in positions.lost.items() if name != source.name}
+        positions.lost = others | self._lost
+
+
 @dataclass
 class _Batch:
     """Messages that have been read, and are not yet events."""
@@ -41,8 +63,6 @@ class _Batch:
     messages: list[bytes]
     records: Sequence[Any] | None
     stamps: Any
-    #: The spans of each log that reading them changed, as they will be once they are counted.
-    positions: dict[str, Any]
     due: float = 0.0
     down_since: float | None = None
 
@@ -65,6 +85,7 @@ class _DecodedSource(_Proxy):
         self._notify, self._until_end = notify, until_end
         self._streams: dict[Stream, _DecodedStream] = {}
         self.held: _Batch | None = None
+        self._place: _Place | None = None  # after the last batch that was read
 
     def streams(self) -> Sequence["_DecodedStream"]:
         if self.held is None:
@@ -82,24 +103,32 @@ class _DecodedSource(_Proxy):
         if self._payloads.changes_nothing:
             events = stream.read(limit)
             stamps = stream.stamps() if events else None
+        elif self._payloads.registry is None:
+            batch = _read(stream, limit)
+            events, stamps = ([], None) if batch is None else self._decode(batch)
         else:
-            events, stamps = self._decode(stream, limit)
+            events, stamps = self._decode_or_hold(stream, limit)
         self._first.notice(self._inner, stream, events)
         return events, stamps
 
-    def _decode(self, stream: Stream, limit: int) -> tuple[Sequence[Item], Any]:
-        positions = self._payloads.monitor.positions
+    def _decode(self, batch: _Batch) -> tuple[Sequence[Item], Any]:
+        events, origins = self._payloads.events(batch.messages, batch.records, WAIT_SECONDS)
+        has_stamps = batch.stamps is not None
+        return events, for_each_event(batch.stamps, origins, "stamps") if has_stamps else None
+
+    def _decode_or_hold(self, stream: Stream, limit: int) -> tuple[Sequence[Item], Any]:
         if self.held is None:
-            before = dict(positions.to_list())
-            if not (messages := stream.read(limit)):
-                return [], None
-            after = _put_back(positions, before)
-            self.held = _Batch(stream, messages, stream.records(), stream.stamps(), after)
+            positions = self._payloads.monitor.positions
+            before = self._place = self._place or _Place(self._inner, positions)
+            self.held = _read(stream, limit)
+            if self.held is not None:
+                self._place = _Place(self._inner, positions)
+                before.restore()
         batch = self.held
-        if batch.stream is not stream or time.monotonic() < batch.due:
+        if batch is None or batch.stream is not stream or time.monotonic() < batch.due:
             return [], None
         try:
-            events, origins = self._payloads.events(batch.messages, batch.records, WAIT_SECONDS)
+            decoded = self._decode(batch)
         except TimeoutError:
             return [], None
         except RegistryDown as outage:
@@ -107,10 +136,9 @@ class _DecodedSource(_Proxy):
             return [], None
         if batch.down_since is not None:
             self._notify(f"the schema registry is back, and {self._inner.name} is read again")
-        _set_spans(positions, batch.positions)
+        cast(_Place, self._place).restore()
         self.held = None
-        has_stamps = batch.stamps is not None
-        return events, for_each_event(batch.stamps, origins, "stamps") if has_stamps else None
+        return decoded
 
     def _wait_out(self, outage: RegistryDown, batch: _Batch) -> None:
         now = time.monotonic()
@@ -154,16 +182,6 @@ class _DecodedStream(_Proxy):
         return lag + len(held.messages) if held and is_held and lag is not None else lag
 
 
-def _put_back(positions: Positions, before: dict[str, Any]) -> dict[str, Any]:
-    """Undo what has changed since `before`, and return what would do it again."""
-    after = dict(positions.to_list())
-    changed = [log for log in before | after if before.get(log) != after.get(log)]
-    _set_spans(positions, {log: before.get(log, ()) for log in changed})
-    return {log: after.get(log, ()) for log in changed}
-
-
-def _set_spans(positions: Positions, logs: dict[str, Any]) -> None:
-    for log, spans in logs.items():
-        positions.forget(log)
-        for start, stop in spans:
-            positions.record(log, start, stop)
+def _read(stream: Stream, limit: int) -> _Batch | None:
+    messages = stream.read(limit)
+    return _Batch(stream, messages, stream.records(), stream.stamps()) if messages else None
