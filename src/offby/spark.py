@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import functools
-import math
 import pickle
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pyarrow as pa
-from py4j.protocol import Py4JJavaError  # type: ignore[import-untyped]
 from pyspark import TaskContext
-from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql.types import DecimalType
 
@@ -21,6 +18,7 @@ from offby.shards import FAN_IN, Columns, Job, Shard
 
 # Spark passes a worker's error on only as the text of its traceback.
 _REFUSAL = re.compile(r"^(Type|Value)Error: (partition \d+[,:] .*)$", re.MULTILINE)
+_SHARDS = "place long, shard binary"
 
 
 def score(
@@ -45,7 +43,7 @@ def score(
     named = {"y_true": y_true, "y_pred": y_pred, "w": w, "key": key, "t": t}
     try:
         return shards.score(run, frame.columns, template, named, file_options)
-    except (Py4JJavaError, PySparkException) as error:
+    except Exception as error:  # its class depends on the kind of session
         refusal = _REFUSAL.search(str(error))
         if refusal is None:
             raise
@@ -55,11 +53,18 @@ def score(
 def _run(frame: DataFrame, job: Job) -> list[Shard]:
     wanted = [_column(frame, job, name).alias(f"c{i}") for i, name in enumerate(job.columns)]
     task = functools.partial(_score_partition, job)
-    level: Any = frame.select(wanted).mapInArrow(task, "place long, shard binary").rdd
-    while (n := level.getNumPartitions()) > FAN_IN:
+    level = frame.select(wanted).mapInArrow(task, _SHARDS)
+    # Spark Connect does not tell the number of partitions, so it always gets two rounds.
+    n = level.rdd.getNumPartitions() if _is_classic(frame) else FAN_IN**3
+    while n > FAN_IN:
         # Spark's own treeReduce would merge partitions that are not neighbours.
-        level = level.map(_to_parent).groupByKey(math.ceil(n / FAN_IN), int).mapValues(_merged)
+        parents = level.selectExpr("*", f"place div {FAN_IN} AS parent")
+        level, n = parents.groupBy("parent").applyInArrow(_merged, _SHARDS), -(-n // FAN_IN)
     return _in_order(level.collect())
+
+
+def _is_classic(frame: DataFrame) -> bool:
+    return not type(frame).__module__.startswith("pyspark.sql.connect")
 
 
 def _column(frame: DataFrame, job: Job, name: str) -> Column:
@@ -88,13 +93,11 @@ def _in_utc(column: Any) -> Any:
     return column.cast(pa.timestamp(column.type.unit, "UTC")) if is_zoned else column
 
 
-def _to_parent(row: tuple[int, bytes]) -> tuple[int, tuple[int, bytes]]:
-    return row[0] // FAN_IN, row
+def _merged(rows):  # type: ignore[no-untyped-def]  # Spark chooses a calling convention by hints
+    shards_of = zip(rows["place"].to_pylist(), rows["shard"].to_pylist(), strict=True)
+    merged = pickle.dumps(shards.combine(_in_order(shards_of)))
+    return pa.table({"place": rows["parent"][:1], "shard": [merged]})
 
 
-def _merged(rows: Iterable[tuple[int, bytes]]) -> bytes:
-    return pickle.dumps(shards.combine(_in_order(rows)))
-
-
-def _in_order(rows: Iterable[tuple[int, bytes]]) -> list[Shard]:
+def _in_order(rows: Iterable[Any]) -> list[Shard]:
     return [pickle.loads(shard) for _, shard in sorted(rows)]

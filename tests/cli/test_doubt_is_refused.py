@@ -171,7 +171,7 @@ def test_a_bad_option_is_explained(cli, write, options, expected):
 def test_what_is_not_a_local_file_is_explained(cli, tmp_path):
     assert "no such file" in cli("score", tmp_path / "*.csv").error
     assert "is a folder" in cli("score", tmp_path).error
-    assert "only local files" in cli("score", "https://127.0.0.1/a.csv").error
+    assert "only local files and s3://" in cli("score", "https://127.0.0.1/a.csv").error
 
 
 def test_duckdb_cannot_fetch_the_extensions_that_reach_the_network():

@@ -93,3 +93,14 @@ def test_wrong_frames_and_columns_are_refused(spark):
 
 def test_drift_on_time(spark):
     assert_drift_is_that_of_one_pass(lambda frame: partitioned(spark, frame, 3), score)
+
+
+def test_spark_connect(spark_connect):
+    (template, columns), frame = CASES["all at once"], table()
+    result = score(partitioned(spark_connect, frame, 18), template=template, **columns)
+    assert_single_pass(result, template, frame, columns)
+    scores = offby.score(partitioned(spark_connect, frame, 2), **SCORINGS["steps"])
+    assert_same_scores(scores, frame, SCORINGS["steps"])
+    assert score(spark_connect.sql("select 1 y_true, 2 y_pred where false")).count == 0
+    with pytest.raises(TypeError, match=r"^partition 0, row 0: column 'y_pred' must be a number"):
+        score(spark_connect.sql("select 1 y_true, 'high' y_pred"))

@@ -75,7 +75,7 @@ def test_a_model_that_skips_the_hard_rows_is_found_out(report):
     error = noise(4000) * np.where(hard, 10, 1)
     columns = {"y_true": np.zeros(4000), "shy": np.where(hard, np.nan, 2 * error), "bold": error}
     page = report(columns, "--pred", "shy", "--pred", "bold")
-    assert "but not on the rows that all models predicted" in page.headline
+    assert page.headline.startswith("bold has 50% lower RMSE than shy on the rows that all models")
     assert "On the 2,000 rows that all models predicted, bold leads" in page.text
 
 

@@ -4,7 +4,7 @@ import argparse
 import math
 
 from offby.cli import options
-from offby.cli.output import print_json
+from offby.cli.output import print_csv, print_json, spread_keys
 from offby.inference.check import check
 
 WORSE = 1
@@ -30,20 +30,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--strict", action="store_true", help="also fail on a rise that chance can explain")
     add("--explain", action="store_true", help="search the other columns for where the error rose")
     options.add_metric_option(parser, "judge by these, such as p95,mape (default: rmse,mae)")
-    options.add_json_option(parser)
+    options.add_output_options(parser)
     options.add_span_options(parser)
     add("--reference-from", dest="reference_start", metavar="TIME", help="the reference's span")
     add("--reference-to", dest="reference_end", metavar="TIME", help="where that ends")
     options.add_file_options(parser)
-    parser.set_defaults(true=None)  # so that a saved state can name it
 
 
 def run(args: argparse.Namespace) -> int:
     columns = options.columns(args)
     columns |= {name: getattr(args, name) for name in (*_SPANS, "strict", "explain")}
     verdict = check(args.current, args.reference, args.tolerance, args.metric, **columns)
+    if args.sort == "key":
+        verdict = verdict.by_key()
     if args.json:
         print_json(verdict.to_dicts())
+    elif args.csv:
+        rows = [
+            {"is_total": "key" not in row and "slice" not in row} | row
+            for row in verdict.to_dicts()
+        ]
+        print_csv(spread_keys(rows, verdict.by))
     else:
         print(verdict)
     return 0 if verdict.ok else WORSE

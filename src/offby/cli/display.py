@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from offby import OVERFLOW, Grouped, MultiOutput, Scores, TimeRolling
-from offby.cli.output import Row, format_time, print_json
+from offby.cli.output import Row, format_time, print_csv, print_json, spread_keys
 from offby.cli.spans import format_coverage, format_span, span_fields, spans
+from offby.inputs import key_order
 from offby.inputs.keys import identity
 from offby.inputs.text import note, printable
 from offby.metrics import display
@@ -17,12 +18,12 @@ from offby.metrics.text_tables import HEADLINE_METRICS, format_table, format_val
 _LABELS = ("key", "start", "window", "predicted (UTC)", "model")
 
 
-def show(saved: Any, as_json: bool) -> None:
-    """Print any stateful object, as tables for people or as JSON Lines."""
+def show(saved: Any, as_json: bool, as_csv: bool = False, by_key: bool = False) -> None:
+    """Print any stateful object, as tables for people, as JSON Lines or as CSV."""
     try:
         scores = Scores.of(saved)
     except TypeError:
-        _show_other(saved, as_json)
+        _show_other(saved, as_json, as_csv, by_key)
         return
     models, late = scores.ranked(), _late(saved, scores.models)
     is_split, is_monitor = bool(scores.by or scores.every), hasattr(saved, "status")
@@ -39,18 +40,25 @@ def show(saved: Any, as_json: bool) -> None:
     totals = [line(model, scores.total(model).to_dict()) for model in models]
     groups = [
         line(model, row | _labels(row), *identity(row.get("key", ())))
-        for model, row in (_in_order(scores, models) if is_split else ())
+        for model, row in (_in_order(scores, models, by_key) if is_split else ())
     ]
     windows = [
         line(model, row)
         for model in (models if is_monitor and saved.models else ())
-        for row in _window_rows(saved, model, as_json)
+        for row in _window_rows(saved, model, as_json or as_csv)
     ]
     status = saved.status() if is_monitor else {}
-    if as_json:
+    unmatched = scores.unmatched
+    if as_json or as_csv:
         # Whoever adds up the lines must not count a sample twice, so groups come alone.
-        is_whole = is_monitor or not is_split
-        print_json([*({**total, **status} for total in totals if is_whole), *groups, *windows])
+        is_whole, counts = is_monitor or not is_split, unmatched.to_dict() if unmatched else {}
+        lines = [*({**t, **status, **counts} for t in totals if is_whole), *groups, *windows]
+        if as_csv:
+            print_csv(spread_keys(lines, scores.by))
+        else:
+            print_json(lines)
+        if unmatched and any(unmatched) and not is_whole:
+            note(str(unmatched))
     else:
         verdict = [printable(saved.comparison)] if is_monitor and saved.comparison else []
         print("\n\n".join([*_tables(scores, totals, groups, windows, status), *verdict]))
@@ -82,17 +90,19 @@ def _late(saved: Any, models: Sequence[str]) -> Counter[tuple[Any, ...]]:
     return late
 
 
-def _in_order(scores: Scores, models: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Periods in order within each segment, or else the worst segment first. Models adjoin."""
-    worst = [] if scores.every else scores.worst(len(scores), model=models[0], min_count=0)
+def _in_order(
+    scores: Scores, models: Sequence[str], by_key: bool
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Keys and then periods in order, or else the worst segment first. Models adjoin."""
+    by_key = by_key or bool(scores.every)
+    worst = [] if by_key else scores.worst(len(scores), model=models[0], min_count=0)
     ranks = {key if scores.by[1:] else (key,): rank for rank, (key, _) in enumerate(worst)}
 
     def place(group: Sequence[Row]) -> tuple[Any, ...]:
         key, start = group[0].get("key", ()), group[0].get("start")
-        if not scores.every:
+        if not by_key:
             return OVERFLOW in key, ranks[key]
-        parts = [(k is None, k if isinstance(k, int | float) else 0, str(k)) for k in key]
-        return parts, start is None, start and start.timestamp()
+        return key_order.place(key), start is None, start and start.timestamp()
 
     for group in sorted(zip(*map(scores.to_dicts, models), strict=True), key=place):
         yield from zip(models, group, strict=True)
@@ -113,15 +123,23 @@ def _labels(row: Row) -> dict[str, Any]:
 def _tables(
     scores: Scores, totals: list[Row], groups: list[Row], windows: list[Row], status: Row
 ) -> Iterator[str]:
+    ranking = f"Ranked by {scores.plan.headline}, best first"
+    models = [total["model"] for total in totals] if totals[1:] else []
+    shared = [{"model": m} | errors.to_dict() for m in models if (errors := scores.shared(m))]
     if groups:
         yield _wide(groups, scores)
     if groups or totals[1:]:
-        title = f"Ranked by {scores.plan.headline}, best first" if totals[1:] else "In all"
+        title = "Each model on the rows that are valid for it" if shared else ranking
+        title = title if totals[1:] else "In all"
         yield f"{title}\n{_wide(totals, scores)}"
     else:
         yield _tall(totals[0], "metric", scores)
-    if len({total["count"] for total in totals}) > 1:
+    if shared:
+        yield f"{ranking}, on the rows that all models predicted\n{_wide(shared, scores)}"
+    elif len({total["count"] for total in totals}) > 1:
         yield "The counts differ: each model is scored on the rows that are valid for it."
+    if scores.unmatched is not None:
+        yield str(scores.unmatched)
     if windows:
         yield _wide(windows, scores)
     if counts := {name: value for name, value in status.items() if value > 0}:
@@ -159,14 +177,15 @@ def _tall(row: Row, title: str, scores: Scores | None = None) -> str:
     return format_table([title, "value"], lines)
 
 
-def _show_other(saved: Any, as_json: bool) -> None:
+def _show_other(saved: Any, as_json: bool, as_csv: bool, by_key: bool) -> None:
     """A drift detector, a label join, a river metric or the like: whatever it says of itself."""
     if isinstance(saved, Grouped):
-        rows = [_labels({"key": (key,)}) | _figures(member) for key, member in saved.items()]
+        keys = sorted(saved, key=key_order.place) if by_key else saved
+        rows = [_labels({"key": (key,)}) | _figures(saved[key]) for key in keys]
     else:
         rows = [_figures(saved)]
-    if as_json:
-        print_json(rows)
+    if as_json or as_csv:
+        (print_csv if as_csv else print_json)(rows)
         return
     print("\n\n".join(_tall(row, type(saved).__name__) for row in rows))
     for episode in getattr(saved, "episodes", ()):

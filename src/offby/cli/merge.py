@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     help = "a file or pattern of files from --save, offby watch or offby.dumps"
     parser.add_argument("states", nargs="+", metavar="STATE", help=help)
     options.add_save_option(parser)
-    options.add_json_option(parser)
+    options.add_output_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -27,5 +27,5 @@ def run(args: argparse.Namespace) -> int:
     merged = merge_files(args.states)
     if args.save is not None:
         save_state(merged, args.save)
-    show(merged, args.json)
+    show(merged, **options.output(args))
     return 0

@@ -5,6 +5,7 @@ import re
 from dataclasses import fields
 from typing import Any
 
+from offby.inputs.preparing import COLUMNS, Layout
 from offby.inputs.schema import FileOptions, Schema
 
 _METRIC_HELP = "track only these, such as rmse,p95,pinball:0.9; the first one ranks"
@@ -20,7 +21,7 @@ def schema(args: argparse.Namespace) -> Schema:
 
 def columns(args: argparse.Namespace) -> dict[str, Any]:
     """The library's keywords for the columns and the files' spelling, of those that were given."""
-    names = ["true", "pred", "weight", "by", "time", *(field.name for field in fields(FileOptions))]
+    names = [*COLUMNS, *(field.name for field in (*fields(Layout), *fields(FileOptions)))]
     return {name: value for name in names if (value := getattr(args, name)) not in (None, [])}
 
 
@@ -36,8 +37,14 @@ def add_column_options(parser: argparse.ArgumentParser) -> None:
 def add_file_options(parser: argparse.ArgumentParser) -> None:
     """The columns of files, and how the files are written."""
     add_column_options(parser)
+    parser.set_defaults(true=None)  # so that a saved state or a usual pair can name it
+    add = parser.add_argument_group("other layouts").add_argument
+    add("--labels", action="append", metavar="FILE", help="the targets, if they are kept apart")
+    add("--id", action="append", metavar="COL", help="what matches rows; may be repeated")
+    add("--model-field", metavar="COL", help="names each row's model, in long format")
     add = parser.add_argument_group("for files that leave doubt").add_argument
     add("--format", choices=["csv", "json", "parquet"], help="the kind of file")
+    add("--sheet", metavar="NAME", help="the sheet to read, if a workbook has several")
     add("--delimiter", metavar="CHAR", help=r"what separates cells, such as ';' or '\t'")
     add("--decimal", metavar="MARK", help="'.' or ','; the other one then groups thousands")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
@@ -84,5 +91,17 @@ def add_save_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--save", metavar="STATE", help="also write the result to a state file")
 
 
-def add_json_option(parser: argparse.ArgumentParser) -> None:
+def add_json_option(parser: Any) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    """For the commands that print scores."""
+    add_json_option(group := parser.add_mutually_exclusive_group())
+    group.add_argument("--csv", action="store_true", help="print CSV, for a spreadsheet")
+    parser.add_argument("--sort", choices=["key"], help="put segments in order, not worst first")
+
+
+def output(args: argparse.Namespace) -> dict[str, Any]:
+    """The keywords of `display.show`."""
+    return {"as_json": args.json, "as_csv": args.csv, "by_key": args.sort == "key"}

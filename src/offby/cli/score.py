@@ -8,13 +8,15 @@ from offby.storage import check_state_target, save_state
 from offby.summaries.score_table import DEFAULT_GROUPS
 from offby.summaries.scoring import score
 
-_FILES_HELP = "CSV, JSON Lines or Parquet: a file, a folder, a pattern, or - for standard input"
+_FILES_HELP = "CSV, JSON, Parquet or a workbook: a file, folder, pattern, s3:// URL, or - (stdin)"
 _GROUPS_HELP = "the most groups that --by and --every may make (default: %(default)s)"
 _EXAMPLES = """examples:
   offby score predictions.csv
   offby score 'logs/*.parquet' --true minutes --pred old --pred new
   offby score log.jsonl.gz --by route --metric mae,p95
   offby score log.csv --time t --every 1d --tz Europe/Berlin --json
+  offby score forecasts.parquet --labels actuals.csv --id series --id ds
+  offby score long.csv --model-field model --by horizon --sort key --csv
   cat today.csv | offby score - --save today.state"""
 
 
@@ -28,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--week-start", default="monday", metavar="DAY", help="a week's first (default: monday)")
     add("--max-groups", type=int, default=DEFAULT_GROUPS, metavar="N", help=_GROUPS_HELP)
     options.add_save_option(parser)
-    options.add_json_option(parser)
+    options.add_output_options(parser)
     options.add_file_options(parser)
 
 
@@ -46,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     )
     if args.save is not None:
         # Where it holds everything, a plain `Errors`, which merges with the library's own.
-        is_total = not (scores.by or scores.every or scores.models[1:])
+        is_total = not (scores.by or scores.every or scores.models[1:] or args.model_field)
         save_state(scores.total() if is_total else scores, args.save)
-    show(scores, args.json)
+    show(scores, **options.output(args))
     return 0

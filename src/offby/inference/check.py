@@ -11,6 +11,7 @@ from offby.inference.slices import Slices
 from offby.inference.verdict import DRIFT, Row, Verdict
 from offby.inputs import numbers, times
 from offby.inputs.paths import STDIN
+from offby.inputs.preparing import Layout
 from offby.inputs.schema import FileOptions
 from offby.inputs.text import option
 from offby.metrics import plans
@@ -32,6 +33,9 @@ def check(
     weight: str | None = None,
     by: str | Iterable[str] | None = None,
     time: str | None = None,
+    labels: Any = None,
+    id: str | Iterable[str] | None = None,
+    model_field: str | None = None,
     start: times.Time = None,
     end: times.Time = None,
     reference_start: times.Time = None,
@@ -43,6 +47,7 @@ def check(
     Each side is data as for `offby.score`, a summary, a `Scores`, a monitor or files of saved
     state. Where one side is a `Scores`, the columns that are not named here are its own. With
     `strict`, a rise that chance can explain fails too. `explain` looks for its `causes`.
+    `labels` are joined to the current data, and to a reference that has no targets of its own.
 
     A current monitor gives its latest settled window, and fails during an open episode. Of a
     monitor, `start` and `end` take a span of the settled history, on either side.
@@ -60,8 +65,8 @@ def check(
     named = {**columns, "metrics": asked and asked.chosen}
     given = {name: value for name, value in named.items() if value is not None}
     spans = (reference_start, reference_end), (start, end)
-    options = FileOptions(**file_options)
-    before, now, shown, gated = sides((reference, current), spans, given, options, explain)
+    options, layout = FileOptions(**file_options), Layout(labels, id, model_field)
+    before, now, shown, gated = sides((reference, current), spans, given, options, layout, explain)
 
     rows: list[Row] = []
     causes: list[explaining.Cause] = []
@@ -76,8 +81,8 @@ def check(
         segments = now.segments(new) if before.scores.by else {}
         # The total has half of the model's chance of a false failure, if there are segments.
         part = 1 / len(news) / (2 if segments else 1)
-        labels = {"model": new} if news[1:] else {}
-        own = list(_rows(total, [labels], shown, gated, tolerance, part))
+        naming = {"model": new} if news[1:] else {}
+        own = list(_rows(total, [naming], shown, gated, tolerance, part))
         if new in now.drifting:
             figures = dict.fromkeys(("reference", "current", "worsening", "low", "high"), math.nan)
             own.append(own[0] | figures | {"metric": DRIFT, "verdict": "worse"})
@@ -85,7 +90,7 @@ def check(
         if segments:
             keys = list(segments)
             split = Pair(before.measured(old, keys), now.measured(new, keys), gated, total)
-            each = [labels | {"key": key} for key in segments.values()]
+            each = [naming | {"key": key} for key in segments.values()]
             own += _rows(split, each, shown, gated, tolerance, part / len(keys))
         if explain:
             has_risen = any(row["verdict"] == "worse" for row in own)
@@ -94,7 +99,11 @@ def check(
             causes += explaining.explain(*_slices(before, now), (old, new), tolerance, dependence)
         rows += own
     records, found = now.scores.plan.records, causes if explain else None
-    return Verdict(rows, now.scores.by, records, tolerance, has_order, strict, found, now.span)
+    counts = {"current": now.scores.unmatched, "reference": before.scores.unmatched}
+    unmatched = {side: n for side, n in counts.items() if n is not None}
+    return Verdict(
+        rows, now.scores.by, records, tolerance, has_order, strict, found, now.span, unmatched
+    )
 
 
 def _rows(

@@ -1,7 +1,7 @@
 """The two sides of a check, from data, saved state or a monitor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from offby.inference.slices import Slices
 from offby.inputs import coding, times
 from offby.inputs.batch import Batch, Floats, is_valid
 from offby.inputs.keys import OVERFLOW, Key, identity
+from offby.inputs.preparing import Layout, prepared
 from offby.inputs.schema import FileOptions
 from offby.inputs.text import option
 from offby.metrics import plans
@@ -72,14 +73,14 @@ class Side:
             owners = {False: np.zeros(len(batch.y_true), np.int64)}
             if batch.keys:
                 owners[True] = self._owners(batch)
-            for model, y_pred in zip(self.scores.models, batch.y_preds, strict=True):
+            for model, y_pred in batch.predictions(self.scores.models):
                 for is_split, numbers in owners.items():
                     if (model, is_split) not in self._rows:
                         self._rows[model, is_split] = _Rows(plan)
                     self._rows[model, is_split].add(batch, y_pred, numbers)
             if explains:
                 self.slices = self.slices or Slices(self.scores.models, self.scores.by)
-                self.slices.add(batch)
+                self.slices.add(_with_all(batch, self.scores.models))
 
         self.scores = filled(self.scores, data, options, watch, others=explains)
 
@@ -133,11 +134,14 @@ def sides(
     spans: Sequence[Span],
     given: dict[str, Any],
     options: FileOptions,
+    layout: Layout,
     explains: bool,
 ) -> tuple[Side, Side, list[str], list[str]]:
     """Also the metrics to show and to judge by. Data is read with a saved side's settings."""
     lent: dict[str, Any] = {}
     found = [_saved(sources[k], spans[k], given, lent, is_now=bool(k)) for k in range(2)]
+    if layout.model_field is not None:  # a saved side's models are then no columns
+        lent.pop("pred", None)
     settings = lent | given
     tracked = plans.plan(settings.get("metrics"))
     names = [(side.scores.plan if side else tracked).names for side in found]
@@ -152,10 +156,18 @@ def sides(
     if not shared:
         raise ValueError("the two states track no metric in common")
     settings["metrics"] = [*tracked.chosen, *noise.SHAPE_METRICS]
-    before, now = (side or Side(Scores(**settings)) for side in found)
-    for side, saved, data in zip((before, now), found, sources, strict=True):
-        if saved is None:
-            side.read(data, options, gated, explains)
+
+    def read(data: Any, is_now: bool) -> Side:
+        with prepared(
+            data, settings, options, layout, others=explains, may_have_targets=not is_now
+        ) as (rows, columns):
+            side = Side(Scores(**settings | columns))
+            side.read(rows, options, gated, explains)
+        return side
+
+    if layout and all(found):
+        raise ValueError("both sides are saved states, so there are no rows to join or split")
+    before, now = (found[k] or read(sources[k], bool(k)) for k in range(2))
     splits = before.scores.by, now.scores.by
     if all(splits) and splits[0] != splits[1] and ("key",) not in splits:
         raise ValueError(f"the segments differ: by {list(splits[0])} and by {list(splits[1])}")
@@ -213,6 +225,12 @@ def _of_monitor(monitor: Any, span: Span, is_now: bool) -> Side:
     if monitor.join is not None:  # a prediction with no label is never paired, so never skipped
         side.scores.unlabelled = np.zeros(2, np.int64)
     return side
+
+
+def _with_all(batch: Batch, models: Sequence[str]) -> Batch:
+    """A batch in long format, with missing predictions for the other models."""
+    own, missing = dict(batch.predictions(models)), np.full(len(batch.y_true), np.nan)
+    return replace(batch, y_preds=tuple(own.get(model, missing) for model in models), model=None)
 
 
 def _unwrapped(key: Any) -> Any:

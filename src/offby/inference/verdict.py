@@ -1,14 +1,16 @@
 """The outcome of a check, for programs and for people."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from html import escape
-from typing import Any
+from typing import Any, Self
 
 from offby.inference.changes import INVALID
 from offby.inference.explain import Cause
+from offby.inputs.key_order import place
+from offby.inputs.reading import Unmatched
 from offby.inputs.text import printable
 from offby.metrics.display import Records
 from offby.metrics.record import Metric
@@ -28,7 +30,7 @@ class Verdict:
     """How each metric moved, in all and in each segment. It is true if it is `ok`.
 
     `causes` is None unless they were looked for. `span` is that of a monitor's window, if one was
-    judged, in epoch seconds.
+    judged, in epoch seconds. `unmatched` has the counts of each side that was joined to labels.
     """
 
     _rows: Sequence[Row]
@@ -39,6 +41,8 @@ class Verdict:
     strict: bool = False
     causes: Sequence[Cause] | None = None
     span: tuple[float, float] | None = None
+    unmatched: Mapping[str, Unmatched] = field(default_factory=dict)
+    _is_by_key: bool = False
 
     @property
     def status(self) -> str:
@@ -54,6 +58,11 @@ class Verdict:
     def __bool__(self) -> bool:
         return self.ok
 
+    def by_key(self) -> Self:
+        """Return it with the segments in order of their keys, rather than of urgency."""
+        rows = sorted(self._rows, key=lambda row: place(row["key"]) if "key" in row else [])
+        return replace(self, _rows=rows, _is_by_key=True)
+
     def to_dicts(self) -> list[Row]:
         """Return the lines of `offby check --json`. Only those of segments have a `key`.
 
@@ -64,7 +73,10 @@ class Verdict:
             {"slice": cause.label, **cause._asdict(), "verdict": None}
             for cause in self.causes or ()
         ]
-        return [row | span for row in self._rows] + causes
+        counts: Row = {}
+        for side, unmatched in self.unmatched.items():
+            counts |= unmatched.to_dict("reference_" * (side == "reference"))
+        return [row | span | ({} if "key" in row else counts) for row in self._rows] + causes
 
     def to_frame(self, library: export.Library = "pandas") -> Any:
         """Return a row for each metric, of the total and of each segment."""
@@ -91,8 +103,12 @@ class Verdict:
             f"skipped), {row['reference_count']:,} reference ({row['reference_skipped']:,} skipped)"
             for row in {row.get("model"): row for row in totals}.values()
         )
+        lines += (f"In the {side} data. {counts}" for side, counts in self.unmatched.items())
         if segments := [row for row in self._rows if "key" in row and row["verdict"]]:
-            lines += ["", self._table(sorted(segments, key=_urgency)[:_SHOWN_SEGMENTS])]
+            shown = sorted(segments, key=_urgency)[:_SHOWN_SEGMENTS]
+            if self._is_by_key:
+                shown.sort(key=lambda row: place(row["key"]))
+            lines += ["", self._table(shown)]
         if hidden := len(segments[_SHOWN_SEGMENTS:]):
             lines.append(f"... and {hidden:,} more lines; --json and to_frame() have them all")
         if not self._has_order and any(row["low"] > -1 for row in self._rows):

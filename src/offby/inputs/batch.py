@@ -1,8 +1,8 @@
 """What every reader delivers."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,7 @@ class Batch:
     names the time column's own zone. With `has_dates`, each time is a calendar day, given as its
     midnight in UTC. With `has_text_keys`, the source has no types, so "7" may stand for 7.
     `others` has the columns that play no part, as they came, if the schema asks for them.
+    In long format the rows are those of one `model`, and `shared` may say which all models have.
     """
 
     y_true: Floats
@@ -34,6 +35,16 @@ class Batch:
     has_dates: bool = False
     has_text_keys: bool = False
     others: Mapping[str, Any] = field(default_factory=dict)
+    model: str | None = None
+    shared: NDArray[np.bool_] | None = None
+
+    def predictions(self, models: Sequence[str]) -> Iterable[tuple[str, Floats]]:
+        """Those of the table's `models` that have rows here, each with its column."""
+        return zip(models if self.model is None else [self.model], self.y_preds, strict=True)
+
+    def of_one(self, y_pred: Floats) -> Self:
+        """As if `y_pred` were the only model."""
+        return replace(self, y_preds=(y_pred,), model=None, shared=None)
 
     def labelled(self) -> NDArray[np.bool_]:
         """Which rows have a valid target and weight, so that only a prediction can spoil them."""

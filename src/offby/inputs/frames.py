@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from offby.inputs import names, numbers, pairing
+from offby.inputs import names, nested, numbers, pairing
 from offby.inputs.batch import Batch, Floats, segments
 from offby.inputs.schema import FileOptions, Schema
 from offby.inputs.time_columns import TimeColumn
@@ -18,7 +18,9 @@ _KEYED_ROWS = 2**21  # a batch has a cost for each segment in it
 
 def read(data: Any, schema: Schema, options: FileOptions) -> Generator[Batch]:
     time = TimeColumn(schema.time or "", options)
-    for columns in _parts(data, schema):
+    ways: dict[str, nested.Steps] = {}
+    for columns in _parts(data, schema, ways):
+        columns |= {name: nested.follow(columns[name], way, name) for name, way in ways.items()}
         y_true, *others = [_numbers(columns[name], name, options) for name in schema.numbers]
         keys = tuple(segments(columns[name], name) for name in schema.by)
         t = None if schema.time is None else time.read(columns[schema.time])
@@ -34,6 +36,7 @@ def read(data: Any, schema: Schema, options: FileOptions) -> Generator[Batch]:
 
 
 def _numbers(values: numbers.Column, name: str, options: FileOptions) -> Floats:
+    values = nested.unwrapped(values)
     if options.missing and (cells := numbers.as_array(values, name)).dtype.kind in "OU":
         words = {word.lower() for word in options.missing_words}
         values = [None if str(cell).strip().lower() in words else cell for cell in cells.tolist()]
@@ -47,12 +50,32 @@ def _is(data: Any, module: str, kind: str) -> bool:
     return isinstance(data, getattr(sys.modules.get(module), kind, ()))
 
 
-def _parts(data: Any, schema: Schema) -> Iterator[Columns]:
-    """The chosen columns, a stretch of rows at a time."""
+def with_header(data: Any) -> tuple[Any, list[str]]:
+    """The data, in a form that can still be read, and the names of its columns."""
+    if isinstance(data, Mapping):
+        header = list(data)
+    elif _is(data, "pandas", "DataFrame"):
+        header = [*data.columns, *filter(None, data.index.names)]
+    elif _is(data, "polars", "LazyFrame"):
+        header = list(data.collect_schema())
+    elif _is(data, "polars", "DataFrame") or _is(data, "duckdb", "DuckDBPyRelation"):
+        header = data.columns
+    elif hasattr(getattr(data, "schema", None), "names"):
+        header = data.schema.names
+    elif hasattr(data, "__arrow_c_stream__"):
+        header = (data := _reader(data)).schema.names
+    else:
+        header = []  # reading it says what is wrong
+    return data, list(map(str, header))
+
+
+def _parts(data: Any, schema: Schema, ways: dict[str, nested.Steps]) -> Iterator[Columns]:
+    """The chosen columns, a stretch of rows at a time. `ways` gets the paths that lead on."""
 
     def find(header: Iterable[Any]) -> dict[str, int]:
         cells = list(map(str, header))
         found = names.positions("the data", cells, schema)
+        ways.update({n: way for n, i in found.items() if (way := names.inner_steps(n, cells[i]))})
         return found | names.others(cells, found, schema)
 
     enough = _KEYED_ROWS if schema.by else _ROWS

@@ -5,10 +5,17 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from offby.inputs.field_paths import steps
 from offby.inputs.schema import Schema
 from offby.inputs.text import not_utf8, option, printable
 
 _MOST_LISTED = 50
+
+
+class NoColumnError(ValueError):
+    """A table lacks a chosen column. `header` has the names that it does have."""
+
+    header: Sequence[str] = ()
 
 
 def wanted(schema: Schema) -> dict[str, str]:
@@ -19,6 +26,8 @@ def wanted(schema: Schema) -> dict[str, str]:
         "weight": [schema.weight],
         "by": schema.by,
         "time": [schema.time],
+        "id": schema.ids,
+        "model_field": [schema.model_field],
     }
     return {name: flag for flag, names in options.items() for name in names if name is not None}
 
@@ -33,17 +42,40 @@ def loose(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", folded.strip().removeprefix("\ufeff"))
 
 
-def positions(place: str, header: Sequence[str], schema: Schema) -> dict[str, int]:
-    """Where each chosen column is. An exact match comes before a loose one."""
+def has(header: Sequence[str], name: str) -> bool:
+    """Whether there is such a column, or one that `name` leads into."""
+    return not {loose(name), loose(root(name))}.isdisjoint(map(loose, header))
+
+
+def root(name: str) -> str:
+    """The column in which a field path starts."""
+    return str(steps(name)[0])
+
+
+def inner_steps(name: str, column: str) -> tuple[str | int, ...]:
+    """The way from the `column` that was found for `name` to its values."""
+    return () if loose(column) == loose(name) else steps(name)[1:]
+
+
+def positions(
+    place: str, header: Sequence[str], schema: Schema, may_nest: bool = True
+) -> dict[str, int]:
+    """Where each chosen column is. An exact match comes first, then a loose one, then a path."""
     found, loose_header = {}, [loose(cell) for cell in header]
+
+    def matching(name: str) -> list[int]:
+        exact = [i for i, cell in enumerate(header) if cell == name]
+        return exact or [i for i, cell in enumerate(loose_header) if cell == loose(name)]
+
     for name, part in wanted(schema).items():
-        matches = [i for i, cell in enumerate(header) if cell == name]
-        matches = matches or [i for i, cell in enumerate(loose_header) if cell == loose(name)]
+        matches = matching(name) or (matching(root(name)) if may_nest else [])
         if len(matches) > 1:
             numbers = " and ".join(str(i + 1) for i in matches[:_MOST_LISTED])
             raise ValueError(f"{place}: columns {numbers} are each called '{name}': rename one")
         if not matches:
-            raise ValueError(_absent(place, header, name, part))
+            error = NoColumnError(_absent(place, header, name, part))
+            error.header = header
+            raise error
         found[name] = matches[0]
     return found
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
+from offby.inputs import remote
+
 STDIN = "-"
 _HIDDEN = re.compile(r"\.(?!\.?$)|_(?!.*=)")  # as in .crc and _SUCCESS, but not _day=1
 _TABLE_LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")
@@ -23,8 +25,8 @@ def expand(patterns: Sequence[str]) -> list[str]:
 def _matches(pattern: str) -> list[str]:
     if pattern == STDIN:
         return [pattern]
-    if re.match(r"\w{2,}://", pattern):
-        raise ValueError("only local files are read: download it first, or pipe it in as -")
+    if remote.is_url(pattern):
+        return _objects(pattern)
     found = [pattern]
     if not (pattern and Path(pattern).exists()):
         found = sorted(glob.glob(os.path.expanduser(pattern), recursive=True))  # noqa: PTH111, PTH207
@@ -38,16 +40,32 @@ def _matches(pattern: str) -> list[str]:
     return files
 
 
+def _objects(url: str) -> list[str]:
+    folder, found = remote.listed(url)
+    inner = {name: Path(name.removeprefix(folder)) for name in found}
+    logs = [pattern for log in _TABLE_LOGS for pattern in (f"/**/{log}", f"/**/{log}/**")]
+    if "*" not in url and any(path.full_match(log) for path in inner.values() for log in logs):
+        raise _table_refusal(folder)
+    named = _count_hidden(remote.shown(url))
+    if not (files := [name for name in found if _count_hidden(name) <= named]):
+        raise ValueError(f"{remote.shown(url)}: no such file")
+    return [*files]
+
+
+def _table_refusal(folder: object) -> ValueError:
+    return ValueError(
+        f"{folder} is a Delta, Hudi or Iceberg table, whose files include deleted rows: "
+        "read it with its own library, and pass on the frame or a Parquet copy"
+    )
+
+
 def _count_hidden(name: str) -> int:
     return sum(bool(_HIDDEN.match(part)) for part in Path(name).parts)
 
 
 def _within(folder: Path) -> Iterator[Path]:
     if any(any(folder.glob(log)) for log in _TABLE_LOGS):
-        raise ValueError(
-            f"{folder} is a Delta, Hudi or Iceberg table, whose files include deleted rows: "
-            "read it with its own library, and pass on the frame or a Parquet copy"
-        )
+        raise _table_refusal(folder)
     for path in sorted(path for path in folder.iterdir() if not _HIDDEN.match(path.name)):
         if path.is_dir():
             yield from _within(path)

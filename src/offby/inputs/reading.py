@@ -1,8 +1,9 @@
 """The one door through which tables come in."""
 
 import os
-from collections.abc import Generator
-from typing import Any
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple
 
 from offby.inputs import frames
 from offby.inputs.batch import Batch
@@ -13,10 +14,71 @@ Data = Any  # paths, a dict of columns, a pandas, Polars or Arrow frame, or an A
 _NO_OPTIONS = FileOptions()
 
 
+class Unmatched(NamedTuple):
+    """The rows on each side of a join whose id the other side lacks."""
+
+    predictions: int = 0
+    labels: int = 0
+
+    def to_dict(self, prefix: str = "") -> dict[str, int]:
+        return {f"{prefix}unmatched_{side}": n for side, n in self._asdict().items()}
+
+    def __str__(self) -> str:
+        return (
+            f"Predictions with no label: {self.predictions:,}. "
+            f"Labels with no prediction: {self.labels:,}."
+        )
+
+
+class Table:
+    """Data whose columns can be looked at before it is read, even if it is a pipe or a stream.
+
+    `unmatched` is set once a join has been read to its end.
+    """
+
+    unmatched: Unmatched | None = None
+
+    def __init__(self, options: FileOptions) -> None:
+        self.options = options
+
+    def header(self, sought: Schema) -> Sequence[str]:
+        """The columns' names. `sought` helps to tell a text file's header from its title."""
+        raise NotImplementedError
+
+    def batches(self, schema: Schema) -> Generator[Batch]:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Let go of temporary files."""
+
+
+class _Frame(Table):
+    def __init__(self, data: Data, options: FileOptions) -> None:
+        super().__init__(options)
+        self._data = data
+
+    def header(self, sought: Schema) -> Sequence[str]:
+        self._data, header = frames.with_header(self._data)
+        return header
+
+    def batches(self, schema: Schema) -> Generator[Batch]:
+        return frames.read(self._data, schema, self.options)
+
+
 def is_paths(data: Data) -> bool:
     """Whether `data` is a path or pattern, or several."""
     several = data if isinstance(data, list | tuple) else [data]
     return bool(several) and all(isinstance(path, str | os.PathLike) for path in several)
+
+
+def table_of(data: Data, options: FileOptions, progress: bool = False) -> Table:
+    """The caller closes it."""
+    if not is_paths(data):
+        return _Frame(data, options)
+    from offby.inputs.files import Files  # DuckDB is slow to load
+
+    paths = [os.fsdecode(path) for path in (data if isinstance(data, list | tuple) else [data])]
+    return Files(paths, options, progress or IS_COMMAND.get())
 
 
 def read_batches(
@@ -26,9 +88,8 @@ def read_batches(
 
     What cannot be read for sure raises an error that names the place and the cause.
     """
-    if not is_paths(data):
-        return frames.read(data, schema, options)
-    from offby.inputs import files  # DuckDB is slow to load
-
-    paths = [os.fsdecode(path) for path in (data if isinstance(data, list | tuple) else [data])]
-    return files.read(paths, schema, options, progress or IS_COMMAND.get())
+    if isinstance(data, Table):
+        yield from data.batches(schema)
+        return
+    with closing(table_of(data, options, progress)) as table:
+        yield from table.batches(schema)

@@ -9,12 +9,15 @@ from typing import Any, Self
 from offby.inputs import numbers
 from offby.inputs.text import option
 
+MAX_MODELS = 10_000
+
 
 @dataclass(frozen=True)
 class Schema:
     """Which column of a table, or field of an event, plays which part.
 
-    With `others`, the columns that play no part are read too.
+    With `others`, the columns that play no part are read too. `ids` and `model_field` say which
+    of `by` were chosen for a join, for messages.
     """
 
     true: str = "y_true"
@@ -23,6 +26,8 @@ class Schema:
     by: tuple[str, ...] = ()
     time: str | None = None
     others: bool = False
+    ids: tuple[str, ...] = ()
+    model_field: str | None = None
 
     @classmethod
     def of(
@@ -34,13 +39,13 @@ class Schema:
         time: str | None = None,
     ) -> Self:
         """From a user's keywords. `pred` and `by` are each a name or several."""
-        if not (preds := _names("pred", pred)):
+        if not (preds := column_names("pred", pred)):
             raise ValueError(f"{option('pred')} must name at least one column")
         return cls(
             _name("true", true),
             preds,
             None if weight is None else _name("weight", weight),
-            () if by is None else _names("by", by),
+            () if by is None else column_names("by", by),
             None if time is None else _name("time", time),
         )
 
@@ -55,7 +60,7 @@ def _name(part: str, name: object) -> str:
     return str(name)
 
 
-def _names(part: str, names: Any) -> tuple[str, ...]:
+def column_names(part: str, names: Any) -> tuple[str, ...]:
     is_several = isinstance(names, Iterable) and not isinstance(names, str | bytes)
     return tuple(dict.fromkeys(_name(part, name) for name in (names if is_several else [names])))
 
@@ -74,9 +79,10 @@ class FileOptions:
     skip: int | None = None
     missing: str | float | Sequence[str | float] | None = None
     time_format: str | None = None
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
-        for name in ("format", "delimiter", "decimal", "encoding", "time_format"):
+        for name in ("format", "delimiter", "decimal", "encoding", "time_format", "sheet"):
             if not isinstance(value := getattr(self, name), str | None):
                 raise TypeError(f"{option(name)} takes text, not {value!r:.60}")
         if self.delimiter in ("\\t", "tab"):

@@ -14,13 +14,13 @@ from offby.inference.explain import Cause, explain
 from offby.inference.slices import Slices
 from offby.inputs import times, zones
 from offby.inputs.periods import Period
+from offby.inputs.preparing import distributed_by
 from offby.inputs.reading import read_batches
 from offby.inputs.schema import FileOptions, Schema
 from offby.inputs.text import option
 from offby.plot.timeline import Timeline
 from offby.plot.view import View
 from offby.summaries.scores import Scores
-from offby.summaries.scoring import distributed_by
 from offby.summaries.state_files import files_of, is_monitor, settled_history
 
 _LEAST_REFERENCE, _MOST_REFERENCE = 500, 100_000
@@ -52,21 +52,21 @@ def from_data(
     is_timed = schema.time is not None
     found = {name: _periods(view, given, is_timed) for name, view in views.items()}
     sides = {name: [Slices([name], schema.by) for _ in range(2)] for name in views}
-    rows = 0
+    rows = dict.fromkeys(views, 0)
     with closing(read_batches(data, replace(schema, others=True), options)) as batches:
         for batch in batches:
-            places: Any = rows + np.arange(len(batch.y_true))
-            rows += len(places)
-            for name, y_pred in zip(schema.preds, batch.y_preds, strict=True):
+            for name, y_pred in batch.predictions(schema.preds):
+                places: Any = rows[name] + np.arange(len(y_pred))
+                rows[name] += len(places)
                 if batch.t is not None:
                     days = Period("1d", zones.name_of(views[name].zone))
                     ticks = days.midnights(batch.t) if batch.has_dates else batch.t
                     places = np.where(batch.dated(), ticks / 1e6, np.nan)
-                own, (_, edge, spans, *_) = replace(batch, y_preds=(y_pred,)), found[name]
+                own, (_, edge, spans, *_) = batch.of_one(y_pred), found[name]
                 inside = np.any([(places >= start) & (places < end) for start, end in spans], 0)
                 sides[name][0].add(own, places < edge)
                 sides[name][1].add(own, inside & (places >= edge))
-    if rows < max(view.figures["count"] for view in views.values()):
+    if any(rows[name] < view.figures["count"] for name, view in views.items()):
         raise ValueError(_refusal("reads the rows twice: read the stream into a table first"))
     return {name: _explained(found[name], sides[name], name, given) for name in views}
 

@@ -10,6 +10,8 @@ from offby.inference import Comparison, Drift, drift_settings
 from offby.inference.comparison import MAX_MODELS
 from offby.inputs import zones
 from offby.inputs.batch import Batch
+from offby.inputs.preparing import COLUMNS, Layout, distributed_by, prepared
+from offby.inputs.reading import Unmatched
 from offby.inputs.schema import FileOptions, Schema
 from offby.inputs.text import option
 from offby.metrics import plans
@@ -18,7 +20,7 @@ from offby.plot import Profile, words
 from offby.plot.profile import MAX_SEGMENTS
 from offby.plot.sources import views_of, views_of_span
 from offby.plot.view import View, ranked
-from offby.summaries.scoring import distributed_by, filled
+from offby.summaries.scoring import filled
 from offby.summaries.state_files import (
     NO_HISTORY,
     content,
@@ -29,7 +31,7 @@ from offby.summaries.state_files import (
 )
 from offby.summaries.summary import Summary
 
-_COLUMNS = ("true", "pred", "weight", "by", "time")
+_WIDE = Layout()
 _SPAN = {"from": "start", "to": "end"}
 _LOSSES: dict[str, Any] = {"rmse": "squared", "mse": "squared", "mae": "absolute"}
 
@@ -39,6 +41,7 @@ class Report:
     """`views` go best first. `metric` is None for a state that keeps no error metrics.
 
     `columns` is for data. A state says what it `holds`, and has `counts` that are no model's.
+    If some rows are valid for only some models, `shared` has the figures of the rest, which rank.
     """
 
     views: Mapping[str, View]
@@ -51,39 +54,70 @@ class Report:
     asked: Sequence[str] = ()
     paths: Sequence[str] = ()
     explanations: Mapping[str, causes.Explanation] = field(default_factory=dict)
+    shared: Mapping[str, View] = field(default_factory=dict)
+    unmatched: Unmatched | None = None
 
 
-def gather(data: Any, options: FileOptions, metrics: plans.Choice, given: dict[str, Any]) -> Report:
+def gather(
+    data: Any,
+    options: FileOptions,
+    metrics: plans.Choice,
+    given: dict[str, Any],
+    layout: Layout = _WIDE,
+) -> Report:
     """`given` has the other arguments of `offby.report`, of those that are not None."""
-    asked = () if metrics is None else plans.plan(metrics).names
     if explains := given.pop("explain", False):
         causes.require_rereadable(data)
+        causes.require_rereadable(layout.labels)
     saved = saved_in(data, metrics)
     if "start" in given or "end" in given or ("every" in given and is_monitor(saved)):
         report = _from_span(saved, given)
-    elif saved is None:
-        report = _from_data(data, options, metrics, given)
-    else:
+    elif saved is not None:
         report = _from_state(saved, given)
+    else:
+        with prepared(data, given, options, layout, others=explains) as (rows, columns):
+            report = _ranked(_from_data(rows, options, metrics, given | columns), metrics, given)
+            if explains:
+                schema = Schema.of(**columns)
+                report.explanations = causes.from_data(rows, schema, options, report.views, given)
+        return replace(report, paths=files_of(data))
+    if layout:
+        raise ValueError(
+            f"{_flag('labels')} and {_flag('model_field')} are for data files: "
+            "a state is drawn as it was saved"
+        )
+    _ranked(report, metrics, given)
+    if explains:
+        report.explanations = causes.from_state(saved, report.views, given)
+    return replace(report, paths=files_of(data))
+
+
+def _ranked(report: Report, metrics: plans.Choice, given: dict[str, Any]) -> Report:
+    asked = () if metrics is None else plans.plan(metrics).names
     if any(view.metrics for view in report.views.values()):
         for name in reversed(asked or [None]):  # each must be tracked, and the first one ranks
-            views, report.metric = ranked(report.views, name)
-        report.views, report.asked = views, asked or [str(report.metric)]
+            views, report.metric = ranked(report.shared or report.views, name)
+        report.views = {name: report.views[name] for name in views}
+        report.shared, report.asked = report.shared and views, asked or [str(report.metric)]
     elif asked:
         raise ValueError(f"no metric can be chosen: the state holds {report.holds}")
     for view in report.views.values() if "tz" in given else ():
         view.zone = zones.named(zones.name_of(given["tz"]))
-    report.paths = files_of(data)
-    if explains and report.columns:
-        report.explanations = causes.from_data(data, report.columns, options, report.views, given)
-    elif explains:
-        report.explanations = causes.from_state(saved, report.views, given)
+    return report
+
+
+def _with_table(report: Report, table: Scores) -> Report:
+    """With what only the table of all the models knows."""
+    shared = {name: table.shared(name) for name in report.views if name in table.models}
+    if len(shared) > 1:
+        report.shared = {n: View(e.to_dict(), table.plan) for n, e in shared.items() if e}
+    report.unmatched = table.unmatched
     return report
 
 
 def _from_data(data: Any, options: FileOptions, metrics: Any, given: dict[str, Any]) -> Report:
-    columns = {name: given[name] for name in given if name in _COLUMNS}
-    schema, settings = Schema.of(**columns), {n: given[n] for n in given if n not in _COLUMNS}
+    columns = {name: given[name] for name in given if name in COLUMNS}
+    schema, settings = Schema.of(**columns), {n: given[n] for n in given if n not in COLUMNS}
     if "every" in settings and schema.time is None:
         raise ValueError(f"{_flag('every')} needs {_flag('time')}, as in {option('time', 't')}")
     if len(schema.preds) > MAX_MODELS:
@@ -98,24 +132,24 @@ def _from_data(data: Any, options: FileOptions, metrics: Any, given: dict[str, A
     if distributed_by(data):  # its rows stay where they are, so there are only sums to draw
         every = schema.time and settings.get("every", "1d")
         empty = Scores(**columns, every=every, tz=settings.get("tz"))
-        views = views_of(filled(empty, data, options))
+        views = views_of(table := filled(empty, data, options))
         for name, view in views.items():
             _judge_in_place(view, data, options, replace(schema, preds=(name,)), profiles[name])
-        return Report(views, schema.by, None, schema)
+        return _with_table(Report(views, schema.by, None, schema), table)
 
     loss, comparison = _LOSSES.get(plans.plan(metrics).headline), None
     if loss and schema.preds[1:]:
         comparison = Comparison(schema.preds, loss=loss, on_invalid="skip")
 
     def watch(batch: Batch) -> None:
-        for profile, y_pred in zip(profiles.values(), batch.y_preds, strict=True):
-            profile.add(replace(batch, y_preds=(y_pred,)), keeps_segments=False)
-        if comparison:
+        for name, y_pred in batch.predictions(schema.preds):
+            profiles[name].add(batch.of_one(y_pred), keeps_segments=False)
+        if comparison and batch.model is None:
             comparison.update_many(batch.y_true, batch.y_preds, batch.w)
 
     table = filled(Scores(**columns, max_groups=MAX_SEGMENTS), data, options, watch)
     views = {name: replace(v, table=table.select(name)) for name, v in views_of(profiles).items()}
-    return Report(views, schema.by, comparison, schema)
+    return _with_table(Report(views, schema.by, comparison, schema), table)
 
 
 def _judge_in_place(
@@ -159,7 +193,8 @@ def _from_state(saved: Any, given: dict[str, Any]) -> Report:
     elif not report.views and not isinstance(saved, Grouped):
         is_metric = not hasattr(saved, "to_dict")
         report.counts = {type(saved).__name__: saved.get()} if is_metric else saved.to_dict()
-    return _chosen(report, given)
+    report = _chosen(report, given)
+    return _with_table(report, saved) if isinstance(saved, Scores) else report
 
 
 def _chosen(report: Report, given: dict[str, Any]) -> Report:

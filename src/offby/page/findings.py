@@ -17,6 +17,7 @@ _NOTABLE_BIAS = 0.25
 _SURE = 4
 _BIAS_BANDS = 5
 _MOST_NAMED = 3
+_NEARLY_ALL = 0.95  # of the rows: a headline need not say that it leaves out the rest
 
 
 class Finding(NamedTuple):
@@ -57,6 +58,8 @@ def findings(report: Report) -> list[Finding]:
     if report.metric is not None:
         accuracy = Finding("Accuracy", list(_accuracy(report, views)))
         found = [accuracy, *found, _segments(views, report.metric)]
+    if (unmatched := report.unmatched) is not None:
+        found.append(Finding("Labels", [str(unmatched)], unmatched.predictions > 0))
     return [finding for finding in found if finding.sentences]
 
 
@@ -127,7 +130,7 @@ def _size(name: str, view: View, metric: str) -> str:
 
 
 def _lead(report: Report, metric: str) -> str:
-    (best, first), (rival, second), *rest = report.views.items()
+    (best, first), (rival, second), *rest = (report.shared or report.views).items()
     best, rival, name = label(best), label(rival), first.title(metric)
     ours, theirs = first.figures[metric], second.figures[metric]
     if math.isnan(ours):
@@ -139,11 +142,15 @@ def _lead(report: Report, metric: str) -> str:
     margin, link = f"{name} {first.amount(metric)} against {second.amount(metric)}", "for"
     if first.record(metric).better == "lower" and ours >= 0:
         margin, link = f"{_percent(1 - ours / theirs)} lower {name}", "than"
-    if _shared_leader(report) not in (None, next(iter(report.views))):
+    most = max(view.figures["count"] for view in report.views.values())
+    is_narrow = bool(report.shared) and first.figures["count"] < _NEARLY_ALL * most
+    rows = " on the rows that all models predicted" * is_narrow
+    if not report.shared and _shared_leader(report) not in (None, next(iter(report.views))):
         return f"{best} has {margin} {link} {rival}, but not on the rows that all models predicted."
     if rest:
-        return f"{best} is the best of {len(report.views):,} models, with {margin} {link} {rival}."
-    return f"{best} has {margin} {link} {rival}."
+        count = len(report.views)
+        return f"{best} is the best of {count:,} models{rows}, with {margin} {link} {rival}."
+    return f"{best} has {margin} {link} {rival}{rows}."
 
 
 def _shared_leader(report: Report) -> str | None:

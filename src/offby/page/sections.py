@@ -88,7 +88,8 @@ def _charts(report: Report) -> Iterator[Html]:
     drawn = {name: report.views[name] for name in style.colours(report.views)}
 
     def chart(draw: Callable[..., Figure], heading: str, caption: str, *more: Html) -> Html:
-        figure = functools.partial(draw, report.views, metric)
+        views = report.shared if report.shared and draw is plot.ranking else report.views
+        figure = functools.partial(draw, views, metric)
         pictures = (svg(figure(width=width), kind, caption) for kind, width in _WIDTHS.items())
         return _section(heading, caption, *pictures, *more)
 
@@ -102,6 +103,11 @@ def _charts(report: Report) -> Iterator[Html]:
     if len(report.views) > 1:
         title = next(iter(drawn.values())).title(metric)
         caption = f"By {title}, best first, each on the rows that are valid for it."
+        if report.shared:
+            caption = (
+                f"By {title}, best first, on the rows that all models predicted. "
+                "The table has each model on all the rows that are valid for it."
+            )
         yield chart(plot.ranking, "Model ranking", caption, _models(report))
     if any(view.worst_segments(1, metric) for view in drawn.values()):
         caption, details = _segments_caption(report, drawn), _segments(report, drawn, metric)

@@ -8,6 +8,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from offby.inputs.preparing import Layout
 from offby.inputs.schema import FileOptions
 from offby.inputs.times import Time
 from offby.metrics.plans import Choice
@@ -35,6 +36,9 @@ def report(
     weight: str | None = None,
     by: str | Iterable[str] | None = None,
     time: str | None = None,
+    labels: Any = None,
+    id: str | Iterable[str] | None = None,
+    model_field: str | None = None,
     every: str | timedelta | None = None,
     tz: str | tzinfo | None = None,
     metrics: Choice = None,
@@ -76,9 +80,8 @@ def report(
     # Matplotlib is slow to import, and --help and mistakes should not wait for it.
     from offby.page import content, findings, sections
 
-    gathered = content.gather(
-        data, FileOptions(**file_options), metrics, given | {"explain": explain}
-    )
+    options, layout = FileOptions(**file_options), Layout(labels, id, model_field)
+    gathered = content.gather(data, options, metrics, given | {"explain": explain}, layout)
     page = Page(findings.headline(gathered), sections.render(gathered))
     if path is not None:
         replace_file(Path(path), page.html.encode())

@@ -11,11 +11,12 @@ import numpy as np
 
 from offby import state
 from offby.inputs import coding, keys, numbers, times
-from offby.inputs.batch import Batch
+from offby.inputs.batch import Batch, is_valid
 from offby.inputs.coding import Coded
 from offby.inputs.periods import NO_TIME, Period
-from offby.inputs.reading import read_batches
-from offby.inputs.schema import FileOptions, Schema
+from offby.inputs.preparing import Layout, prepared
+from offby.inputs.reading import Unmatched, read_batches
+from offby.inputs.schema import MAX_MODELS, FileOptions, Schema
 from offby.inputs.text import option
 from offby.kernels.table import Table
 from offby.metrics.plans import Choice
@@ -27,7 +28,7 @@ from offby.summaries.grouped import MAX_KEYS, spread
 from offby.summaries.stateful import Stateful
 
 DEFAULT_GROUPS = 1_000_000
-MAX_MODELS = 10_000
+Tables = dict[str, Table]
 
 
 class ScoreTable(Stateful):
@@ -38,10 +39,15 @@ class ScoreTable(Stateful):
 
     `unlabelled` has the least and the most of a model's skipped rows that can be no fault
     of its predictions, for want of a valid target, weight or time.
+
+    `_shared` has each model's sums over the rows that are valid for all of them. It is made when
+    a first row is valid for some alone.
     """
 
     COUNTERS: ClassVar[tuple[str, ...]] = ("skipped",)
     unlabelled: Integers
+    #: The predictions with no label and the labels with no prediction, or None without a join.
+    unmatched: Unmatched | None
 
     def __init__(
         self,
@@ -69,10 +75,22 @@ class ScoreTable(Stateful):
         self._clear()
         Stateful.__init__(self)
 
-    def update(self, data: Any, **file_options: Any) -> None:
-        """Add more rows, from anything that `offby.score` takes: all of them, or none."""
-        part = self._like(max_groups=MAX_KEYS)
-        part.add_batches(read_batches(data, self.schema, FileOptions(**file_options)))
+    def update(
+        self,
+        data: Any,
+        *,
+        labels: Any = None,
+        id: str | Iterable[str] | None = None,
+        **file_options: Any,
+    ) -> None:
+        """Add more rows, given as to `offby.score`: all of them, or none."""
+        part, options = self._like(max_groups=MAX_KEYS), FileOptions(**file_options)
+        if layout := Layout(labels, id):
+            with prepared(data, self._settings(), options, layout) as (rows, _):
+                part.add_batches(read_batches(rows, self.schema))
+                part.unmatched = rows.unmatched
+        else:
+            part.add_batches(read_batches(data, self.schema, options))
         self.merge(part)
 
     def add_batches(self, batches: Any) -> None:
@@ -97,6 +115,13 @@ class ScoreTable(Stateful):
             columns.append(period.pieces(batch.t, batch.has_dates))
         coded = coding.combined(columns) if len(columns) > 1 else columns[0] if columns else None
         parts = [errors.tabulate(self._judge, y_true, p, batch.w, coded) for p in batch.y_preds]
+        models = [model for model, _ in batch.predictions(self.models)]
+        has_skipped = any(table.counter().any() for table, _ in parts)
+        if (is_shared := _shared_rows(batch, has_skipped)) is not None:
+            y_shared = np.where(is_shared, y_true, np.nan)
+            parts += [
+                errors.tabulate(self._judge, y_shared, p, batch.w, coded) for p in batch.y_preds
+            ]
         firsts, tables = _aligned(parts)
         starts = np.zeros(len(firsts), np.int64)
         if period is not None:
@@ -105,17 +130,20 @@ class ScoreTable(Stateful):
             for table in tables:  # a row with no time is invalid
                 table.discard(np.flatnonzero(starts == NO_TIME))
         unlabelled = 0
-        if any(table.counter().any() for table in tables):
+        if any(table.counter().any() for table in tables[: len(models)]):
             is_dated = period is None or batch.dated()
             unlabelled = int(np.count_nonzero(~(batch.labelled() & is_dated)))
         with self.locked():
             self._add(
                 [taken(column, firsts) for column in columns],
                 starts,
-                dict(zip(self.models, tables, strict=True)),
+                dict(zip(models, tables, strict=False)),
                 True,
+                dict(zip(models, tables[len(models) :], strict=False)),
             )
-            self.unlabelled = self.unlabelled + unlabelled
+            # In long format, the row is one model's alone.
+            bounds = np.array([unlabelled * (batch.model is None), unlabelled])
+            self.unlabelled = self.unlabelled + bounds
             if period is not None and len(firsts):
                 self.period, self._has_zone = period, True
 
@@ -138,7 +166,12 @@ class ScoreTable(Stateful):
             self._has_zone = True
 
     def _add(
-        self, columns: list[Coded], starts: Integers, tables: dict[str, Table], is_mine: bool
+        self,
+        columns: list[Coded],
+        starts: Integers,
+        tables: Tables,
+        is_mine: bool,
+        shared: Tables | None = None,
     ) -> None:
         """`is_mine` says that no one else holds the tables, so that they need not be copied."""
         is_first = not len(self._cells)
@@ -150,6 +183,15 @@ class ScoreTable(Stateful):
                 f"{self.max_groups:,} groups: score with a longer period or a higher "
                 f"{option('max_groups')}"
             ) from None
+        if shared and not self._shared:
+            self._shared = {
+                model: own.regrouped(np.arange(len(own)), len(own))
+                for model, own in self._tables.items()
+            }
+        for model, own in self._shared.items():
+            own.grow(len(self._cells))
+            if model in tables:
+                own.absorb((shared or tables)[model], rows)
         can_keep = (
             is_mine and is_first and len(rows) == len(self._cells) and (rows[1:] > rows[:-1]).all()
         )
@@ -174,7 +216,9 @@ class ScoreTable(Stateful):
         return self.plan.difference(other.plan)
 
     def _absorb(self, other: Any) -> None:
-        self._add(other._cells.columns(), other._cells.starts, other._tables, False)
+        self._add(other._cells.columns(), other._cells.starts, other._tables, False, other._shared)
+        if other.unmatched is not None:
+            self.unmatched = Unmatched(*np.add(self.unmatched or (0, 0), other.unmatched).tolist())
         self._is_cut &= other._is_cut
         self.unlabelled = self.unlabelled + other.unlabelled
         if other._has_zone:
@@ -186,6 +230,8 @@ class ScoreTable(Stateful):
         self._tables = {
             model: Table(self.plan.layout, 0, len(self.COUNTERS)) for model in self.models
         }
+        self._shared: Tables = {}
+        self.unmatched = None
         self._is_cut = True
         self.unlabelled = np.zeros(2, np.int64)
 
@@ -212,20 +258,20 @@ class ScoreTable(Stateful):
                 [*(column.codes for column in columns), self._cells.starts]
             ).ravel(),
             "tables": [table.content() for table in self._tables.values()],
+            "shared": [table.content() for table in self._shared.values()],
+            "unmatched": self.unmatched and list(self.unmatched),
             "cut": self._is_cut,
             "unlabelled": self.unlabelled.tolist(),
         }
 
     def _load(self, content: Any) -> None:
         matrix = np.asarray(content["cells"], np.int64).reshape(-1, len(self.by) + 1)
-        starts, tables = matrix[:, -1], {}
+        starts, tables = matrix[:, -1], self._loaded(content["tables"])
+        shared = self._loaded(content["shared"]) if content.get("shared") else {}
         columns = [
             coding.from_dictionary(codes, [keys.decode(key) for key in names])
             for codes, names in zip(matrix.T[:-1], content["keys"], strict=True)
         ]
-        for model, saved in zip(self.models, content["tables"], strict=True):
-            tables[model] = Table(self.plan.layout, 0, len(self.COUNTERS))
-            tables[model].load(saved)
         # A long period may start a century before the earliest time.
         is_sound = (
             (np.abs(starts // 10**6) < 2e10) | (starts == NO_TIME) if self.period else starts == 0
@@ -233,13 +279,33 @@ class ScoreTable(Stateful):
         if (
             not is_sound.all()
             or (matrix[:, :-1] < 0).any()
-            or {len(t) for t in tables.values()} != {len(matrix)}
+            or {len(t) for t in (*tables.values(), *shared.values())} != {len(matrix)}
         ):
             raise ValueError("the cells of a table of scores are impossible")
-        self._add(columns, starts, tables, True)
+        self._add(columns, starts, tables, True, shared)
+        if content.get("unmatched"):
+            predictions, labels = map(counter, content["unmatched"])
+            self.unmatched = Unmatched(predictions, labels)
         self._is_cut = bool(content["cut"])
         fewest, most = map(counter, content["unlabelled"])
         self.unlabelled = np.array([fewest, most], np.int64)
+
+    def _loaded(self, saved: Any) -> Tables:
+        tables = {model: Table(self.plan.layout, 0, len(self.COUNTERS)) for model in self.models}
+        for table, content in zip(tables.values(), saved, strict=True):
+            table.load(content)
+        return tables
+
+
+def _shared_rows(batch: Batch, has_skipped: bool) -> Any:
+    """Which rows have a valid prediction from every model, or None if that leaves none out."""
+    if batch.model is not None:
+        return None if batch.shared is None or batch.shared.all() else batch.shared
+    if not (has_skipped and batch.y_preds[1:]):
+        return None
+    counts = sum(is_valid(y_pred).astype(np.int16) for y_pred in batch.y_preds)
+    is_shared = counts == len(batch.y_preds)
+    return is_shared if (~is_shared & (counts > 0) & batch.labelled()).any() else None
 
 
 def taken(column: Coded, rows: Integers) -> Coded:

@@ -20,7 +20,7 @@ from offby.summaries.cells import Integers
 from offby.summaries.errors import Errors
 from offby.summaries.grouped import MAX_KEYS, Grouped
 from offby.summaries.multioutput import MultiOutput
-from offby.summaries.score_table import ScoreTable, from_earliest, piece_starts, taken
+from offby.summaries.score_table import ScoreTable, Tables, from_earliest, piece_starts, taken
 from offby.summaries.summary import Summary
 
 _SHOWN_ROWS = 20
@@ -102,6 +102,17 @@ class Scores(ScoreTable):
             table = self._tables[self._model(model)]
             return errors.of_row(self.plan, table.regrouped(np.zeros(len(table)), 1), 0)
 
+    def shared(self, model: str | None = None) -> Errors | None:
+        """Return a model's errors on the rows that are valid for every model that was scored.
+
+        It is None where no row is known to be valid for some models alone, or none is for all.
+        """
+        with self.locked():
+            if (table := self._shared.get(self._model(model))) is None:
+                return None
+            found = errors.of_row(self.plan, table.regrouped(np.zeros(len(table)), 1), 0)
+        return found if found.count else None
+
     def rollup(
         self,
         by: str | Iterable[str] | EllipsisType | None = ...,
@@ -128,8 +139,9 @@ class Scores(ScoreTable):
             else:
                 coarser._is_cut = self._lie_within(coarser.period)
                 starts = piece_starts(coarser.period, starts)
-            coarser._add([columns[name] for name in coarser.by], starts, self._tables, False)
-            coarser.unlabelled = self.unlabelled
+            kept = [columns[name] for name in coarser.by]
+            coarser._add(kept, starts, self._tables, False, self._shared)
+            coarser.unlabelled, coarser.unmatched = self.unlabelled, self.unmatched
         return coarser
 
     def between(self, start: Any = None, end: Any = None) -> Self:
@@ -153,10 +165,13 @@ class Scores(ScoreTable):
             return self._part(np.arange(len(self._cells)), chosen)
 
     def ranked(self, metric: str | None = None) -> list[str]:
-        """Return the models, best first, by RMSE or the first metric. An undefined one is last."""
+        """Return the models, best first, by RMSE or the first metric. An undefined one is last.
+
+        They are ranked on the `shared` rows, so that none gains by leaving out the hard ones.
+        """
         metric = metric or self.plan.headline
         with self.locked():
-            values = {model: self.total(model).get(metric) for model in self.models}
+            values = {m: (self.shared(m) or self.total(m)).get(metric) for m in self.models}
         badness = self.plan.record(metric).badness
         return sorted(
             values, key=lambda m: math.inf if math.isnan(values[m]) else badness(values[m])
@@ -293,13 +308,14 @@ class Scores(ScoreTable):
     def _part(self, rows: Integers, models: Sequence[str]) -> Self:
         part, places = self._like(pred=models), np.full(len(self._cells), -1)
         places[rows] = np.arange(len(rows))
-        tables = {model: self._tables[model].regrouped(places, len(rows)) for model in part.models}
-        part._add(
-            [taken(column, rows) for column in self._cells.columns()],
-            self._cells.starts[rows],
-            tables,
-            True,
-        )
+
+        def chosen(tables: Tables) -> Tables:
+            return {m: tables[m].regrouped(places, len(rows)) for m in part.models if tables}
+
+        columns = [taken(column, rows) for column in self._cells.columns()]
+        starts = self._cells.starts[rows]
+        part._add(columns, starts, chosen(self._tables), True, chosen(self._shared))
+        part.unmatched = self.unmatched if len(rows) == len(places) else None
         part._is_cut = self._is_cut
         part.unlabelled = self.unlabelled * np.array([len(rows) == len(places), 1], np.int64)
         return part

@@ -8,7 +8,8 @@ from datetime import timedelta, tzinfo
 from typing import Any, cast
 
 from offby.inputs.batch import Batch
-from offby.inputs.reading import read_batches
+from offby.inputs.preparing import Layout, distributed_by, prepared
+from offby.inputs.reading import Table, read_batches
 from offby.inputs.schema import FileOptions
 from offby.inputs.text import option
 from offby.metrics.plans import Choice
@@ -18,12 +19,15 @@ from offby.summaries.scores import Scores
 
 def score(
     data: Any,
-    true: str = "y_true",
-    pred: str | Iterable[str] = "y_pred",
+    true: str | None = None,
+    pred: str | Iterable[str] | None = None,
     *,
     weight: str | None = None,
     by: str | Iterable[str] | None = None,
     time: str | None = None,
+    labels: Any = None,
+    id: str | Iterable[str] | None = None,
+    model_field: str | None = None,
     every: str | timedelta | None = None,
     tz: str | tzinfo | None = None,
     week_start: str = "monday",
@@ -37,6 +41,10 @@ def score(
     paths. Steps follow `tz`: by default the `time` column's own zone, or else UTC. Invalid rows are
     skipped and counted. `file_options` are those of the command line, such as `delimiter`.
 
+    `true` and `pred` default to `y_true` and `y_pred`, or else to a usual pair such as `y` and
+    `yhat`. `labels` is more data, which has the targets, and is matched by the columns `id`.
+    `model_field` is a column that names each row's model.
+
     >>> rows = {"y": [10, 20], "old": [14, 26], "new": [11, 19]}
     >>> scores = score(rows, true="y", pred=["old", "new"])
     >>> scores.ranked(), scores.total("new").mae
@@ -49,19 +57,12 @@ def score(
         )
     if tz is not None and every is None:
         raise ValueError(f"{option('tz').rstrip('=')} needs {option('every').rstrip('=')}")
-    scores = Scores(
-        pred,
-        true=true,
-        weight=weight,
-        by=by,
-        time=time,
-        every=every,
-        tz=tz,
-        week_start=week_start,
-        metrics=metrics,
-        max_groups=max_groups,
-    )
-    return filled(scores, data, FileOptions(**file_options))
+    columns = {"true": true, "pred": pred, "weight": weight, "by": by, "time": time}
+    steps: dict[str, Any] = {"every": every, "tz": tz, "week_start": week_start}
+    options = FileOptions(**file_options)
+    with prepared(data, columns, options, Layout(labels, id, model_field)) as (rows, named):
+        empty = Scores(**named, **steps, metrics=metrics, max_groups=max_groups)
+        return filled(empty, rows, options)
 
 
 def filled(
@@ -87,13 +88,6 @@ def filled(
                 yield batch
 
     empty.add_batches(watched())
+    if isinstance(data, Table):
+        empty.unmatched = data.unmatched
     return empty
-
-
-def distributed_by(data: Any) -> str | None:
-    """The adapter that scores `data` where it lies, told without importing its library."""
-    for cls in type(data).__mro__:
-        module = cls.__module__
-        if cls.__name__ == "DataFrame" and module.startswith(("dask", "pyspark.sql")):
-            return "dask" if module.startswith("dask") else "spark"
-    return None

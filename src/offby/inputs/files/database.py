@@ -23,7 +23,6 @@ _SETTINGS: dict[str, Any] = {
     "python_enable_replacements": False,
     # The cache grows with the file, and each part is read only once.
     "enable_external_file_cache": False,
-    "temp_directory": "",
 }
 
 
@@ -41,11 +40,12 @@ def literals(texts: Iterable[str]) -> str:
 
 
 class Database:
-    def __init__(self) -> None:
+    def __init__(self, spill_folder: str = "") -> None:
+        """Without a `spill_folder`, all its work must fit in memory."""
+        self._tables: set[str] = set()
+        settings = _SETTINGS | {"threads": threads.count(), "temp_directory": spill_folder}
         self._helper = ThreadPoolExecutor(1)
-        connection = self._helper.submit(
-            duckdb.connect, config=_SETTINGS | {"threads": threads.count()}
-        )
+        connection = self._helper.submit(duckdb.connect, config=settings)
         importlib.import_module("pyarrow")  # the two take equally long, and can share the time
         self._connection = connection.result()
         self._connection.execute(
@@ -82,6 +82,13 @@ class Database:
                     rows = size = 0
             if rows:
                 yield _joined(pieces)
+
+    def append(self, table: str, rows: "pa.Table") -> None:
+        """Add to a table, which its first rows make."""
+        with _refusals():
+            relation = self._connection.from_arrow(rows)
+            (relation.insert_into if table in self._tables else relation.create)(table)
+        self._tables.add(table)
 
     def share_done(self) -> float:
         """How much of the running query is behind it, from 0 to 1."""

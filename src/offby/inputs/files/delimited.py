@@ -36,6 +36,7 @@ class Delimited(Text):
     """Read strictly at first, which is quickest. Each tolerance is added once a row needs it."""
 
     may_end_in_totals = True
+    may_nest = False
 
     def __init__(self, file: File, schema: Schema, options: FileOptions, database: Database):
         self._filtered = self._rewritten = False
@@ -152,6 +153,7 @@ class Delimited(Text):
 
     def irregular(self) -> str | None:
         true, preds = self.cell(self.schema.true), list(map(self.cell, self.schema.preds))
+        preds = preds or [true]  # a table of labels has none
         if self._padded:
             # A short row that lacks a number is skipped. If it has them, they may be cut or moved.
             short = (

@@ -10,15 +10,17 @@ import sys
 import tempfile
 import threading
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Self, cast
 
+from offby.inputs.files import workbooks
 from offby.inputs.files.database import literals
 from offby.inputs.paths import STDIN
+from offby.inputs.remote import Remote
 from offby.inputs.schema import FileOptions
 from offby.inputs.text import not_utf8, option
 from offby.state import MAGIC
@@ -27,7 +29,6 @@ _CHUNK = 1 << 20
 _UNPACK = "unpack it into a pipe and give - as the file"
 _NOT_READ = {
     (MAGIC,): "holds saved state, not rows: open it with 'offby merge' or offby.load",
-    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "is a workbook or a zip archive: save the sheet as CSV",
     (b"ARROW1",): "is an Arrow file: save it as Parquet",
     (b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): f"is compressed, but not by gzip: {_UNPACK}",
 }
@@ -83,21 +84,33 @@ def chunks(text: IO[str]) -> Iterator[str]:
 
 
 @contextmanager
-def opened(names: Sequence[str], options: FileOptions) -> Iterator[list[File]]:
+def opened(
+    names: Sequence[str], options: FileOptions, kept: Mapping[str, File]
+) -> Iterator[list[File]]:
+    """`kept` has files that were made local before."""
     with tempfile.TemporaryDirectory(prefix="offby-") as scratch:
-        files = []
-        for number, name in enumerate(names):
-            label, copy = "standard input" if name == STDIN else name, Path(scratch, str(number))
-            path = _rereadable(name, copy)
-            with path.open("rb") as raw:
-                file = File(label, path, copy, gzipped=raw.read(2) == b"\x1f\x8b")
-            files.append(_identified(file, options))
+        copies = (Path(scratch, str(number)) for number in range(len(names)))
+        files = [
+            replace(kept[name], copy=copy) if name in kept else local(name, copy, options)
+            for name, copy in zip(names, copies, strict=True)
+        ]
         with _checksums_verified([file for file in files if file.gzipped]):
             yield files
 
 
+def local(name: str, copy: Path, options: FileOptions) -> File:
+    """`copy` is a free place for the file, should it need one."""
+    label, path = "standard input" if name == STDIN else name, _rereadable(name, copy)
+    with path.open("rb") as raw:
+        file = File(label, path, copy, gzipped=raw.read(2) == b"\x1f\x8b")
+    return _identified(file, options)
+
+
 def _rereadable(name: str, copy: Path) -> Path:
-    """The file itself, or a copy if it is a pipe or has a name that no pattern can spell."""
+    """The file itself, or a copy if it is a pipe, is remote or has a name no pattern can spell."""
+    if isinstance(name, Remote):
+        name.download(copy)
+        return copy
     if name == STDIN:
         if sys.stdin is None:
             raise ValueError("standard input is closed")
@@ -119,6 +132,9 @@ def _identified(file: File, options: FileOptions) -> File:
     for signatures, reason in _NOT_READ.items():
         if head.startswith(signatures):
             raise ValueError(f"{file.name} {reason}")
+    if head.startswith(workbooks.SIGNATURES):
+        with file.open() as stream:
+            return file.rewritten(workbooks.lines(file.name, stream, options))
     if options.format == "parquet" or (not options.format and re.match(rb"PAR1[^ -~]", head)):
         if file.gzipped:
             raise ValueError(f"{file.name} is Parquet inside gzip: {_UNPACK}")

@@ -3,6 +3,7 @@
 import base64
 import copy
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
@@ -13,12 +14,14 @@ from numpy.typing import NDArray
 
 from offby.inputs import arrow
 from offby.inputs.batch import Floats
-from offby.inputs.files.database import Database, Refused, literals
+from offby.inputs.files.database import Database, Refused, literal, literals
 from offby.inputs.files.opening import File
 from offby.inputs.files.sources import Source
 from offby.inputs.schema import FileOptions, Schema
 from offby.inputs.time_columns import from_numbers
 from offby.inputs.zones import Ticks
+
+_LIST = re.compile(r"\[\d*\]$")
 
 
 class Parquet(Source):
@@ -62,6 +65,26 @@ class Parquet(Source):
                 if name in finer
             }
         return names
+
+    def _look_inside(self, name: str, steps: Sequence[str | int]) -> None:
+        cell, kind = self.cell(name), self.type(name)
+        for step in steps:
+            if not (kind.startswith(("STRUCT", "MAP")) or _LIST.search(kind)):
+                raise self._no_field(name, self.type(name))
+            cell += f"[{step + 1 if isinstance(step, int) else literal(step)}]"
+            kind = self._type_of(name, cell)
+        if _LIST.search(kind) and name in self.schema.numbers:
+            message = literal(f"{name} has lists of several numbers: choose one, as in {name}[0]")
+            cell = f"(CASE WHEN len({cell}) > 1 THEN error({message}) ELSE {cell}[1] END)"
+            kind = self._type_of(name, cell)
+        if cell != self.cell(name):
+            self.inner[name] = cell, kind
+
+    def _type_of(self, name: str, cell: str) -> str:
+        try:
+            return str(self.database.rows(f"DESCRIBE SELECT {cell} FROM {self.table()}")[0][1])
+        except Refused:
+            raise self._no_field(name, self.type(name)) from None
 
     def keys(self, name: str, cells: Any) -> Any:
         import pyarrow as pa

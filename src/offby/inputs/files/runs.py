@@ -8,6 +8,7 @@ from offby.inputs.batch import Batch
 from offby.inputs.files.scan import Scan
 from offby.inputs.files.sources import Source
 from offby.inputs.paths import STDIN
+from offby.inputs.remote import Remote
 
 # A fault has a run read again file by file, so runs stay short.
 MOST_FILES = 256
@@ -19,7 +20,7 @@ def runs(names: Sequence[str]) -> Iterator[tuple[list[str], int]]:
     run: list[str] = []
     total = 0
     for name in names:
-        size = Path(name).stat().st_size if name != STDIN and Path(name).is_file() else _MOST_BYTES
+        size = _size(name)
         if run and (total + size > _MOST_BYTES or len(run) == MOST_FILES):
             yield run, total
             run, total = [], 0
@@ -27,6 +28,12 @@ def runs(names: Sequence[str]) -> Iterator[tuple[list[str], int]]:
         total += size
     if run:
         yield run, total
+
+
+def _size(name: str) -> int:
+    if isinstance(name, Remote):
+        return name.size
+    return Path(name).stat().st_size if name != STDIN and Path(name).is_file() else _MOST_BYTES
 
 
 def scan_run(sources: Sequence[Source]) -> Iterator[Batch]:

@@ -9,10 +9,10 @@ from offby.inputs.batch import Floats
 from offby.inputs.files import documents
 from offby.inputs.files.database import Database, Refused, literal
 from offby.inputs.files.opening import File
-from offby.inputs.names import loose, others, positions, wanted
+from offby.inputs.names import NoColumnError, inner_steps, loose, others, positions, root, wanted
 from offby.inputs.paths import partitions
 from offby.inputs.schema import FileOptions, Schema
-from offby.inputs.text import not_utf8
+from offby.inputs.text import not_utf8, printable
 from offby.inputs.time_columns import SAMPLE_ROWS, from_numbers
 from offby.inputs.zones import Ticks
 
@@ -25,6 +25,7 @@ class Source:
     padding = ""  # what is stripped from a segment's name
     may_end_in_totals = False
     has_types = False
+    may_nest = True
 
     def __init__(self, file: File, schema: Schema, options: FileOptions, database: Database):
         self.file, self.schema, self.options, self.database = file, schema, options, database
@@ -39,17 +40,31 @@ class Source:
         """A segment or time that the file lacks may be in the name of a folder: a constant."""
         own = set(map(loose, self.header))
         folders = {k: v for k, v in partitions(self.file.name).items() if loose(k) not in own}
-        found = positions(self.file.name, [*self.header, *folders], self.schema)
+        found = positions(self.file.name, [*self.header, *folders], self.schema, self.may_nest)
         rest = others([*self.header, *folders], found, self.schema)
         self.others, found = list(rest), found | rest
         values = dict(enumerate(folders.values(), len(self.header)))
         self.constants = {name: values[i] for name, i in found.items() if i in values}
         self.positions = {name: i for name, i in found.items() if i not in values}
+        self.inner: dict[str, tuple[str, str]] = {}  # the SQL and type of a value inside a column
+        for name in wanted(self.schema).keys() & self.positions.keys():
+            self._look_inside(name, inner_steps(name, self.header[self.positions[name]]))
         for name in self.schema.numbers:
             if name in self.constants or self.type(name).startswith("period"):
                 raise ValueError(
                     f"{self.file.name}: {name} is a segment or a time, not a column of numbers"
                 )
+
+    def _look_inside(self, name: str, steps: Sequence[str | int]) -> None:
+        """Note in `inner` how to reach the values, if they are not the column's cells."""
+
+    def _no_field(self, name: str, content: str) -> NoColumnError:
+        column = self.header[self.positions[name]]
+        error = NoColumnError(
+            f"{self.file.name} has no field '{name}': {column} holds {printable(content, 200)}"
+        )
+        error.header = self.header
+        return error
 
     def _sought(self) -> set[str]:
         """The loose names that the header must have."""
@@ -79,12 +94,14 @@ class Source:
     def cell(self, name: str) -> str:
         if name in self.constants:
             return f"{literal(self.constants[name])}::{self.type(name)}"
-        return f"c{self.positions[name]}"
+        return self.inner[name][0] if name in self.inner else f"c{self.positions[name]}"
 
     def type(self, name: str) -> str:
         if name in self.constants:
             is_whole = self.has_types and re.fullmatch("0|-?[1-9][0-9]{0,17}", self.constants[name])
             return "BIGINT" if is_whole else TEXT
+        if name in self.inner:
+            return self.inner[name][1]
         return self.types.get(self.positions[name], TEXT)
 
     def zone(self, name: str) -> str | None:
@@ -138,8 +155,8 @@ class Text(Source):
     def __init__(self, file: File, schema: Schema, options: FileOptions, database: Database):
         super().__init__(file, schema, options, database)
         numeric = {self.positions[name] for name in schema.numbers}
-        n_uses = len(numeric) + len(schema.by) + len(self.others) + (schema.time is not None)
-        is_shared = n_uses > len(set(self.positions.values())) + len(self.constants)
+        as_text = [*schema.by, *self.others, schema.time, *self.inner]
+        is_shared = not numeric.isdisjoint(self.positions.get(name or "") for name in as_text)
         if not (is_shared or options.decimal == "," or self.may_group_with_points()):
             self.types = dict.fromkeys(numeric, "DOUBLE")
 
@@ -151,12 +168,37 @@ class Text(Source):
 class Json(Text):
     """JSON Lines, or one array of objects."""
 
+    _nesting: frozenset[int] = frozenset()  # the columns that paths lead into
+
     def _read_header(self) -> list[str]:
         self.file = documents.as_lines(self.file, self.schema)
         keys = self._keys(f"LIMIT {SAMPLE_ROWS}")
-        if self._sought() <= set(map(loose, keys)):
+        found = set(map(loose, [*keys, *partitions(self.file.name)]))
+        if all({loose(name), loose(root(name))} & found for name in wanted(self.schema)):
             return keys
         return self._keys("")
+
+    def _look_inside(self, name: str, steps: Sequence[str | int]) -> None:
+        if not steps:
+            return
+        escaped = (str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+        column, pointer = f"c{self.positions[name]}", literal("/" + "/".join(escaped))
+        self.inner[name] = f"json_extract_string({column}, {pointer})", TEXT
+        self._nesting |= {self.positions[name]}
+        rows = f"SELECT {column} FROM {self.table()} WHERE"
+        try:
+            if not self.database.rows(f"{rows} json_exists({column}, {pointer}) LIMIT 1"):
+                first = self.database.rows(f"{rows} {column} IS NOT NULL LIMIT 1")
+                raise self._no_field(name, first[0][0] if first else "null")
+        except Refused as error:
+            raise ValueError(self.explain(error)) from error
+
+    def cell(self, name: str) -> str:
+        cell = super().cell(name)
+        if self.types or name not in self.schema.numbers:
+            return cell
+        only = rf"""regexp_replace({cell}, '^\["?([^]",[]*)"?\]$', '\1')"""
+        return f"(CASE WHEN starts_with({cell}, '[') THEN {only} ELSE {cell} END)"
 
     def _keys(self, limit: str) -> list[str]:
         objects = f"FROM read_json_objects({self.file.sql([self.file])}, format = 'auto') {limit}"
@@ -165,7 +207,8 @@ class Json(Text):
 
     def reading(self, files: Sequence[File]) -> str:
         chosen = sorted(set(self.positions.values()))
-        types = ", ".join(f"{literal(self.header[i])}: '{self.types.get(i, TEXT)}'" for i in chosen)
+        kinds = self.types | dict.fromkeys(self._nesting, "JSON")
+        types = ", ".join(f"{literal(self.header[i])}: '{kinds.get(i, TEXT)}'" for i in chosen)
         aliases = ", ".join(f"c{i}" for i in chosen)
         options = f"format = 'auto', records = true, columns = {{{types}}}"
         return f"read_json({self.file.sql(files)}, {options}) AS file({aliases})"

@@ -1,0 +1,1 @@
+"""Rows that belong together by their ids: predictions and labels, and models in long format."""
