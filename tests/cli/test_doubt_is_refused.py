@@ -62,7 +62,7 @@ FAULTS = {
     "altered gzip": (gzip.compress((HEADER + MANY * 3).encode())[:-8] + PACKED[-8:], ["gzip"]),
     "cut parquet": (b"PAR1\x15\x04" + bytes(50), ["parquet"]),
     "long line": (HEADER + "1,2," + "x" * 2_100_000 + "\n", ["line 2", "limit"]),
-    "json list": ('{"y_true":[2],"y_pred":3}\n', ["record 1", "'[2]'"]),
+    "json list": ('{"y_true":[2,4],"y_pred":3}\n', ["record 1", "'[2,4]'"]),
     "json columns": ('{"y_true":[1,2],"y_pred":[3]}', ["y_true has 2 values and y_pred has 1"]),
     "cut json": ('{"y_true":1,"y_pred":2}\n{"y_true":', ["record 2", "JSON"]),
     "bad json in an array": ('[{"y_true":1,"y_pred":2},\n{,},\n{}]', ["record 2", "JSON"]),

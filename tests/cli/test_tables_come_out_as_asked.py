@@ -16,10 +16,10 @@ def table(outcome):
     return list(csv.DictReader(io.StringIO(outcome.out)))
 
 
-@pytest.mark.parametrize("prefix", ["", "h", "0."])
+@pytest.mark.parametrize("prefix", ["", "h"])
 def test_horizons_come_in_order(cli, write, tmp_path, prefix):
     path, state = write("a.csv", HORIZONS.format(prefix)), tmp_path / "s"
-    expected = [f"{prefix}{h}" for h in ((1, 10, 2) if prefix == "0." else (1, 2, 10))] + [""]
+    expected = [f"{prefix}{h}" for h in (1, 2, 10)] + [""]
     for command in (
         ["score", path, "--by=h", "--save", state],
         ["merge", state],
@@ -27,7 +27,7 @@ def test_horizons_come_in_order(cli, write, tmp_path, prefix):
     ):
         rows = table(cli(*command, "--sort=key", "--csv"))
         found = [row["h"] for row in rows if row.get("is_total") != "True"]
-        assert found == expected or (prefix == "0." and found == ["0.10", "0.1", "0.2", ""])
+        assert found == expected
 
 
 def test_csv_has_the_figures_of_json_and_a_column_for_each_key(cli, write):

@@ -57,3 +57,8 @@ def test_a_path_that_leads_nowhere_is_refused(form):
 def test_a_list_of_several_is_not_a_number(form):
     with pytest.raises((TypeError, ValueError), match=r"data\.predictions"):
         offby.score(form(RECORDS), "top", "data.predictions")
+
+
+def test_one_record_with_a_list_of_objects_is_no_wrapper(form):
+    rows = form([{"label": {"y": 1}, "outputs": [{"data": [4.0]}]}])
+    assert offby.score(rows, "label.y", "outputs[0].data").total().mae == 3

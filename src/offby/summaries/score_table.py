@@ -46,6 +46,7 @@ class ScoreTable(Stateful):
 
     COUNTERS: ClassVar[tuple[str, ...]] = ("skipped",)
     unlabelled: Integers
+    _shared: Tables
     #: The predictions with no label and the labels with no prediction, or None without a join.
     unmatched: Unmatched | None
 
@@ -230,7 +231,7 @@ class ScoreTable(Stateful):
         self._tables = {
             model: Table(self.plan.layout, 0, len(self.COUNTERS)) for model in self.models
         }
-        self._shared: Tables = {}
+        self._shared = {}
         self.unmatched = None
         self._is_cut = True
         self.unlabelled = np.zeros(2, np.int64)

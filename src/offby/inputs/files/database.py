@@ -43,7 +43,7 @@ class Database:
     def __init__(self, spill_folder: str = "") -> None:
         """Without a `spill_folder`, all its work must fit in memory."""
         self._tables: set[str] = set()
-        settings = _SETTINGS | {"threads": threads.count(), "temp_directory": spill_folder}
+        settings: Any = _SETTINGS | {"threads": threads.count(), "temp_directory": spill_folder}
         self._helper = ThreadPoolExecutor(1)
         connection = self._helper.submit(duckdb.connect, config=settings)
         importlib.import_module("pyarrow")  # the two take equally long, and can share the time

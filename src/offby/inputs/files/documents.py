@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from offby.inputs.files.opening import File
-from offby.inputs.names import loose, wanted
+from offby.inputs.names import has, loose, wanted
 from offby.inputs.schema import Schema
 
 
@@ -18,7 +18,7 @@ def as_lines(file: File, schema: Schema) -> File:
         isinstance(fields.get(loose(name)), list | dict) for name in (schema.true, *schema.preds)
     ):
         records = _records(file, document, schema)
-    elif len(lists) == 1 and loose(schema.true) not in fields:  # as in {"data": [...]}
+    elif len(lists) == 1 and not has(list(document), schema.true):  # as in {"data": [...]}
         records = iter(lists[0])
     else:
         return file

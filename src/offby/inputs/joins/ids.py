@@ -34,7 +34,7 @@ def numbered(column: Coded, index: keys.KeyIndex, add: bool) -> Integers:
     codes, present, found = _present(column)
     numbers = np.empty(len(column.keys), np.int64)
     numbers[present] = [-1 if key is None else index.number(key, add) for key in found]
-    return numbers[codes]
+    return numbers.take(codes)
 
 
 def as_text(column: Coded) -> Any:
@@ -54,7 +54,7 @@ def described(names: Sequence[str], ids: Ids, row: int) -> str:
     return ", ".join(f"{n}={printable(k, 40)}" for n, k in zip(names, parts, strict=True))
 
 
-def _present(column: Coded) -> tuple[NDArray[Any], Integers, list[keys.Key]]:
+def _present(column: Coded) -> tuple[NDArray[Any], Integers, list[Any]]:
     """The codes from 0, and the codes and keys that some row has."""
     codes = column.codes - column.base if column.base else column.codes
     if not isinstance(column.keys, range):

@@ -33,10 +33,11 @@ class Spool:
         """Each batch with its part of a result that has a row for each of the spool's, in order."""
         import pyarrow as pa
 
-        results, held = database.batches(query, lambda: 1), []
+        results = database.batches(query, lambda: 1)
+        held: list[Any] = []
         for batch in self:
             n = len(batch.y_true)
-            while sum(map(len, held)) < n:
+            while sum(len(part) for part in held) < n:
                 held.append(next(results))
             rows = pa.Table.from_batches(held)
             held = rows.slice(n).to_batches()
