@@ -1,15 +1,16 @@
 """Hosts librdkafka's built-in cluster, the one behind `test.mock.num.brokers`.
 
 It is started through the C API, since only that can take its brokers down. Prints their addresses,
-then answers each line of `down` or `up` on standard input.
+then answers each line of standard input, which is a JSON list of a function's name and arguments.
 """
 
 import ctypes
+import json
 import sys
 
 from confluent_kafka import cimpl
 
-BROKERS = (1, 2)
+BROKERS = 2
 PRODUCER = 0
 
 
@@ -24,9 +25,10 @@ if __name__ == "__main__":
     settings = call("conf_new", ctypes.c_void_p)
     call("conf_set", ctypes.c_int, settings, b"log_level", b"0", None, ctypes.c_size_t(0))
     host = call("new", ctypes.c_void_p, PRODUCER, settings, None, ctypes.c_size_t(0))
-    cluster = call("mock_cluster_new", ctypes.c_void_p, host, len(BROKERS))
+    cluster = call("mock_cluster_new", ctypes.c_void_p, host, BROKERS)
     print(call("mock_cluster_bootstraps", ctypes.c_char_p, cluster).decode(), flush=True)
     for line in sys.stdin:
-        for broker in BROKERS:
-            call(f"mock_broker_set_{line.strip()}", ctypes.c_int, cluster, broker)
+        name, *arguments = json.loads(line)
+        typed = [one.encode() if isinstance(one, str) else ctypes.c_int64(one) for one in arguments]
+        call(f"mock_{name}", None, cluster, *typed)
         print("done", flush=True)

@@ -1,6 +1,7 @@
 """Real servers for the tests and benchmarks, each on loopback, and a way to write to each."""
 
 import json
+import signal
 import socket
 import subprocess
 import sys
@@ -65,9 +66,10 @@ class LogFile:
 
 
 class Redis:
-    def __init__(self, folder, password=None):
+    def __init__(self, folder, password=None, *options):
         import redis
 
+        folder.mkdir(exist_ok=True)
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/events"
         self.client = redis.Redis("127.0.0.1", self.port, password=password)
@@ -75,13 +77,25 @@ class Redis:
         self._command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port)]
         self._command += ["--dir", str(folder), "--appendonly", "yes", "--save", ""]
         self._command += ["--requirepass", password] if password else []
+        self._command += ["--repl-diskless-sync-delay", "0", *map(str, options)]
         self.restore()
 
-    def send(self, messages):
+    def send(self, messages, **options):
         with self.client.pipeline(transaction=False) as pipeline:
             for message in messages:
-                pipeline.xadd("events", {"data": message})
+                pipeline.xadd("events", {"data": message}, **options)
             pipeline.execute()
+
+    def follow(self, primary):
+        """Become its replica, and return once all that it has is here."""
+        self.client.replicaof("127.0.0.1", primary.port)
+        wait_for(lambda: self.client.info("replication")["master_link_status"] == "up", Exception)
+
+    def promote(self):
+        self.client.replicaof("NO", "ONE")
+
+    def hang(self, is_hung):
+        self._process.send_signal(signal.SIGSTOP if is_hung else signal.SIGCONT)
 
     def fail(self):
         self._process.kill()
@@ -100,20 +114,24 @@ class Kafka:
     """librdkafka's built-in cluster. A topic has 4 partitions, each of which keeps 5 MB."""
 
     PARTITIONS = 4
+    BROKERS = (1, 2)
 
     def __init__(self, folder=None):
-        import confluent_kafka
-
         self._process = subprocess.Popen(
             [sys.executable, _MOCK_KAFKA], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
-        brokers = self._process.stdout.readline().decode().strip()
-        self.url = f"kafka://{brokers}/events"
-        self.producer = confluent_kafka.Producer(
-            {"bootstrap.servers": brokers, "enable.idempotence": True, "log_level": 0}
-        )
-        self.producer.list_topics("events", timeout=PATIENCE)
+        self.brokers = self._process.stdout.readline().decode().strip()
+        self.url = f"kafka://{self.brokers}/events"
+        self.producer = self.new_producer()
         self._sent = 0
+
+    def new_producer(self, settings=None):
+        import confluent_kafka
+
+        usual = {"bootstrap.servers": self.brokers, "enable.idempotence": True, "log_level": 0}
+        producer = confluent_kafka.Producer(usual | (settings or {}))
+        producer.list_topics("events", timeout=PATIENCE)
+        return producer
 
     def send(self, messages, partition=None):
         """Keyed by id where there is one, and dealt in turn otherwise."""
@@ -127,18 +145,37 @@ class Kafka:
         assert self.producer.flush(PATIENCE) == 0
 
     def fail(self):
-        self._tell(b"down")
+        for broker in self.BROKERS:
+            self.call("broker_set_down", broker)
 
     def restore(self):
-        self._tell(b"up")
+        for broker in self.BROKERS:
+            self.call("broker_set_up", broker)
+
+    def hang(self, is_hung):
+        self._process.send_signal(signal.SIGSTOP if is_hung else signal.SIGCONT)
+
+    def recreate(self, partitions=PARTITIONS):
+        del self.producer
+        self.call("topic_delete", "events")
+        self.call("topic_create", "events", partitions, 1)
+        self.producer = self.new_producer()
+
+    def expire(self, partition, before):
+        self.call("partition_delete_records", "events", partition, before)
+
+    def refuse(self, request, error, times):
+        """Answer the next requests of a kind with an error. Both are the protocol's numbers."""
+        self.call("push_request_errors", request, times, *[error] * times)
 
     def close(self):
         del self.producer
         self._process.kill()
         self._process.communicate()
 
-    def _tell(self, command):
-        self._process.stdin.write(command + b"\n")
+    def call(self, *command):
+        """One of librdkafka's `rd_kafka_mock_` functions, by the rest of its name."""
+        self._process.stdin.write(json.dumps(command).encode() + b"\n")
         self._process.stdin.flush()
         assert self._process.stdout.readline() == b"done\n"
 

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+import offby
 from offby.monitor import Checkpoint
 from tests.monitor import servers
 from tests.monitor.rig import JOINED, START, assert_same, encode, fed, flags, halves, pairs, saved
@@ -83,15 +84,12 @@ def test_a_tombstone_is_a_bad_message_and_retention_is_reported(kafka, consume, 
     for _ in range(8):
         kafka.send([encode(y_true=1, y_pred=2, t=START, pad="x" * 900_000)], partition=0)
     assert "no longer has offsets 4 to" in consume(kafka, "s")
-    assert 3 < saved(tmp_path / "s").count < 11
+    monitor = saved(tmp_path / "s")
+    assert 0 < monitor.status()["lost"] == 11 - monitor.count
 
 
-def test_another_cluster_or_a_missing_partition_is_refused(kafka, consume):
-    kafka.send(pairs(4))
+def test_a_missing_partition_is_refused(kafka, consume):
     assert "has no partition 9" in consume(kafka, "s", "--partitions", "9", expect=2)
-    consume(kafka, "s")
-    with closing(servers.Kafka()) as other:
-        assert "the state was read from kafka:" in consume(other, "s", expect=2)
 
 
 def test_kafka_settings_pass_through_and_are_never_shown_or_saved(kafka, consume, tmp_path):
@@ -104,7 +102,7 @@ def test_kafka_settings_pass_through_and_are_never_shown_or_saved(kafka, consume
         shown += consume(kafka, "s", "-X", wrong, expect=2)
     assert "security.protocol" in shown
     assert SECRET not in shown
-    assert SECRET.encode() not in (tmp_path / "s").read_bytes()
+    assert SECRET.encode() not in offby.dumps(saved(tmp_path / "s"))
 
 
 def test_a_redis_password_is_used_and_never_shown_or_saved(program, consume, tmp_path, monkeypatch):
@@ -122,7 +120,7 @@ def test_a_redis_password_is_used_and_never_shown_or_saved(program, consume, tmp
         shown += consume(server, "s")
     assert saved(tmp_path / "s").count == 4
     assert SECRET not in shown
-    assert SECRET.encode() not in (tmp_path / "s").read_bytes()
+    assert SECRET.encode() not in offby.dumps(saved(tmp_path / "s"))
 
 
 def test_redis_entries_may_hold_the_fields_themselves(redis, consume, tmp_path):
@@ -139,13 +137,15 @@ def test_redis_entries_may_hold_the_fields_themselves(redis, consume, tmp_path):
     assert (monitor.skipped, monitor.bad["wrong_type"]) == (1, 1)
 
 
-def test_a_missing_or_trimmed_stream_is_reported(redis, consume):
+def test_a_missing_or_trimmed_stream_is_reported(redis, consume, tmp_path):
     assert "there is no stream" in consume(redis, "s", expect=2)
     redis.send(pairs(5))
     assert "trimmed" not in consume(redis, "s") + consume(redis, "s")
     redis.send(pairs(5))
     redis.client.xtrim("events", maxlen=2, approximate=False)
-    assert "was trimmed past" in consume(redis, "s")
+    assert "3 messages are counted as lost" in consume(redis, "s")
+    assert "counted as lost" not in consume(redis, "s")
+    assert saved(tmp_path / "s").status()["lost"] == 3
 
 
 def test_a_missing_client_names_its_install_command(kafka, redis, log_file, consume, monkeypatch):

@@ -1,33 +1,21 @@
+import gzip
+import os
 import shutil
-from contextlib import ExitStack
 
 import pytest
 
-from offby.monitor import Monitor
-from offby.monitor.positions import Positions
-from offby.monitor.sources import open_sources
+from tests.monitor.follower import Follower, numbered
 from tests.monitor.rig import Watch, pairs, write
 
 
-class Reader:
-    """Reads all that matches, with one source throughout or with a restart before each drain."""
-
+class Reader(Follower):
     def __init__(self, folder, restarts):
-        self.folder, self.restarts, self.patterns = folder, restarts, ["*.log*"]
-        self.positions, self.notes, self.source, self.stack = Positions(), [], None, ExitStack()
+        super().__init__(restarts=restarts)
+        self.folder, self.patterns = folder, ["*.log*"]
 
     def drain(self):
-        if self.source is None or self.restarts:
-            self.stack.close()
-            self.positions = Positions(self.positions.to_list())
-            places = [str(self.folder / pattern) for pattern in self.patterns]
-            opening = open_sources(places, Monitor().fields, self.positions, self.notes.append)
-            [self.source] = self.stack.enter_context(opening)
-        lines = []
-        for stream in self.source.streams():
-            while (batch := stream.read()) or not stream.caught_up:
-                lines += batch
-        return sorted(line.strip().decode() for line in lines)
+        self.places = [self.folder / pattern for pattern in self.patterns]
+        return sorted(super().drain())
 
     def append(self, name, *lines):
         with (self.folder / name).open("a") as file:
@@ -35,13 +23,10 @@ class Reader:
 
 
 @pytest.fixture(params=[False, True], ids=["running", "restarting"])
-def reader(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "offby.monitor.sources.pattern.PatternSource._scan_at",
-        property(lambda _: 0, lambda *_: None),
-        raising=False,
-    )
-    return Reader(tmp_path, request.param)
+def reader(request, tmp_path):
+    reader = Reader(tmp_path, request.param)
+    yield reader
+    reader.close()
 
 
 def test_files_are_read_as_they_appear_and_grow(reader):
@@ -82,15 +67,60 @@ def test_copy_and_truncate_counts_each_line_once(reader, pattern):
     assert reader.drain() == ["4"]
 
 
-def test_deleted_files_leave_the_state_and_compressed_ones_are_named(reader):
+def test_deleted_files_leave_the_state_and_an_unknown_archive_is_named(reader):
     reader.append("a.log", "1")
-    reader.append("old.log.gz", "x")
+    reader.append("old.log.zip", "x")
     assert reader.drain() == ["1"]
     (reader.folder / "a.log").unlink()
     reader.append("b.log", "2")
-    assert reader.drain() == ["2"]
-    assert len(list(reader.positions)) == 1
-    assert "old.log.gz is compressed" in reader.notes[0]
+    assert (reader.drain(), len(list(reader.positions)), reader.lost) == (["2"], 1, 0)
+    assert "old.log.zip is not read" in reader.notes[0]
+
+
+def test_a_file_deleted_before_its_end_was_read_is_a_loss(reader):
+    reader.append("a.log", *numbered(1000))
+    reader.places = [reader.folder / "*.log"]
+    reader.streams()[0].read(1)
+    (reader.folder / "a.log").unlink()
+    reader.append("b.log", "2")
+    assert (reader.drain(), reader.drain(), reader.lost) == (["2"], [], 1)
+
+
+def test_archives_are_read_once_however_many_there_are(reader, monkeypatch):
+    monkeypatch.setattr("offby.monitor.sources.matched_file._MOST_OPEN", 2)
+    lines = numbered(5000)
+    for n in range(5):
+        text = "\n".join(lines[1000 * n :][:1000])
+        (reader.folder / f"{n}.log.gz").write_bytes(gzip.compress(text.encode()))
+    assert (reader.drain(), reader.drain(), reader.lost) == (lines, [], 0)
+
+
+def test_an_archive_that_is_cut_short_is_a_loss_once_it_has_stopped_growing(reader, monkeypatch):
+    monkeypatch.setattr("offby.monitor.sources.matched_file._RETRY_SECONDS", 0)
+    lines, growing, cut = numbered(5000), reader.folder / "a.log.gz", reader.folder / "b.log.gz"
+    packed = gzip.compress("\n".join(lines).encode())
+    growing.write_bytes(packed[:4000])
+    some = reader.drain()
+    growing.write_bytes(packed)
+    assert (some + reader.drain(), reader.lost) == (lines, 0)
+    cut.write_bytes(b"no archive")
+    os.utime(cut, (1, 1))
+    assert (reader.drain(), reader.drain(), reader.lost) == ([], [], 1)
+
+
+def test_a_folder_that_moves_or_is_away_for_a_while_is_not_read_again(reader, tmp_path):
+    old = reader.folder = tmp_path / "old"
+    old.mkdir()
+    reader.append("a.log", "1")
+    assert reader.drain() == ["1"]
+    new = old.rename(tmp_path / "new")
+    assert reader.drain() == []
+    shutil.copytree(new, old)
+    assert reader.drain() == []
+    reader.close()
+    reader.folder = new
+    reader.append("a.log", "2")
+    assert (reader.drain(), reader.lost) == (["2"], 0)
 
 
 def test_more_files_than_may_be_open_at_once(tmp_path):

@@ -26,8 +26,9 @@ def take_over(monitor: Monitor, previous_state: str | Path, sources: Iterable[So
         raise ValueError(f"{previous_state} is not the state of a monitor")
     if reason := difference(previous._settings(), monitor._settings()):
         raise ValueError(f"{previous_state} has other settings, so would not merge: {reason}")
-    stops = {log: previous.positions.next(log) or 0 for log in logs}
-    ahead = {log: stop for log, stop in stops.items() if stop > (monitor.positions.next(log) or 0)}
+    stops = {log: stop for log in logs if (stop := previous.positions.next(log)) is not None}
+    own = {log: stop for log in stops if (stop := monitor.positions.next(log)) is not None}
+    ahead = {log: stop for log, stop in stops.items() if stop > own.get(log, -1)}
     if ahead and running:
         raise ValueError(f"{previous_state} is still in use: stop that consumer first")
     if ahead and previous.join and previous.join.pending + previous.join.early:
@@ -37,3 +38,4 @@ def take_over(monitor: Monitor, previous_state: str | Path, sources: Iterable[So
         )
     for log, stop in ahead.items():
         monitor.positions.record(log, stop, stop)
+        monitor.positions.set_mark(log, previous.positions.mark(log))

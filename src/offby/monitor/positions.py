@@ -5,12 +5,14 @@ from operator import index
 from typing import Any, Self
 
 Span = tuple[int, int]
+Mark = tuple[Any, ...]
 
 
 class Positions:
     """For each log (a file, a stream, a partition), the spans of offsets that were read.
 
     Spans, and not just the last offset, let a merge prove that no message is in both monitors.
+    A log may also have a mark: a few numbers by which its source knows it again, wherever it is.
 
     >>> positions = Positions()
     >>> positions.record("orders/0", 0, 40)
@@ -21,11 +23,19 @@ class Positions:
 
     def __init__(self, saved: Iterable[Any] = ()) -> None:
         self._spans: dict[str, list[Span]] = {}
+        self._marks: dict[str, Mark] = {}
         #: For each source, the messages that were gone before they could be read.
         self.lost: dict[str, int] = {}
-        for log, spans in saved:
+        for entry in saved:
+            if isinstance(entry, dict):
+                for source, count in entry.items():
+                    self.lose(source, count)
+                continue
+            log, spans, *mark = entry
             for start, stop in spans:
                 self.record(log, start, stop)
+            if mark:
+                self.set_mark(log, mark)
 
     def __iter__(self) -> Iterator[str]:
         return iter(list(self._spans))
@@ -55,11 +65,28 @@ class Positions:
         if n:
             self.record(log, offsets[0], index(offsets[-1]) + 1)
 
+    def mark(self, log: str) -> Mark:
+        return self._marks.get(log, ())
+
+    def set_mark(self, log: str, mark: Iterable[Any]) -> None:
+        values = tuple(mark)
+        if log not in self._spans or not all(isinstance(one, int | str) for one in values):
+            raise ValueError(f"{log}: a mark is whole numbers and text, of a log that was read")
+        self._marks[log] = values
+
+    def lose(self, source: str, count: int) -> None:
+        """Count messages that were gone. Move the position past them before the next save."""
+        if not isinstance(source, str) or not 0 <= index(count) < 2**63:
+            raise ValueError(f"{source} cannot have lost {count} messages")
+        # Replaced and not changed, since another thread may be exporting it.
+        self.lost = self.lost | {source: self.lost.get(source, 0) + index(count)}
+
     def forget(self, log: str) -> None:
         self._spans.pop(log, None)
+        self._marks.pop(log, None)
 
     def absorb(self, other: Self) -> None:
-        """Add another monitor's spans. Refused if they overlap these."""
+        """Add another monitor's spans and losses. Refused if they overlap these."""
         united = Positions()
         for log in dict.fromkeys([*self, *other]):
             for start, stop in sorted(self._spans.get(log, []) + other._spans.get(log, [])):
@@ -71,7 +98,13 @@ class Positions:
                     )
                 if stop >= reached:
                     united.record(log, start, stop)
-        self._spans = united._spans
+            furthest = [one for one in (self, other) if one.next(log) == united.next(log)]
+            united.set_mark(log, max((one.mark(log) for one in furthest), key=len))
+        for source, count in [*self.lost.items(), *other.lost.items()]:
+            united.lose(source, count)
+        self._spans, self._marks, self.lost = united._spans, united._marks, united.lost
 
     def to_list(self) -> list[Any]:
-        return [[log, list(spans)] for log, spans in self._spans.items()]
+        """`[log, spans, *mark]` for each log, and then `lost` if it holds anything."""
+        logs = [[log, list(spans), *self.mark(log)] for log, spans in self._spans.items()]
+        return [*logs, dict(self.lost)] if self.lost else logs

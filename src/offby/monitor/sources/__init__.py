@@ -1,6 +1,6 @@
 """Where `offby watch` gets its messages."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
@@ -8,7 +8,7 @@ from urllib.parse import SplitResult, urlsplit
 from offby.monitor.positions import Positions
 from offby.monitor.settings import Fields
 from offby.monitor.sources.base import KINDS, Notify, Source
-from offby.monitor.sources.file import FileSource, path_of
+from offby.monitor.sources.file import FileSource
 from offby.monitor.sources.kafka import KafkaSource
 from offby.monitor.sources.pattern import PatternSource, is_pattern, matches
 from offby.monitor.sources.pipe import PipeSource
@@ -34,16 +34,7 @@ def open_sources(
     if (kafka_settings or partitions is not None) and all(url.scheme != "kafka" for url in urls):
         raise ValueError("partitions and Kafka settings apply only to a kafka:// source")
     _refuse_repeats(paths, patterns)
-    saved, stamped = [log for log in positions if log.startswith(KINDS)], fields.schema.time is None
-    named = {Path(path).absolute() for path in paths}
-    # A file that the state read under a name that is no longer given may have been moved.
-    unclaimed = [
-        log
-        for log in saved
-        if log.startswith("file:")
-        and path_of(log) not in named
-        and not matches(patterns, path_of(log))
-    ]
+    stamped = fields.schema.time is None
     sources: list[Source] = []
     with ExitStack() as stack:
 
@@ -61,10 +52,10 @@ def open_sources(
             if path == "-" or Path(path).is_fifo() or Path(path).is_char_device():
                 add(PipeSource(path, positions, notify))
             else:
-                add(FileSource(path, positions, notify, until_end, unclaimed))
+                add(FileSource(path, positions, notify, until_end))
         if patterns:
             add(PatternSource(patterns, positions, notify, until_end))
-        _refuse_other_sources(sources, saved, positions)
+        _start(sources, positions, notify)
         yield sources
 
 
@@ -75,20 +66,22 @@ def _refuse_repeats(paths: Sequence[str], patterns: Sequence[str]) -> None:
             raise ValueError(f"{path} is named twice, and would be counted twice")
 
 
-def _refuse_other_sources(sources: list[Source], saved: list[str], positions: Positions) -> None:
-    """One source in place of another may be the same messages at a new address."""
-    names = [stream.clock_name for source in sources for stream in source.streams()]
+def _start(sources: list[Source], positions: Positions, notify: Notify) -> None:
+    """A log that no source claims keeps its position, for it may have moved or may come back."""
+
+    def unclaimed() -> list[str]:
+        logs = [log for log in positions if log.startswith(KINDS)]
+        return [log for log in logs if not any(source.owns(log) for source in sources)]
+
+    seen: set[Hashable] = set()
     for source in sources:
-        if any(names.count(stream.clock_name) > 1 for stream in source.streams()):
+        source.start(unclaimed())
+        if not seen.isdisjoint(identities := source.identities()):
             raise ValueError(f"{source.name} is named twice, and would be counted twice")
-    kept = set(positions)
-    left = [log for log in saved if log in kept and not any(one.owns(log) for one in sources)]
-    new = [one for one in sources if one.replayable and not any(map(one.owns, saved))]
-    if left and new:
-        raise ValueError(
-            f"the state was read from {left[0].rpartition('#')[0]}, not {new[0].name}: to read "
-            "both into it, name both; to read only the new one, use a new state file"
-        )
+        seen.update(identities)
+    if left := sorted({log.rpartition("#")[0] for log in unclaimed()}):
+        others = f" and {len(left) - 1:,} more" if len(left) > 1 else ""
+        notify(f"no longer reading {left[0]}{others}: the state keeps its place there")
 
 
 def _parse_url(where: str) -> SplitResult:

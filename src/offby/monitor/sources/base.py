@@ -1,8 +1,11 @@
 """What every source of messages has in common."""
 
+import hashlib
 import importlib
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
 from types import ModuleType
 from typing import Any
 
@@ -14,6 +17,8 @@ BATCH = 10_000
 # The longest that anything waits, which bounds how late a signal is acted on.
 WAIT_SECONDS = 0.1
 CONNECT_SECONDS = 10.0
+# A broker that takes longer than this to answer is down.
+ANSWER_SECONDS = 2.0
 KINDS = ("file:", "kafka:", "redis:")
 
 
@@ -31,7 +36,10 @@ class Stream(ABC):
 
     @abstractmethod
     def read(self, limit: int = BATCH) -> list[bytes]:
-        """About `limit` more messages, or fewer. An outage sets `is_down`, and is not raised."""
+        """About `limit` more messages, or fewer.
+
+        An outage sets `is_down`. What waiting cannot cure raises `ValueError` or `OSError`.
+        """
 
     def stamps(self) -> Any:
         """The broker's own times of the last messages, if it keeps any and they are wanted."""
@@ -42,7 +50,10 @@ class Stream(ABC):
         return None
 
     def lag(self) -> int | None:
-        """How many messages are still unread, or of a file how many bytes, if that is known."""
+        """How many messages are still unread, or of a file how many bytes, if that is known.
+
+        It is as of the last read, so any thread may ask at no cost.
+        """
         return None
 
 
@@ -57,6 +68,7 @@ class Source(ABC):
         self.name = name
         self._positions = positions
         self._notify = notify
+        self._is_in_trouble = False
 
     @abstractmethod
     def streams(self) -> Sequence[Stream]:
@@ -69,13 +81,57 @@ class Source(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def start(self, unclaimed: Sequence[str]) -> None:  # noqa: B027
+        """Before the first read. It may be one of the `unclaimed` logs, at a new address."""
+
+    def identities(self) -> list[Hashable]:
+        """What it has in common with itself under another name."""
+        return [stream.clock_name for stream in self.streams()]
+
     def has_ended(self) -> bool:
         return all(stream.ended for stream in self.streams())
+
+    def lose(self, count: int, cause: str, *, is_exact: bool = True) -> None:
+        """Count and report a loss. Where its size cannot be known, `count` is what is sure."""
+        if is_exact and count <= 0:
+            return
+        count = max(count, 1)
+        self._positions.lose(self.name, count)
+        counted = f"{count:,} message is" if count == 1 else f"{count:,} messages are"
+        doubt = "" if is_exact else ", though the true number cannot be known"
+        self._notify(f"{cause}: {counted} counted as lost{doubt}")
+
+    def _report_outage(self, trouble: str) -> None:
+        """Say when one begins, and with no `trouble`, when it ends."""
+        if trouble and not self._is_in_trouble:
+            self._notify(f"{self.name} is unavailable, and will be tried again: {trouble}")
+        elif self._is_in_trouble and not trouble:
+            self._notify(f"{self.name} is back")
+        self._is_in_trouble = bool(trouble)
 
 
 class OneStream(Source, Stream):
     def streams(self) -> Sequence[Stream]:
         return [self]
+
+
+def digest(*parts: bytes) -> int:
+    """A short, positive number by which to know a message again."""
+    return int.from_bytes(hashlib.blake2b(b"\0".join(parts), digest_size=6).digest()) + 1
+
+
+def in_background[T](call: Callable[[], T]) -> Future[T]:
+    """Unlike an executor's thread, this one cannot keep the process from ending."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -1,8 +1,6 @@
 """The files that match a pattern, each followed from when it appears."""
 
 import glob
-import io
-import os
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -10,14 +8,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from offby.monitor.positions import Positions
-from offby.monitor.sources.base import BATCH, Notify, Source, Stream
-from offby.monitor.sources.file import BookmarkedFile, bookmark_of, path_of
-from offby.monitor.sources.lines import Lines
-from offby.monitor.sources.rotation import open_bookmarked
+from offby.monitor.sources.base import Notify, Source, Stream
+from offby.monitor.sources.file import OUTAGES, path_of
+from offby.monitor.sources.log_file import COMPRESSED, LogFile, open_log
+from offby.monitor.sources.matched_file import MatchedFile, State, holds, state_of
+from offby.monitor.sources.rotation import Family, is_being_compressed
 
 SCAN_SECONDS = 0.5
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zip", ".lz4")
-_HEAD_BYTES = 2048
+_READABLE, _UNREADABLE = ", ".join(COMPRESSED), (".zip", ".lz4")
 
 
 def is_pattern(place: str) -> bool:
@@ -29,62 +27,6 @@ def matches(patterns: Iterable[str], path: Path) -> bool:
     return any(_fits(_absolute(pattern).parts, path.absolute().parts) for pattern in patterns)
 
 
-class MatchedFile(BookmarkedFile):
-    """Known by its content, so a new name does not make it new. It is open only during a read."""
-
-    def __init__(self, path: Path, positions: Positions, notify: Notify, until_end: bool) -> None:
-        super().__init__(str(path), positions, notify, until_end)
-        #: Its size and time of change at the last scan, and when it was last read to its end.
-        self.seen: tuple[int, int] = (0, 0)
-        self._exhausted: tuple[int, int] | None = None
-
-    def resume(self, log: str) -> None:
-        self._log, self.bookmark = log, bookmark_of(log, self._positions)
-        self.clock_name = f"file:#{self.bookmark.inode}"
-
-    def move_to(self, file: io.FileIO) -> None:
-        if not self._log:
-            self.clock_name = f"file:#{os.fstat(file.fileno()).st_ino}"
-        self._lines, self._exhausted = Lines(), None
-        self._record(file, self.bookmark.offset)
-
-    def read(self, limit: int = BATCH) -> list[bytes]:
-        if self.seen == self._exhausted:
-            return []
-        self.caught_up = False
-        file = self.open()
-        if file is None:
-            return self._at_end(None)
-        with file:
-            chunk = self._next_chunk(file, limit)
-            if not self.is_in(file):
-                return []
-            if chunk:
-                return self._split(file, chunk)
-            lines = self._at_end(file)
-            self._exhausted = None if lines else self.seen
-            return lines
-
-    def open(self) -> io.FileIO | None:
-        """The file, under its own name or one that rotation gave it."""
-        with suppress(FileNotFoundError):
-            file = io.FileIO(self.path)
-            if os.fstat(file.fileno()).st_ino == self.bookmark.inode and self.is_in(file):
-                return file
-            file.close()
-        with suppress(FileNotFoundError):
-            return open_bookmarked(self.path, self.bookmark) if self.bookmark.offset else None
-        return None
-
-    def forget(self) -> None:
-        if self.seen[0] > self.bookmark.offset:
-            self._notify(f"{self.name} is gone, with lines that were not yet read")
-        self._positions.forget(self._log)
-
-    def close(self) -> None:
-        pass
-
-
 class PatternSource(Source):
     """All of the user's patterns together, so that a file which fits two is read once."""
 
@@ -94,19 +36,26 @@ class PatternSource(Source):
         super().__init__(", ".join(patterns), positions, notify)
         self._patterns, self._until_end = patterns, until_end
         self._files: list[MatchedFile] = []
-        self._compressed: set[Path] = set()
-        for log in filter(self.owns, positions):
-            self._files.append(MatchedFile(path_of(log), positions, notify, until_end))
-            self._files[-1].resume(log)
-        self._scan()
+        #: Files that are gone. They are remembered while there is no other, as on an absent disk.
+        self._missing: list[MatchedFile] = []
+        self._unpacking: set[MatchedFile] = set()
+        self._has_warned = False
+
+    def start(self, unclaimed: Sequence[str]) -> None:
+        self._files = [self._resume(log) for log in self._positions if self.owns(log)]
+        self._scan([self._resume(log) for log in unclaimed if log.startswith("file:")])
         if not self._files:
-            if until_end:
+            if self._until_end:
                 raise ValueError(f"cannot read {self.name}: no file matches")
-            notify(f"waiting for {self.name} to appear")
+            self._notify(f"waiting for {self.name} to appear")
 
     def streams(self) -> Sequence[Stream]:
         if not self._until_end and time.monotonic() >= self._scan_at:
-            self._scan()
+            try:
+                self._scan([])
+            except OSError as error:
+                if error.errno not in OUTAGES:
+                    raise
         return self._files
 
     def owns(self, log: str) -> bool:
@@ -116,36 +65,41 @@ class PatternSource(Source):
         return self._until_end and super().has_ended()
 
     def close(self) -> None:
-        pass
+        for file in self._files:
+            file.close()
 
-    def _scan(self) -> None:
-        started, known = time.monotonic(), {file.bookmark.inode: file for file in self._files}
+    def _new_file(self, path: Path) -> MatchedFile:
+        return MatchedFile(path, self, self._until_end, self._unpacking)
+
+    def _resume(self, log: str) -> MatchedFile:
+        file = self._new_file(path_of(log))
+        file.resume(log)
+        return file
+
+    def _scan(self, unclaimed: list[MatchedFile]) -> None:
+        started, before = time.monotonic(), [*self._files, *self._missing]
+        known = {file.bookmark.inode: file for file in before}
+        past = self._read_by_name([*before, *unclaimed])
         found, strangers = [], []
         for inode, (path, seen) in self._listing().items():
             file = known.get(inode)
-            if file is not None and ((file.path, file.seen) == (path, seen) or _holds(path, file)):
-                file.path, file.seen = path, seen
+            if file is not None and ((file.path, file.seen) == (path, seen) or holds(path, file)):
                 found.append(file)
             else:
-                strangers.append((path, seen))
+                strangers.append(path)
         present = set(found)
-        displaced = [file for file in self._files if file not in present]
-        for path, seen in strangers:
-            with suppress(FileNotFoundError), io.FileIO(path) as opened:
-                if (file := self._identify(path, opened, displaced, found)) is not None:
-                    file.path, file.seen = path, seen
-                    file.move_to(opened)
+        displaced = [file for file in before if file not in present]
+        for path in strangers:
+            with suppress(FileNotFoundError), open_log(path) as opened:
+                file = _take(displaced, opened) or _take(unclaimed, opened)
+                is_past = file is None and path in past
+                if is_past or (file is None and not _is_copy(opened, found)):
+                    file = self._new_file(path)
+                if file is not None:
+                    file.path = path
+                    file.move_to(opened, is_past=is_past)
                     found.append(file)
-        for file in displaced:  # rotated to a name that does not match, or deleted
-            if (rotated := file.open()) is None:
-                file.forget()
-                continue
-            with rotated:
-                status = os.fstat(rotated.fileno())
-                file.seen = _state(status)
-                if status.st_ino != file.bookmark.inode:
-                    file.move_to(rotated)
-            found.append(file)
+        self._follow(displaced, found)
         names = set()
         for file in found:  # a file that was emptied in place has the inode of its own past
             while file.clock_name in names:
@@ -154,54 +108,82 @@ class PatternSource(Source):
         self._files = found
         self._scan_at = started + max(SCAN_SECONDS, 20 * (time.monotonic() - started))
 
-    def _identify(
-        self, path: Path, opened: io.FileIO, displaced: list[MatchedFile], found: list[MatchedFile]
-    ) -> MatchedFile | None:
-        """A known file that was copied here, or a new one, or None for a copy of one in place."""
-        for file in displaced:
-            if file.bookmark.offset and file.is_in(opened):
-                displaced.remove(file)
-                return file
-        for file in found:
-            is_relative = path.parent == file.path.parent and path.name.startswith(file.path.stem)
-            if is_relative and _begins_like(opened, file.path):
-                return None
-        return MatchedFile(path, self._positions, self._notify, self._until_end)
+    def _read_by_name(self, files: list[MatchedFile]) -> set[Path]:
+        """The rotations that a file left behind while the user named it, and not a pattern."""
+        named = [file for file in files if file.bookmark.is_named]
+        return {path for file in named for path in Family(file.path, file.bookmark).older()}
 
-    def _listing(self) -> dict[int, tuple[Path, tuple[int, int]]]:
+    def _follow(self, displaced: list[MatchedFile], found: list[MatchedFile]) -> None:
+        """Find files that were rotated to a name that does not match, and those rotated after."""
+        gone, latest = [], dict[Path, MatchedFile]()
+        for file in sorted(displaced, key=lambda file: file.bookmark.changed):
+            latest[file.path] = file
+            if (rotated := file.open()) is None:
+                gone.append(file)
+                continue
+            with rotated:
+                file.see(rotated)
+                if rotated.inode != file.bookmark.inode or file.bookmark.is_named:
+                    file.move_to(rotated)
+            found.append(file)
+        outrun = [file for file in latest.values() if self._add_rotations_after(file, found)]
+        self._missing = [] if found else gone
+        for file in gone if found else []:
+            if file.has_unread() or file in outrun:
+                self.lose(0, f"{file.path} is gone, with any lines not yet read", is_exact=False)
+            file.forget()
+
+    def _add_rotations_after(self, file: MatchedFile, found: list[MatchedFile]) -> bool:
+        count = len(found)
+        with suppress(FileNotFoundError):
+            for path in Family(file.path, file.bookmark).newer():
+                with open_log(path) as opened:
+                    kin = [one.bookmark for one in found if one.path in (path, file.path)]
+                    is_known = any(mark.inode == opened.inode or opened.holds(mark) for mark in kin)
+                    if not (is_known or _begins_like(opened, file.path)):
+                        found.append(self._new_file(file.path))
+                        found[-1].move_to(opened)
+        return len(found) > count
+
+    def _listing(self) -> dict[int, tuple[Path, State]]:
         """The files that have something in them, by inode."""
         listing = {}
         names: set[str] = set()
         for pattern in self._patterns:
             names.update(glob.glob(str(_absolute(pattern)), recursive=True))  # noqa: PTH207
         for path in map(Path, sorted(names)):
-            if path.suffix in _COMPRESSED:
-                if not self._compressed:
-                    self._notify(f"{path} is compressed: such files are not read")
-                self._compressed.add(path)
-                continue
             with suppress(FileNotFoundError):
                 status = path.stat()
-                if status.st_size and path.is_file():
-                    listing[status.st_ino] = (path, _state(status))
+                if path.suffix in _UNREADABLE:
+                    if not self._has_warned:
+                        self._notify(f"{path} is not read: of archives, only {_READABLE} are")
+                    self._has_warned = True
+                elif path.suffix in COMPRESSED and is_being_compressed(path):
+                    continue
+                elif status.st_size and path.is_file():
+                    listing[status.st_ino] = (path, state_of(status))
         return listing
 
 
-def _state(status: os.stat_result) -> tuple[int, int]:
-    return status.st_size, status.st_mtime_ns
+def _take(files: list[MatchedFile], opened: LogFile) -> MatchedFile | None:
+    """The one of these that was moved, copied or compressed to `opened`."""
+    for file in files:
+        if file.bookmark.has_content() and file.is_in(opened):
+            files.remove(file)
+            return file
+    return None
 
 
-def _holds(path: Path, file: MatchedFile) -> bool:
-    with suppress(FileNotFoundError), io.FileIO(path) as opened:
-        return file.is_in(opened)
-    return False
+def _is_copy(opened: LogFile, found: list[MatchedFile]) -> bool:
+    """Whether it copies a file that is still in place, as just before a truncation."""
+    path = opened.path
+    beside = [file.path for file in found if file.path.parent == path.parent and file.path != path]
+    return any(path.name.startswith(one.stem) and _begins_like(opened, one) for one in beside)
 
 
-def _begins_like(opened: io.FileIO, original: Path) -> bool:
-    opened.seek(0)
-    head = opened.read(_HEAD_BYTES)
-    with suppress(FileNotFoundError), io.FileIO(original) as file:
-        return file.read(len(head)) == head
+def _begins_like(opened: LogFile, original: Path) -> bool:
+    with suppress(FileNotFoundError), open_log(original) as file:
+        return bool(opened.head()) and file.head().startswith(opened.head())
     return False
 
 

@@ -28,6 +28,10 @@ class PipeSource(OneStream):
         self.caught_up, self.ended = not chunk, chunk == b""
         return self._lines.finish() if self.ended else self._lines.split(chunk or b"")
 
+    def lag(self) -> int | None:
+        """What its writer has yet to send cannot be seen."""
+        return 0 if self.caught_up else None
+
     def owns(self, log: str) -> bool:
         return False
 

@@ -3,24 +3,44 @@
 import json
 import os
 import re
-from collections.abc import Collection
+import ssl
+import time
+from collections.abc import Callable, Collection, Hashable, Sequence
+from concurrent.futures import Future, wait
+from functools import partial
 from typing import Any
 from urllib.parse import SplitResult, unquote
 
 import numpy as np
 
 from offby.monitor.positions import Positions
-from offby.monitor.sources.base import BATCH, CONNECT_SECONDS, Notify, OneStream, import_extra
+from offby.monitor.sources.base import (
+    ANSWER_SECONDS,
+    BATCH,
+    CONNECT_SECONDS,
+    WAIT_SECONDS,
+    Notify,
+    OneStream,
+    import_extra,
+    in_background,
+)
+from offby.monitor.sources.redis_place import SEQUENCE_BITS, Key, Place, Step, advance, offset_of
 
 PASSWORD_VARIABLE = "OFFBY_REDIS_PASSWORD"
 _BATCH = 2000
-_SEQUENCE_BITS = 64
+_REDIRECTS = 3
+# These options only shape the client's replies, so those in a URL shared with other programs yield.
+_REPLIES = {"protocol": 2, "decode_responses": False, "legacy_responses": True}
+_PASSING_REPLIES = ("ASK", "BUSY", "CLUSTERDOWN", "MASTERDOWN", "TRYAGAIN")
 _NUMBER = re.compile(rb"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
 _WORDS = {b"true": b"true", b"false": b"false"}
 
 
 class RedisSource(OneStream):
-    """An entry is one field that holds a JSON message, or the event's own fields."""
+    """An entry is one field that holds a JSON message, or the event's own fields.
+
+    The server is asked on another thread, so one that hangs holds nothing up.
+    """
 
     def __init__(
         self,
@@ -38,65 +58,150 @@ class RedisSource(OneStream):
         self._until_end = until_end
         self._numeric = {name.encode() for name in numeric_fields}
         self._stamped, self._ids = stamped, list[bytes]()
-        self._may_be_trimmed = True
-        self._client = self._redis.Redis.from_url(
-            url._replace(path="").geturl(),
-            password=os.environ.get(PASSWORD_VARIABLE),
-            protocol=2,
-            socket_timeout=CONNECT_SECONDS,
-            socket_connect_timeout=CONNECT_SECONDS,
-        )
-        database = self._client.get_connection_kwargs().get("db", 0)
-        self._log = self.name + (f"?db={database}#" if database else "#")
-        self.clock_name = self._log
+        self._options = {
+            "password": os.environ.get(PASSWORD_VARIABLE),
+            "socket_timeout": CONNECT_SECONDS,
+            "socket_connect_timeout": CONNECT_SECONDS,
+            **self._redis.connection.parse_url(url._replace(path="").geturl()),
+            **_REPLIES,
+        }
+        database = self._options.get("db", 0)
+        self._log = self.clock_name = self.name + (f"?db={database}#" if database else "#")
+        self._place = Place()
+        self._step: Future[Step] | None = None
+        self._asked_at = 0.0
+        self._key = self._named_key = self._connect()
+
+    def start(self, unclaimed: Sequence[str]) -> None:
         try:
-            kind = self._client.type(self._stream).decode()
+            self._ask(partial(self._find_place, unclaimed))
         except (self._redis.RedisError, TypeError) as error:
-            raise ValueError(f"cannot read {self.name}: {error}") from None
-        if kind not in ("stream", "none") or (kind == "none" and until_end):
-            raise ValueError(f"there is no stream at {self.name}: the key's type is {kind}")
-        if kind == "none":
-            notify(f"waiting for {self.name} to appear")
+            raise self._refusal(error) from None
+
+    def identities(self) -> list[Hashable]:
+        return [self._log, *self._first_entry]
 
     def read(self, limit: int = BATCH) -> list[bytes]:
-        limit = min(limit, _BATCH)
-        start = self._positions.next(self._log) or 0
-        try:
-            entries = self._fetch(start, limit)
-        except self._redis.RedisError as error:
-            if not self.is_down:
-                self._notify(f"{self.name} is unavailable, and will be tried again: {error}")
-            self.is_down, self._may_be_trimmed, self.caught_up = True, True, False
+        self._ids = []
+        if self._step is None:
+            task = partial(advance, place=self._place, limit=min(limit, _BATCH))
+            self._step, self._asked_at = in_background(partial(self._ask, task)), time.monotonic()
+        if not wait([self._step], 0 if self.is_down else WAIT_SECONDS).done:
+            if time.monotonic() - self._asked_at > ANSWER_SECONDS:
+                self._set_trouble("it does not answer")
             return []
-        if self.is_down:
-            self._notify(f"{self.name} is back")
-        self.is_down, self.caught_up = False, len(entries) < limit
-        self.ended = self.caught_up and self._until_end
-        self._may_be_trimmed = not self.caught_up
-        if entries:
-            self._positions.record(self._log, start, _offset(entries[-1][0]) + 1)
-        self._ids = [entry[0] for entry in entries]
-        return [self._message(fields) for _, fields in entries]
+        answer, self._step = self._step, None
+        try:
+            step = answer.result()
+        except self._redis.RedisError as error:
+            if not self._may_pass(error):
+                raise self._refusal(error) from None
+            self._set_trouble(str(error))
+            return []
+        self._set_trouble("")
+        return self._take(step)
 
     def stamps(self) -> Any:
         """Redis makes an ID from its clock. One that a producer chose, such as 7-0, is no time."""
         if not self._stamped:
             return None
-        milliseconds = [_offset(entry_id) >> _SEQUENCE_BITS for entry_id in self._ids]
+        milliseconds = [offset_of(entry_id) >> SEQUENCE_BITS for entry_id in self._ids]
         return np.array([ms if 1e11 < ms < 1e14 else np.nan for ms in milliseconds], float)
+
+    def lag(self) -> int | None:
+        return 0 if self.caught_up else self._place.unread()
 
     def owns(self, log: str) -> bool:
         return log == self._log
 
     def close(self) -> None:
-        self._client.close()
+        if self._step is None or self._step.done():  # or its socket is the other thread's
+            self._key.client.close()
+            self._named_key.client.close()
 
-    def _fetch(self, start: int, limit: int) -> Any:
-        last = "{}-{}".format(*divmod(max(start - 1, 0), 1 << _SEQUENCE_BITS))
-        if start and self._may_be_trimmed and not self._client.xrange(self._stream, "-", last, 1):
-            self._notify(f"{self.name} was trimmed past {last}: unread entries may be gone")
-        reply = self._client.xread({self._stream: last}, count=limit)
-        return reply[0][1] if reply else []
+    def _connect(self, **node: Any) -> Key:
+        pool = self._redis.ConnectionPool(**self._options | node)
+        return Key(self._redis.Redis.from_pool(pool), self._stream, self._redis.ResponseError)
+
+    def _ask[T](self, task: Callable[[Key], T], redirects: int = _REDIRECTS) -> T:
+        """In a cluster, follow the key to its node, and start over if that one fails."""
+        try:
+            return task(self._key)
+        except self._redis.RedisError as error:
+            if self._key is not self._named_key:
+                self._key.client.close()
+            self._key = self._named_key
+            if not (redirects and isinstance(error, self._redis.exceptions.MovedError)):
+                raise
+            self._key = self._connect(host=error.host or self._options["host"], port=error.port)
+        return self._ask(task, redirects - 1)
+
+    def _find_place(self, unclaimed: Sequence[str], key: Key) -> None:
+        """A stream is known by its entries, so a replica or a renamed key is not read again."""
+        info = key.info()
+        if info is None and self._until_end:
+            raise ValueError(f"there is no stream at {self.name}")
+        if info is None:
+            self._notify(f"waiting for {self.name} to appear")
+        self._first_entry = [(self._stream, info.first)] if info and info.first else []
+        logs = [log for log in self._positions if log == self._log]
+        logs += [log for log in unclaimed if log.startswith("redis:")]
+        places = {log: Place.saved(self._positions, log) for log in logs}
+        logs.sort(key=lambda log: places[log].next, reverse=True)
+        namesakes = [log for log in logs if _key_of(log) == self._stream]
+        found = [
+            log
+            for log in logs
+            if (places[log].anchors or log in namesakes) and key.holds(places[log])
+        ]
+        # With none of the old entries left, only the count of lost ones is at stake.
+        likely = [log for log in namesakes if info and info.may_have_outrun(places[log])]
+        chosen = next(iter(found or likely), self._log)
+        self._place = places.get(chosen, self._place)
+        for log in found:
+            self._positions.forget(log)
+        if found and chosen != self._log:
+            self._notify(f"{self.name} is the stream that was at {chosen[:-1]}: reading on")
+        if chosen in places:
+            self._place.save(self._positions, self._log)
+
+    def _take(self, step: Step) -> list[bytes]:
+        if step.note:
+            self._notify(f"{self.name} {step.note}")
+        for count, cause, is_exact in step.losses:
+            self.lose(count, f"{self.name} {cause}", is_exact=is_exact)
+        self._place, self.caught_up = step.place, step.is_at_end
+        self._place.save(self._positions, self._log)
+        self.ended = self.caught_up and self._until_end
+        self._ids = [entry[0] for entry in step.entries]
+        return [self._message(fields) for _, fields in step.entries]
+
+    def _set_trouble(self, trouble: str) -> None:
+        self.is_down = bool(trouble)
+        self.caught_up &= not trouble
+        self._report_outage(trouble)
+
+    def _may_pass(self, error: Any) -> bool:
+        """Whether waiting can cure it. The client files a wrong password under connections."""
+        redis = self._redis.exceptions
+        if isinstance(error, redis.AuthenticationError | redis.AuthorizationError):
+            return False
+        if isinstance(error, redis.ConnectionError | redis.TimeoutError):
+            return not isinstance(error.__cause__, ssl.SSLCertVerificationError)
+        return (error.status_code or str(error).partition(" ")[0]) in _PASSING_REPLIES
+
+    def _refusal(self, error: Exception) -> ValueError:
+        reason = str(error)
+        if isinstance(error, self._redis.exceptions.NoPermissionError):
+            reason += f"; the user needs ~{self._stream} +xinfo|stream +xrange"
+            reason += " +select" if self._options.get("db") else ""
+        elif isinstance(error, self._redis.exceptions.AskError):
+            reason = f"the cluster is moving the key to {error.host}:{error.port}"
+        elif isinstance(error, TypeError):
+            reason = f"the client does not know an option in the URL: {error}"
+        elif reason.startswith("WRONGTYPE"):
+            reason = "the key holds something other than a stream"
+        return ValueError(f"cannot read {self.name}: {reason}")
 
     def _message(self, fields: dict[bytes, bytes]) -> bytes:
         if self._numeric.isdisjoint(fields):
@@ -117,6 +222,5 @@ def _quote(text: bytes) -> bytes:
     return json.dumps(text.decode(errors="backslashreplace")).encode()
 
 
-def _offset(entry_id: bytes) -> int:
-    milliseconds, sequence = entry_id.split(b"-")
-    return int(milliseconds) << _SEQUENCE_BITS | int(sequence)
+def _key_of(log: str) -> str:
+    return re.sub(r"^redis://[^/]*/|(\?db=\d+)?#$", "", log)

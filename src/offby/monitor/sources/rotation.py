@@ -1,101 +1,162 @@
-"""Recognises a log file after it has been renamed or copied, and finds the one that follows it."""
+"""Finds a log file after it has been renamed, copied or compressed, and the ones that follow it."""
 
-import hashlib
-import io
 import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
-_SAMPLE_BYTES = 2048
+from offby.monitor.sources.log_file import COMPRESSED, UNKNOWN, Bookmark, LogFile, open_log
+
 # Below this a number in a name is a generation (higher is older); from here on it is a date.
 _GENERATIONS = 1000
+_STAMP = r"\.\d[-_.:T\d]*|[-_]\d{4}[-_.:T\d]*"
 
 
-class Bookmark(NamedTuple):
-    """A place in a file, with enough about the file to know it under another name."""
+class Family:
+    """The files that rotation may have made of `path`, as they are named at one moment.
 
-    inode: int
-    fingerprint: str
-    offset: int
+    Behind a symbolic link, they lie beside the link, or beside what it leads or led to.
+    """
+
+    def __init__(self, path: Path, bookmark: Bookmark) -> None:
+        self.path, self._mark = path, bookmark
+        self._target, self._old_target = Path(target_of(path) or path), Path(bookmark.target)
+        self._homes = {path, self._target, *([self._old_target] if bookmark.target else [])}
+        self.inodes: dict[Path, int] = {}
+        for home in self._homes:
+            with suppress(FileNotFoundError), os.scandir(home.parent) as entries:
+                stem = home.stem if home == path else re.split(r"\d", home.stem)[0]
+                found = [one for one in entries if one.name.startswith(stem) and one.is_file()]
+                self.inodes |= {Path(one.path): one.inode() for one in found}
+        self._relatives = [
+            file
+            for file in self.inodes
+            if file not in (path, self._target)
+            and not (file.suffix in COMPRESSED and is_being_compressed(file))
+        ]
+
+    def locate(self) -> Path | None:
+        """The bookmarked file: itself under any name, or else a copy, at `path` for preference."""
+        mark = self._mark
+        if not mark.has_content():
+            return self._locate_empty()
+
+        def rank(file: Path) -> tuple[bool, bool]:
+            inode = self.inodes.get(self._target if file == self.path else file)
+            return inode != mark.inode, file != self.path
+
+        for candidate in sorted([self.path, *self._relatives], key=rank):
+            with suppress(FileNotFoundError, PermissionError), open_log(candidate) as file:
+                if file.holds(mark):
+                    return candidate
+        return None
+
+    def newer(self) -> list[Path]:
+        """The rotated files that came after the bookmarked one, oldest first."""
+        rotated = self.locate()
+        if rotated == self.path:
+            return []
+        if rotated is None:
+            files = [file for file in self._rotations() if self._is_unseen(file)]
+        else:
+            series = self._rotations(rotated)
+            files = [file for file in series if _age(file) > _age(rotated)]
+        return sorted(filter(_has_lines, files), key=_age)
+
+    def older(self) -> list[Path]:
+        return sorted(set(self._rotations()) - {self.locate(), *self.newer()})
+
+    def _locate_empty(self) -> Path | None:
+        """With no content to know it by, it is the first that was written since."""
+        since = [file for file in self._rotations() if self._is_unseen(file)]
+        same = [file for file in self._rotations() if self.inodes[file] == self._mark.inode]
+        files = [*filter(_has_lines, since), *(f for f in same if _age(f)[0] >= self._mark.changed)]
+        return min(files, key=_age, default=self.path if self.path.exists() else None)
+
+    def _is_unseen(self, file: Path) -> bool:
+        if self._mark.changed == UNKNOWN or _age(file)[0] <= self._mark.changed:
+            return False
+        with open_log(file) as opened:
+            return not opened.begins_like(self._mark)
+
+    def _rotations(self, example: Path | None = None) -> list[Path]:
+        """Those named as rotation usually does it, or else as `example` is."""
+        usual = []
+        for home in self._homes:
+            name, stem, suffix = map(re.escape, (home.name, home.stem, home.suffix))
+            pattern = f"{name}({_STAMP})|{stem}({_STAMP}){suffix}"
+            if example and example.name.startswith(home.stem) and example != home:
+                # Only the numbers that rotation added may vary: `app1` must not match `app2`.
+                pattern = stem + _any_numbers(_bare(example).removeprefix(home.stem))
+            usual += [file for file in self._beside(home) if re.fullmatch(pattern, _bare(file))]
+        return [*{*usual, *self._passed_targets()}]
+
+    def _passed_targets(self) -> list[Path]:
+        """Of a link that is pointed at each new file in turn, those that it has led to since."""
+        old, new = self._old_target, self._target
+        pattern = re.compile(_any_numbers(old.name))
+        if not (self._mark.target and pattern.fullmatch(new.name)):
+            return []
+        series = [file for file in self._beside(old) if pattern.fullmatch(_bare(file))]
+        return [file for file in series if _numbers(old) <= _numbers(file) < _numbers(new)]
+
+    def _beside(self, home: Path) -> list[Path]:
+        return [file for file in self._relatives if file.parent == home.parent]
 
 
-def fingerprint(file: io.FileIO, offset: int) -> str:
-    """A digest of the file's first bytes and of those just before `offset`."""
-    size, digest = min(offset, _SAMPLE_BYTES), hashlib.blake2b(digest_size=8)
-    for start in (0, offset - size):
-        file.seek(start)
-        digest.update(file.read(size))
-    return digest.hexdigest()
+def open_bookmarked(path: Path, bookmark: Bookmark) -> LogFile | None:
+    return _open_steadily(path, bookmark, Family.locate)
 
 
-def open_bookmarked(path: Path, bookmark: Bookmark) -> io.FileIO | None:
-    """The bookmarked file: itself under any name, or else a copy, at `path` for preference."""
-    return _open_steadily(path, lambda relatives: _locate(path, relatives, bookmark))
+def open_successor(path: Path, bookmark: Bookmark) -> LogFile | None:
+    """The next newer rotated file, or else the one at `path`."""
+    return _open_steadily(path, bookmark, lambda family: next(iter(family.newer()), path))
 
 
-def open_successor(path: Path, bookmark: Bookmark) -> io.FileIO | None:
-    """The next newer file that is named like the bookmarked one, or else the one at `path`."""
-
-    def search(relatives: list[Path]) -> Path:
-        rotated = _locate(path, relatives, bookmark)
-        if rotated is None or rotated == path:
-            return path
-        pattern = re.compile(r"\d+".join(map(re.escape, _split_added_numbers(path, rotated))))
-        series = [file for file in relatives if pattern.fullmatch(file.name)]
-        newer = [file for file in series if _age(file) > _age(rotated) and file.stat().st_size]
-        return min(newer, key=_age, default=path)
-
-    return _open_steadily(path, search)
+def target_of(path: Path) -> str:
+    return str(path.resolve()) if path.is_symlink() else ""
 
 
-def _open_steadily(path: Path, search: Callable[[list[Path]], Path | None]) -> io.FileIO | None:
+def is_being_compressed(archive: Path) -> bool:
+    """The original is deleted only once its archive is whole."""
+    return archive.with_suffix("").exists()
+
+
+def _open_steadily(
+    path: Path, bookmark: Bookmark, search: Callable[[Family], Path | None]
+) -> LogFile | None:
     """Search again until no rotation ran meanwhile, since one gives every name a new meaning."""
     while True:
-        before, file = _family(path), None
+        family, file = Family(path, bookmark), None
         with suppress(FileNotFoundError):
-            found = search([name for name in before if name != path])
-            file = io.FileIO(found) if found else None
-        if before == _family(path):
+            found = search(family)
+            file = open_log(found) if found else None
+        if family.inodes == Family(path, bookmark).inodes:
             return file
         if file:
             file.close()
 
 
-def _locate(path: Path, relatives: list[Path], bookmark: Bookmark) -> Path | None:
-    if not bookmark.offset:
-        # With no content to know it by, a reused inode could pass off any file as this one.
-        relatives = [file for file in relatives if len(_split_added_numbers(path, file)) > 1]
-    found = {}
-    for candidate in [path, *relatives]:
-        with suppress(FileNotFoundError, PermissionError), io.FileIO(candidate) as file:
-            inode = os.fstat(file.fileno()).st_ino
-            known = bookmark.offset or inode == bookmark.inode or candidate == path
-            if known and fingerprint(file, bookmark.offset) == bookmark.fingerprint:
-                found[candidate] = inode
-    return min(found, key=lambda candidate: found[candidate] != bookmark.inode, default=None)
+def _has_lines(path: Path) -> bool:
+    with open_log(path) as file:
+        return bool(file.head()) or file.is_damaged
 
 
-def _family(path: Path) -> dict[Path, int]:
-    """The files that begin with this one's stem, with their inodes."""
-    with os.scandir(path.parent) as entries:
-        return {
-            Path(entry.path): entry.inode()
-            for entry in entries
-            if entry.name.startswith(path.stem) and entry.is_file()
-        }
+def _bare(file: Path) -> str:
+    return file.stem if file.suffix in COMPRESSED else file.name
 
 
-def _split_added_numbers(path: Path, rotated: Path) -> list[str]:
-    """The rotated name, cut at the numbers that rotation added. `app1` must not match `app2`."""
-    parts = re.split(r"\d+", rotated.name.removeprefix(path.stem))
-    return [path.stem + parts[0], *parts[1:]]
+def _any_numbers(text: str) -> str:
+    return r"\d+".join(map(re.escape, re.split(r"\d+", text)))
+
+
+def _numbers(file: Path) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", _bare(file))]
 
 
 def _age(file: Path) -> tuple[int, list[int]]:
     """Orders files oldest first. Names settle it when two were written in one clock tick."""
-    numbers = [int(digits) for digits in re.findall(r"\d+", file.name)]
+    numbers = _numbers(file)
     dated = any(number >= _GENERATIONS for number in numbers)
     return file.stat().st_mtime_ns, numbers if dated else [-number for number in numbers]
