@@ -33,14 +33,39 @@ def test_a_topic_that_is_made_again_is_read_whole(kafka, reader, size):
     assert any("was deleted and made again" in note for note in reader.notes)
 
 
+@pytest.mark.parametrize("partitions", [2, 6])
+def test_it_may_be_made_again_with_other_partitions(kafka, reader, partitions, monkeypatch):
+    monkeypatch.setattr("offby.monitor.sources.kafka._SURVEY_SECONDS", 0.2)
+    reader.drain()
+    kafka.recreate(partitions)
+    kafka.send(["a"], partitions - 1)
+    assert reader.drain(1, lambda: len(reader.streams()) == partitions) == ["a"]
+
+
+def test_a_partition_added_meanwhile_is_owed_from_its_first_message(kafka):
+    with closing(Follower(kafka.url, restarts=True)) as reader:
+        reader.drain()
+        kafka.recreate(5)
+        kafka.send(["a", "b", "c"], 4)
+        kafka.expire(4, 2)
+        assert (reader.drain(), reader.lost) == (["c"], 2)
+
+
+def test_a_refused_login_is_named(kafka):
+    settings = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN"}
+    settings |= {"sasl.username": "someone", "sasl.password": "secret"}
+    with pytest.raises(ValueError, match="SASL"):
+        Follower(kafka.url, kafka_settings=settings).drain()
+
+
 def test_what_was_known_to_be_unread_in_a_deleted_topic_is_lost(kafka):
     kafka.send(numbered(100), 0)
     with closing(Follower(kafka.url, restarts=True)) as reader:
         stream = reader.streams()[0]
-        assert (len(servers.wait_for(lambda: stream.read(30))), stream.lag()) == (30, 70)
+        assert (len(servers.wait_for(lambda: stream.read(1))), stream.lag()) == (1, 99)
         kafka.recreate()
         kafka.send(["new"], 0)
-        assert (reader.drain(), reader.lost) == (["new"], 70)
+        assert (reader.drain(), reader.lost) == (["new"], 99)
 
 
 @pytest.mark.parametrize("first", [0, 5])

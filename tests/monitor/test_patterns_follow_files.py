@@ -144,6 +144,7 @@ def test_more_files_than_may_be_open_at_once(tmp_path):
     [
         (["a.jsonl", "./a.jsonl"], "named twice"),
         (["a.jsonl", "*.jsonl"], "named twice"),
+        (["a.jsonl", "a.jsonl.*"], "matches the rotations"),
         (["*"], "both the source and the state"),
         (["*.csv"], "no file matches"),
     ],

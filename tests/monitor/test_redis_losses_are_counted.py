@@ -1,4 +1,5 @@
 import random
+import re
 import subprocess
 import threading
 from contextlib import ExitStack, closing
@@ -45,6 +46,9 @@ def test_a_burst_past_maxlen_is_read_or_counted(redis, reader):
     burst.start()
     lines += reader.drain(until=lambda: not burst.is_alive()) + reader.drain()
     assert len(set(lines)) == len(lines) == 20_010 - reader.lost
+    reader.close()
+    told = [re.search(r"([\d,]+) messages? (is|are) counted", note)[1] for note in reader.notes]
+    assert sum(int(count.replace(",", "")) for count in told) == reader.lost
     assert len(str(reader.positions.to_list())) < 700
 
 
@@ -121,6 +125,19 @@ def test_a_replica_that_was_behind_has_nothing_counted_twice(redis, reader, star
     assert (reader.drain(), reader.drain(), reader.lost) == (new, [], 0 if catches_up else 1)
 
 
+def test_a_long_way_back_to_an_entry_in_common_is_no_hindrance(redis, reader, start):
+    replica = start("replica")
+    redis.send(numbered(3000))
+    replica.follow(redis)
+    replica.promote()
+    redis.send(["never copied"])
+    assert len(reader.drain()) == 3001
+    reader.move(replica.url)
+    assert reader.drain() == []
+    replica.send(["new"])
+    assert (reader.drain(), reader.drain(), reader.lost) == (["new"], [], 1)
+
+
 def test_a_failover_after_all_that_was_read_is_trimmed_counts_the_loss(redis, reader, start):
     redis.send(numbered(10))
     reader.drain()
@@ -157,6 +174,13 @@ def test_options_meant_for_other_programs_do_no_harm(redis, option):
     redis.send(["a"])
     with closing(Follower(f"{redis.url}?{option}")) as reader:
         assert reader.drain() == ["a"]
+
+
+def test_a_stream_that_begins_empty_loses_nothing(redis, reader):
+    redis.client.xgroup_create("events", "others", mkstream=True)
+    assert reader.drain() == reader.drain() == []
+    redis.send(["a"])
+    assert (reader.drain(), reader.lost, reader.notes) == (["a"], 0, [])
 
 
 def test_a_wrong_option_or_kind_of_key_is_named(redis):

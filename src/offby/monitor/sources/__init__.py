@@ -40,6 +40,7 @@ def open_sources(
 
         def add(source: Source) -> None:
             stack.callback(source.close)
+            stack.callback(source.report_losses)
             sources.append(source)
 
         for url in urls:
@@ -64,6 +65,11 @@ def _refuse_repeats(paths: Sequence[str], patterns: Sequence[str]) -> None:
     for path, target in zip(paths, resolved, strict=True):
         if resolved.count(target) > 1 or (path != "-" and matches(patterns, Path(path))):
             raise ValueError(f"{path} is named twice, and would be counted twice")
+        if path != "-" and any(matches(patterns, Path(path + end)) for end in (".1", ".1.gz")):
+            raise ValueError(
+                f"a pattern matches the rotations of {path}, which would be counted twice: "
+                "give one pattern that matches the file too"
+            )
 
 
 def _start(sources: list[Source], positions: Positions, notify: Notify) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
@@ -19,6 +20,7 @@ WAIT_SECONDS = 0.1
 CONNECT_SECONDS = 10.0
 # A broker that takes longer than this to answer is down.
 ANSWER_SECONDS = 2.0
+_REPEAT_SECONDS = 10.0
 KINDS = ("file:", "kafka:", "redis:")
 
 
@@ -69,6 +71,7 @@ class Source(ABC):
         self._positions = positions
         self._notify = notify
         self._is_in_trouble = False
+        self._last_cause, self._quiet_until, self._unreported = "", 0.0, 0
 
     @abstractmethod
     def streams(self) -> Sequence[Stream]:
@@ -97,12 +100,28 @@ class Source(ABC):
             return
         count = max(count, 1)
         self._positions.lose(self.name, count)
+        if is_exact and cause == self._last_cause and time.monotonic() < self._quiet_until:
+            self._unreported += count
+            return
+        self.report_losses()
+        self._report_loss(count, cause, is_exact)
+
+    def report_losses(self) -> None:
+        """Those held back, so that a reader which stays outrun does not flood the log."""
+        if self._unreported:
+            self._report_loss(self._unreported, self._last_cause, True)
+            self._unreported = 0
+
+    def _report_loss(self, count: int, cause: str, is_exact: bool) -> None:
+        self._last_cause, self._quiet_until = cause, time.monotonic() + _REPEAT_SECONDS
         counted = f"{count:,} message is" if count == 1 else f"{count:,} messages are"
         doubt = "" if is_exact else ", though the true number cannot be known"
         self._notify(f"{cause}: {counted} counted as lost{doubt}")
 
-    def _report_outage(self, trouble: str) -> None:
-        """Say when one begins, and with no `trouble`, when it ends."""
+    def _report(self, trouble: str) -> None:
+        """After a read: say when an outage begins, and with no `trouble`, when it ends."""
+        if self._unreported and time.monotonic() >= self._quiet_until:
+            self.report_losses()
         if trouble and not self._is_in_trouble:
             self._notify(f"{self.name} is unavailable, and will be tried again: {trouble}")
         elif self._is_in_trouble and not trouble:

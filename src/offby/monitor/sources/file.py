@@ -43,7 +43,7 @@ class BookmarkedFile(OneStream):
             with suppress(OSError):
                 self.close()
         self.is_down = bool(trouble)
-        self._report_outage(trouble)
+        self._report(trouble)
         return lines
 
     def lag(self) -> int | None:

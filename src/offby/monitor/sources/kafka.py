@@ -153,13 +153,15 @@ class KafkaSource(Source):
             batch = self._consumer.consume(1, WAIT_SECONDS / len(self._partitions))
         self._deal(batch)
         while self._errors:
-            self._refuse_if_permanent(self._errors.pop())
+            self._refuse_if_permanent(error := self._errors.pop())
             self._is_suspect = True
+            if error.name() == "_ALL_BROKERS_DOWN":
+                self._troubles.setdefault(None, self._redact(error))
         for partition in self._partitions.values():
             if len(partition.fetched) > most and partition is not wanted:
                 self.unassign(partition)
         own = (one.trouble for one in self._partitions.values() if one.trouble)
-        self._report_outage(next(iter(self._troubles.values()), "") or next(own, ""))
+        self._report(next(iter(self._troubles.values()), "") or next(own, ""))
 
     def unassign(self, partition: Partition) -> None:
         if partition.is_assigned:
@@ -194,6 +196,8 @@ class KafkaSource(Source):
                     self._refuse_if_permanent(cause)
                 if time.monotonic() >= deadline:
                     raise self._refusal([*self._errors, error.args[0]][0]) from None
+        self._consumer.poll(0)
+        self._errors.clear()  # those of addresses that did not answer, while another did
         topic = cluster.topics[self._topic]
         if topic.error is not None:
             raise self._refusal(topic.error)
@@ -228,7 +232,7 @@ class KafkaSource(Source):
             if self._chosen is None or number in self._chosen:
                 led[partition.leader].append(number)
         asked = [(numbers, self._ask_leader(numbers[0])) for numbers in led.values()]
-        errors = {n: error for numbers, ask in asked if (error := ask.result()) for n in numbers}
+        errors = {n: ask.result() for numbers, ask in asked if ask.result() for n in numbers}
         return _Survey(sorted(topic.partitions), {**errors})
 
     def _ask_leader(self, number: int) -> Future[Any]:

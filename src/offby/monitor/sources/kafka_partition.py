@@ -190,7 +190,7 @@ class Partition(Stream):
             search.has_same_past = bool(messages) and _digest(messages[0]) == known.first
             if not search.is_inherited:
                 if first > (known.offset if known.digest else wanted - 1):
-                    self._pass_deleted(wanted)
+                    self._pass_deleted(wanted, first)
                     return
                 search.has_same_past |= is_older and (first > 0 or search.may_be_compacted)
             if search.has_same_past and search.may_be_compacted:
@@ -209,9 +209,10 @@ class Partition(Stream):
         if end is not None:
             self._give_up(search, end)
 
-    def _pass_deleted(self, wanted: int) -> None:
-        """Nothing that was read is left. The fetch goes again from the oldest that there is."""
-        oldest = max(self._topic.watermarks(self)[0], wanted)
+    def _pass_deleted(self, wanted: int, first: int) -> None:
+        """Nothing that was read is left. Offsets that only compaction emptied are no loss."""
+        low = self._topic.watermarks(self)[0]
+        oldest = max(first if low < 0 else low, wanted)
         lost = 0 if self._next is None else oldest - wanted
         cause = f"no longer has offsets {wanted} to {oldest - 1}"
         self._leave(_Jump(oldest, self._known, lost, cause))

@@ -2,7 +2,8 @@
 
 import glob
 import time
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -89,16 +90,20 @@ class PatternSource(Source):
                 strangers.append(path)
         present = set(found)
         displaced = [file for file in before if file not in present]
+        by_stem: defaultdict[str, list[Path]] = defaultdict(list)
+        for file in found if strangers else []:
+            by_stem[str(file.path.with_suffix(""))].append(file.path)
         for path in strangers:
             with suppress(FileNotFoundError), open_log(path) as opened:
                 file = _take(displaced, opened) or _take(unclaimed, opened)
                 is_past = file is None and path in past
-                if is_past or (file is None and not _is_copy(opened, found)):
+                if is_past or (file is None and not _is_copy(opened, by_stem)):
                     file = self._new_file(path)
                 if file is not None:
                     file.path = path
                     file.move_to(opened, is_past=is_past)
                     found.append(file)
+                    by_stem[str(path.with_suffix(""))].append(path)
         self._follow(displaced, found)
         names = set()
         for file in found:  # a file that was emptied in place has the inode of its own past
@@ -174,11 +179,12 @@ def _take(files: list[MatchedFile], opened: LogFile) -> MatchedFile | None:
     return None
 
 
-def _is_copy(opened: LogFile, found: list[MatchedFile]) -> bool:
+def _is_copy(opened: LogFile, by_stem: Mapping[str, list[Path]]) -> bool:
     """Whether it copies a file that is still in place, as just before a truncation."""
-    path = opened.path
-    beside = [file.path for file in found if file.path.parent == path.parent and file.path != path]
-    return any(path.name.startswith(one.stem) and _begins_like(opened, one) for one in beside)
+    name = str(opened.path)
+    stems = (name[:end] for end in range(len(str(opened.path.parent)), len(name)))
+    originals = (path for stem in stems for path in by_stem.get(stem, []))
+    return any(path != opened.path and _begins_like(opened, path) for path in originals)
 
 
 def _begins_like(opened: LogFile, original: Path) -> bool:

@@ -179,7 +179,7 @@ class RedisSource(OneStream):
     def _set_trouble(self, trouble: str) -> None:
         self.is_down = bool(trouble)
         self.caught_up &= not trouble
-        self._report_outage(trouble)
+        self._report(trouble)
 
     def _may_pass(self, error: Any) -> bool:
         """Whether waiting can cure it. The client files a wrong password under connections."""

@@ -125,21 +125,17 @@ def advance(key: Key, place: Place, limit: int) -> Step:
             step.place = replace(place, is_deleted=True)
         return step
     # The last entry that was read is asked for again, to see that it is still the same.
-    last = place.anchors[-1] if place.anchors else None
+    last = next((one for one in place.anchors if one[0] == place.next - 1), None)
     entries = key.entries(last[0] if last else place.next, limit + 1)
     step.is_at_end = len(entries) <= limit
-    if last and entries and _anchor(entries[0]) == last:
-        step.place = replace(place, fork=UNKNOWN, is_deleted=False)
-    elif place.next:
+    if place.next and not (entries and _anchor(entries[0]) == last):
         if (later := key.info()) is None or not _find_footing(key, later, step):
             return Step(step.place, [], later is not None, step.losses, step.note)
         if step.place.next < place.next:
             return Step(step.place, [], False, step.losses)
-        if later.added < info.added:
+        if later.added < info.added:  # replaced between the two looks
             return Step(place, [], False)
-    while entries and offset_of(entries[0][0]) < place.next:
-        del entries[0]
-    step.entries = entries
+    step.entries = entries[1:] if entries and offset_of(entries[0][0]) < place.next else entries
     _count(info, step)
     return step
 
@@ -153,7 +149,8 @@ def _find_footing(key: Key, info: Info, step: Step) -> bool:
         return True
     if not (found or place.is_deleted or place.fork != UNKNOWN):
         is_trimmed = info.may_have_outrun(replace(place, next=offset + 1))
-        if info.end >= place.next and (is_trimmed or info.last_deleted >= offset):
+        has_grown = info.end >= place.next and info.added >= place.added
+        if has_grown and (is_trimmed or info.last_deleted >= offset):
             return True
     # A stream that was trimmed may have lost every anchor, and still be the same one.
     is_unproven = info.added > info.length and not (found or place.is_deleted)
@@ -189,7 +186,7 @@ def _count(info: Info, step: Step) -> None:
     elif left is not None:
         step.losses.append((info.added - left - passed, cause, True))
     if left is not None and info.added != UNKNOWN:
-        passed = max(passed, info.added - left)
+        passed = info.added - left
     stop = offset_of(entries[-1][0]) + 1 if entries else place.next
     step.place = Place(
         max(stop, info.end) if step.is_at_end else stop,
