@@ -3,10 +3,14 @@
 import heapq
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import offby
 from offby.inputs import numbers
+from offby.monitor.health import KINDS, Health
 from offby.monitor.messages import MAX_MODELS
 from offby.monitor.monitor import Monitor
 from offby.monitor.results import Span
@@ -48,10 +52,11 @@ _JOIN_GAUGES = {
 
 
 class Collector:
-    """Register it with prometheus-client. Each scrape reads one consistent moment.
+    """Register it with prometheus-client. The series of each model are of one moment.
 
     `source` is a `Monitor`, a summary (an `Errors`, a window or a `Grouped` of those), or a mapping
     from models' names to summaries. Only the `max_segments` busiest segments get series.
+    `name` tells a monitor from the others of its job in the alert that it is gone.
 
     >>> import offby, prometheus_client
     >>> errors, registry = offby.Errors(), prometheus_client.CollectorRegistry()
@@ -61,25 +66,33 @@ class Collector:
     4.0
     """
 
-    def __init__(self, source: Any, *, max_segments: int = 100) -> None:
+    def __init__(self, source: Any, *, max_segments: int = 100, name: str = "") -> None:
         if not isinstance(source, Monitor):
             source = dict(source) if isinstance(source, Mapping) else {"y_pred": source}
             for summary in map(_template, source.values()):
                 if not isinstance(summary, Summary):
                     raise TypeError(f"cannot export a {type(summary).__name__}: it has no metrics")
-        self._source = source
+        self._source: Any = source
+        self._name = name
         self._max_segments = numbers.whole(max_segments, "max_segments", 0, MAX_SEGMENTS)
 
     def collect(self) -> Iterator[Metric]:
         scrape = _Scrape()
+        self._collect(scrape)
+        return scrape.families()
+
+    def _collect(self, scrape: "_Scrape") -> None:
         if isinstance(self._source, Monitor):
-            with self._source.locked():
-                self._collect_monitor(scrape, self._source)
+            self._collect_name(scrape)
+            self._collect_monitor(scrape, self._source)
         else:
             for model, summary in self._source.items():
                 with summary.locked():
                     self._collect_summary(scrape, summary, {"model": str(model)})
-        return iter(scrape.families.values())
+
+    def _collect_name(self, scrape: "_Scrape") -> None:
+        labels = {"monitor": _label(self._name), "version": offby.__version__}
+        scrape.gauge("monitor_info", "1 while the monitor runs", 1, labels)
 
     def _collect_summary(self, scrape: "_Scrape", source: Any, labels: dict[str, str]) -> None:
         whole = source.total() if isinstance(source, Grouped) else source
@@ -92,20 +105,26 @@ class Collector:
             scrape.segments(found, len(source) - len(found), labels)
 
     def _collect_monitor(self, scrape: "_Scrape", monitor: Monitor) -> None:
-        readings = monitor._read()
-        if monitor.settled is not None:
+        """Counting waits while the lock is held, so it is let go between the models."""
+        with monitor.locked():
+            readings = monitor._read()
+            newest, lag, settled = readings.newest_models(MAX_MODELS), readings.lag, monitor.settled
+            comparison = monitor.comparison
+            winner = None if comparison is None else comparison.winner
+        if settled is not None:
             meaning = "Where the newest settled step ends, and with it every window"
-            scrape.gauge("settled_timestamp_seconds", meaning, monitor.settled, {})
-        for number in readings.newest_models(MAX_MODELS):
+            scrape.gauge("settled_timestamp_seconds", meaning, settled, {})
+        for number in newest:
+            time.sleep(0.001)  # a lock is not fair: without a pause, this thread would retake it
             self._collect_model(scrape, monitor, number)
-        if (comparison := monitor.comparison) is not None:
-            for model in comparison.models:
-                is_best = model == comparison.winner
-                scrape.gauge(
-                    "winner", "1 for a model proven best", is_best, {"model": _label(model)}
-                )
+        for model in () if comparison is None else comparison.models:
+            labels = {"model": _label(model)}
+            scrape.gauge("winner", "1 for a model proven best", model == winner, labels)
         for reason, count in monitor.bad.items():
             scrape.counter("bad_messages", "Messages refused", count, {"reason": reason})
+        for source, count in self._lost(monitor).items():
+            meaning = "Messages that were removed before they could be read"
+            scrape.counter("lost_messages", meaning, count, {"source": _label(source)})
         if monitor.join is not None:
             counts = monitor.join.to_dict()
             for name, meaning in _JOIN_COUNTERS.items():
@@ -113,37 +132,86 @@ class Collector:
             for name, meaning in _JOIN_GAUGES.items():
                 scrape.gauge(f"join_{name}", meaning, counts[name], {})
             meaning = "How long after its predictions a step settles"
-            scrape.gauge("settling_seconds", meaning, readings.lag / 1e6, {})
+            scrape.gauge("settling_seconds", meaning, lag / 1e6, {})
+
+    def _lost(self, monitor: Monitor) -> dict[str, int]:
+        return dict(monitor.positions.lost)
 
     def _collect_model(self, scrape: "_Scrape", monitor: Monitor, number: int) -> None:
-        model, readings = monitor.models[number], monitor._read()
-        labels, total = {"model": _label(model)}, monitor.total(model)
+        model, segments = monitor.models[number], None
+        labels = {"model": _label(model)}
+        with monitor.locked():
+            total, late = monitor.total(model), monitor.late
+            spans = {period: monitor.span(model, period) for period in monitor.windows}
+            provisional = None if monitor.join is None else monitor.provisional(model)
+            if monitor.by:
+                segments = monitor._read().busiest(number, monitor._periods[0], self._max_segments)
+            if (detectors := monitor._detectors(model)) is not None:
+                is_ready, count = detectors.live.armed, detectors.episode_count()
+                scrape.gauge("drift_ready", "1 once an episode can be raised", is_ready, labels)
+                scrape.gauge("drifting", "1 during a drift episode", detectors.drifting(), labels)
+                scrape.counter("drift_episodes", "Episodes raised", count, labels)
         scrape.summary("", total, labels)
         scrape.counter("skipped", "Invalid samples", total.skipped, labels)
-        meaning = "Pairs that came more than a window behind their source"
-        scrape.counter("late", meaning, monitor.late, labels)
-        scrape.span("window_", monitor.span(model), labels)
+        scrape.counter(
+            "late", "Pairs that came more than a window behind their source", late, labels
+        )
+        scrape.span("window_", spans[monitor.windows[0]], labels)
         # Under a name of their own, so that a query that sums `window_` pools no two windows.
-        for period in monitor.windows if len(monitor.windows) > 1 else ():
-            scrape.span("period_", monitor.span(model, period), {**labels, "period": period})
-        if monitor.join is not None:
-            scrape.span("provisional_", monitor.provisional(model), labels)
-        if monitor.by:
-            scrape.segments(
-                *readings.busiest(number, monitor._periods[0], self._max_segments), labels
-            )
-        if (detectors := monitor._detectors(model)) is not None:
-            is_ready = detectors.live.armed
-            scrape.gauge("drift_ready", "1 once an episode can be raised", is_ready, labels)
-            scrape.gauge("drifting", "1 during a drift episode", detectors.drifting(), labels)
-            scrape.counter("drift_episodes", "Episodes raised", detectors.episode_count(), labels)
+        for period in spans if len(spans) > 1 else ():
+            scrape.span("period_", spans[period], {**labels, "period": period})
+        if provisional is not None:
+            scrape.span("provisional_", provisional, labels)
+        if segments is not None:
+            scrape.segments(*segments, labels)
+
+
+class WatchCollector(Collector):
+    """That of `offby watch`, which also shows its health and its undelivered notifications."""
+
+    def __init__(
+        self, monitor: Monitor, health: Health, unsent: Callable[[], int] | None, **options: Any
+    ) -> None:
+        super().__init__(monitor, **options)
+        self._health, self._unsent = health, unsent
+        self._turn = threading.Lock()
+
+    def _collect(self, scrape: "_Scrape") -> None:
+        health = self._health
+        self._collect_name(scrape)
+        kinds = {problem.kind for problem in health.problems() if problem.is_urgent}
+        for kind in KINDS:
+            meaning = "1 while the monitor cannot see, cannot save or has just lost events"
+            scrape.gauge("problem", meaning, kind in kinds, {"kind": kind})
+        for name, down_since, lag, unit in health.sources:
+            labels = {"source": _label(name)}
+            scrape.gauge("source_up", "1 while it can be reached", down_since is None, labels)
+            if lag is not None:
+                scrape.gauge(f"source_lag_{unit}", f"The {unit} still unread", lag, labels)
+        for what in ("event", "label", "commit"):
+            meaning = f"Since the last {what}, or else since the start"
+            scrape.gauge(f"last_{what}_age_seconds", meaning, health.age(what), {})
+        scrape.counter("commit_failures", "Saves that failed", health.commit_failures, {})
+        if self._unsent is not None:
+            scrape.gauge("notifications_unsent", "Those not yet delivered", self._unsent(), {})
+        # Counters that a crash has set back would be taken for a reset.
+        if not health.is_replaying:
+            with self._turn:  # or a crowd of scrapes would queue for the lock before the loop
+                self._collect_monitor(scrape, self._source)
+
+    def _lost(self, monitor: Monitor) -> dict[str, int]:
+        """From 0, or Prometheus would not see the first loss as an increase."""
+        return {source.name: 0 for source in self._health.sources} | super()._lost(monitor)
 
 
 class _Scrape:
     """Gathers samples into one family a name."""
 
     def __init__(self) -> None:
-        self.families: dict[str, Metric] = {}
+        self._families: dict[str, Metric] = {}
+
+    def families(self) -> Iterator[Metric]:
+        return iter(self._families.values())
 
     def summary(self, scope: str, summary: Any, labels: Mapping[str, str]) -> None:
         where = _SCOPES[scope]
@@ -191,10 +259,10 @@ class _Scrape:
         family.add_sample(f"{family.name}_total", dict(labels), float(value))
 
     def _family(self, name: str, meaning: str, kind: str) -> Metric:
-        if name not in self.families:
+        if name not in self._families:
             safe = re.sub(r"\W", "_", name.replace("+", ""))
-            self.families[name] = Metric(f"offby_{safe}", meaning, kind)
-        return self.families[name]
+            self._families[name] = Metric(f"offby_{safe}", meaning, kind)
+        return self._families[name]
 
 
 def _template(source: Any) -> Any:

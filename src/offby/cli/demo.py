@@ -9,6 +9,7 @@ from offby import score
 from offby.cli import options
 from offby.cli.display import show
 from offby.cli.output import Row
+from offby.cli.watch_output_options import seconds
 from offby.metrics.text_tables import format_table
 
 _Months = dict[datetime, Row]
@@ -24,20 +25,39 @@ The challenger is refitted on the last 7 days. RMSE in minutes, by month:
 _CLOSING = """
 To run it yourself:
   offby demo --copy flights.parquet
-  offby score flights.parquet --pred pred_champion --time t_pred --every 1mo"""
+  offby score flights.parquet --pred pred_champion --time t_pred --every 1mo
+To see a monitor find it as it happens:
+  offby demo --live"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--copy", metavar="FILE", help="only write the data to a new Parquet file")
+    parser.add_argument(
+        "--live",
+        nargs="?",
+        const=60.0,
+        type=seconds,
+        metavar="TIME",
+        help="replay the flights through a monitor, with its table and page (default: in 60s)",
+    )
+    parser.add_argument(
+        "--notify", action="append", default=[], metavar="URL", help="with --live, send its alarms"
+    )
     options.add_json_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.notify and args.live is None:
+        raise ValueError("--notify needs --live")
     if args.copy is not None:
         with Path(args.copy).open("xb") as copy:
             copy.write(_FLIGHTS.read_bytes())
         return 0
     with resources.as_file(_FLIGHTS) as path:
+        if args.live is not None:
+            from offby.cli.demo_live import replay
+
+            return replay(path, args.live, args.notify, args.json)
         months = score(path, pred=_MODELS, time="t_pred", every="1mo")
     if not args.json:
         rows: list[_Months] = [{row["start"]: row for row in months.to_dicts(m)} for m in _MODELS]

@@ -1,74 +1,139 @@
-"""`offby watch`: follow sources of events, and keep a monitor's state in a file."""
+"""`offby watch`: follow sources of events, and keep a monitor's state on disk."""
+
+from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from offby.cli.display import show
-from offby.cli.watch_display import Display
+from offby.cli.watch_display import Display, log
 from offby.cli.watch_options import add_arguments
 from offby.cli.watch_setup import new_monitor, opened_sources, refuse_shared_files
 from offby.monitor import Checkpoint, Monitor
 from offby.monitor.handover import take_over
+from offby.monitor.health import Health
 from offby.monitor.outputs import Outputs
 from offby.monitor.runner import Runner, Stop
+from offby.monitor.sources.base import Notify, Source
 
-__all__ = ["add_arguments", "run"]
+if TYPE_CHECKING:
+    from wsgiref.types import WSGIApplication
+
+    from offby.operations.notifier import Notifier
+
+__all__ = ["add_arguments", "follow", "run"]
+
+Opener = Callable[[argparse.Namespace, Monitor, Notify], AbstractContextManager[list[Source]]]
 
 
 def run(args: argparse.Namespace) -> int:
     refuse_shared_files(args)
+    args.notify = args.notify or os.environ.get("OFFBY_NOTIFY", "").split()
+    return follow(args, opened_sources)
+
+
+def follow(args: argparse.Namespace, open_sources: Opener, *, is_demo: bool = False) -> int:
     monitor = new_monitor(args)
-    with ExitStack() as stack:
-        checkpoint = stack.enter_context(Checkpoint(args.state))
+    monitor.on_note = log
+    with Checkpoint(args.state) as checkpoint:
         checkpoint.resume(monitor)
-        display = Display(monitor, live=not args.json)
-        sources = stack.enter_context(opened_sources(args, monitor, display.notify))
-        for previous in args.take_over:
-            take_over(monitor, previous, sources)
-        outputs = Outputs(
-            monitor,
-            display.notify,
-            args.episodes,
-            args.dead_letter,
-            replayed=any(source.replayable for source in sources),
-            prints_episodes=not display.is_live,
-        )
-        stack.enter_context(closing(outputs))
-        monitor.reset_drift_once(args.reset_drift)
-        publish = _serve_metrics(args, monitor, display, stack)
-        runner = Runner(
-            monitor, sources, checkpoint, outputs, display.notify, args.checkpoint_every
-        )
-        with Stop() as stop, display.showing(", ".join(source.name for source in sources)):
-            runner.run(stop, display.refresh, publish)
-        display.log_sight()
-    show(monitor, args.json)
+        health = Health(monitor, args.blind_after)
+        display = Display(monitor, health, live=not args.json, is_replay=is_demo)
+        with ExitStack() as stack:
+            notifier = stack.enter_context(_notifying(args, monitor, health, checkpoint))
+            sources = stack.enter_context(open_sources(args, monitor, log))
+            for previous in args.take_over:
+                take_over(monitor, previous, sources)
+            outputs = Outputs(
+                monitor,
+                log,
+                args.episodes,
+                args.dead_letter,
+                replayed=any(source.replayable for source in sources),
+                prints_episodes=not display.is_live,
+            )
+            stack.enter_context(closing(outputs))
+            if notifier is not None:
+                outputs.on_change = notifier.note_change
+            monitor.reset_drift_once(args.reset_drift)
+            if args.metrics_port is not None:
+                metrics = None if is_demo else _metrics(args, monitor, health, notifier)
+                stack.enter_context(_serving(args, monitor, health, display, metrics))
+            runner = Runner(
+                monitor, sources, checkpoint, outputs, health, log, args.checkpoint_every
+            )
+
+            def between() -> None:
+                if notifier is not None:
+                    notifier.review(runner.commit)
+                display.refresh()
+
+            with Stop() as stop, display.showing(", ".join(source.name for source in sources)):
+                runner.run(stop, between)
+            display.log_end()
+        show(monitor.scores().rollup(by=[]) if is_demo else monitor, args.json)
     return 0
 
 
-def _serve_metrics(
-    args: argparse.Namespace, monitor: Monitor, display: Display, stack: ExitStack
-) -> Callable[[], None]:
-    """Open the port now, so that a taken one fails early. The result puts the monitor on it."""
-    if args.metrics_port is None:
-        return lambda: None
+def _name(args: argparse.Namespace) -> str:
+    return str(args.name or Path(args.state).absolute().stem)
+
+
+@contextmanager
+def _notifying(
+    args: argparse.Namespace, monitor: Monitor, health: Health, checkpoint: Checkpoint
+) -> Iterator[Notifier | None]:
+    if not args.notify:
+        yield None
+        return
+    from offby.operations.destinations import destinations
+    from offby.operations.notifier import Notifier
+
+    places = destinations(args.notify)
+    with Notifier(monitor, health, places, _outbox_path(checkpoint), _name(args), log) as notifier:
+        log(f"notifications go to {', '.join(place.name for place in places)}")
+        yield notifier
+
+
+def _outbox_path(checkpoint: Checkpoint) -> Path:
+    return checkpoint.path.with_name(f".{checkpoint.path.name}.notifications.json")
+
+
+def _metrics(
+    args: argparse.Namespace, monitor: Monitor, health: Health, notifier: Notifier | None
+) -> WSGIApplication:
     try:
-        from offby.prometheus import Collector
+        from offby.prometheus import WatchCollector
     except ModuleNotFoundError as error:
         raise ValueError(str(error)) from error
-    from prometheus_client import CollectorRegistry, start_http_server
+    from prometheus_client import CollectorRegistry, make_wsgi_app
 
-    collector, registry = (
-        Collector(monitor, max_segments=args.metrics_segments),
-        CollectorRegistry(),
-    )
-    try:
-        server, _ = start_http_server(args.metrics_port, args.metrics_host, registry)
-    except (OSError, OverflowError) as error:
-        address = f"{args.metrics_host}:{args.metrics_port}"
-        raise ValueError(f"cannot serve metrics on {address}: {error}") from error
-    stack.callback(server.server_close)
-    stack.callback(server.shutdown)
-    display.notify(f"metrics are at http://{args.metrics_host}:{server.server_port}/metrics")
-    return lambda: registry.register(collector)
+    unsent, registry = None if notifier is None else notifier.unsent, CollectorRegistry()
+    options = {"max_segments": args.metrics_segments, "name": _name(args)}
+    registry.register(WatchCollector(monitor, health, unsent, **options))
+    return make_wsgi_app(registry)
+
+
+@contextmanager
+def _serving(
+    args: argparse.Namespace,
+    monitor: Monitor,
+    health: Health,
+    display: Display,
+    metrics: WSGIApplication | None,
+) -> Iterator[None]:
+    from offby.operations.drawing import Drawing
+    from offby.operations.live_page import LivePage
+    from offby.operations.server import serving
+
+    with closing(Drawing(Path(args.state), health)) as drawing:
+        page = LivePage(monitor, health, display, drawing, _name(args))
+        with serving(args.metrics_host, args.metrics_port, health, page, metrics) as address:
+            also = f" and metrics are at {address}/metrics" if metrics else ""
+            log(f"the live page is at {address}/{also}")
+            display.address = address
+            yield

@@ -34,8 +34,9 @@ class Outputs:
         self._episodes: list[bytes] = []
         self._dead_letters: list[bytes] = []
         self._said: set[str] = set()
+        #: Takes the name of each model whose episode was raised or cleared.
+        self.on_change: Callable[[str], object] = lambda model: None
         monitor.on_episode, monitor.on_bad = self._on_episode, self._on_bad
-        monitor.on_note = notify
 
     def flush(self, caught_up: bool) -> None:
         """Write what the last batch produced."""
@@ -69,6 +70,7 @@ class Outputs:
         event = "raised" if episode.cleared_at is None else "cleared"
         self._notify(f"drift {event} for {model}: {episode}")
         self._episodes.append(_line({"event": event, "model": model, **episode.to_dict()}))
+        self.on_change(model)
 
     def _on_bad(self, bad: BadMessage) -> None:
         if not self._dead_letter_file and bad.reason in self._said:

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from offby.monitor.abreast import Abreast
 from offby.monitor.checkpoint import Checkpoint
+from offby.monitor.health import Health
 from offby.monitor.monitor import Monitor
 from offby.monitor.outputs import Outputs
 from offby.monitor.sources.base import Notify, Source
@@ -41,49 +42,63 @@ class Runner:
         sources: Sequence[Source],
         checkpoint: Checkpoint,
         outputs: Outputs,
+        health: Health,
         notify: Notify,
         interval: float,
     ) -> None:
-        self._monitor = monitor
+        self._monitor, self._sources = monitor, sources
         self._reader = Abreast(monitor, sources)
         self._checkpoint = checkpoint
         self._outputs = outputs
+        self._health = health
         self._notify = notify
         self._interval = interval
         self._unsaved = False
-        self._failing = False
 
-    def run(self, stop: Stop, show: Callable[[], None], publish: Callable[[], None]) -> None:
-        """Consume until the end or a signal.
-
-        `show` is called between batches, and `publish` once, when the replay is over.
-        """
+    def run(self, stop: Stop, between: Callable[[], None]) -> None:
+        """Consume until the end or a signal, and call `between` after each batch."""
         self._outputs.flush(False)
-        # Before any message is taken, prove that the file can be written.
+        # Before any message is taken, prove that the state can be written.
         self._save()
-        due, published = time.monotonic() + self._interval, False
+        due = time.monotonic() + self._interval
         while not (stop.requested or self._reader.ended):
-            self._step(show)
+            self._step(between)
             overdue = time.monotonic() >= due
-            # A crash loses at most one interval's work. Counters shown before that is redone
-            # would have gone backwards, which Prometheus takes for a reset.
-            if not published and (overdue or self._reader.caught_up):
-                publish()
-                published = True
+            # A crash loses at most one interval's work, so by then it has been done again.
+            if overdue or self._reader.caught_up:
+                self._health.is_replaying = False
             if overdue:
-                self._try_to_save()
+                if self._unsaved:
+                    self.commit()
                 due = time.monotonic() + self._interval
+        self._health.note_turn(self._sources, self._reader.caught_up, is_last=True)
         self._save()
 
-    def _step(self, show: Callable[[], None]) -> None:
+    def commit(self) -> None:
+        """Save now, between two batches. A failure is reported, and counting goes on."""
+        try:
+            self._save()
+        except OSError as error:
+            if not self._health.is_failing:
+                path = self._checkpoint.path
+                kept = "the last good checkpoint is kept" if path.exists() else "it is gone"
+                self._notify(
+                    f"cannot write {path} ({error.strerror or error}): {kept}, and counting goes on"
+                )
+            self._health.note_commit(error)
+            self._unsaved = True
+
+    def _step(self, between: Callable[[], None]) -> None:
         with self._saving_on_failure():
             stream, messages = self._reader.read()
         if stream is not None:
             self._monitor.feed(messages, source=stream.clock_name, stamps=stream.stamps())
+            self._health.note_batch(len(messages))
         self._unsaved |= self._reader.keep_time() or stream is not None
         with self._saving_on_failure():
+            self._health.note_turn(self._sources, self._reader.caught_up)
             self._outputs.flush(self._reader.caught_up)
-            show()
+            between()
 
     @contextmanager
     def _saving_on_failure(self) -> Iterator[None]:
@@ -91,25 +106,14 @@ class Runner:
         try:
             yield
         except (OSError, ValueError, SystemExit):
-            self._try_to_save()
+            if self._unsaved:
+                self.commit()
             raise
-
-    def _try_to_save(self) -> None:
-        if not self._unsaved:
-            return
-        try:
-            self._save()
-        except OSError as error:
-            if not self._failing:
-                self._notify(
-                    f"cannot write {self._checkpoint.path} ({error.strerror}): the last good "
-                    "checkpoint is kept, and counting goes on"
-                )
-            self._failing = True
 
     def _save(self) -> None:
         self._outputs.sync()
         self._checkpoint.save(self._monitor)
-        if self._failing:
+        if self._health.is_failing:
             self._notify(f"{self._checkpoint.path} is being written again")
-        self._unsaved = self._failing = False
+        self._health.note_commit()
+        self._unsaved = False

@@ -1,0 +1,1 @@
+"""What people on call need of a running monitor: its port, its page, notifications and alerts."""
