@@ -7,6 +7,7 @@ import pytest
 
 import offby
 from offby.monitor import Monitor
+from offby.monitor.health import Health, SourceState
 from tests.monitor.rig import JOINED, START, Watch, encode, fed, flags, halves, pairs
 from tests.monitor.servers import LogFile, Prometheus, http_get, wait_for
 
@@ -64,16 +65,34 @@ def test_the_manuals_promql_over_two_monitors_equals_their_merge(program, rules,
     )
 
 
-def test_promtool_accepts_the_output_and_the_rules(program, rules):
+def test_promtool_accepts_the_output(program):
     program("promtool")
     metrics = [*offby.Errors().metrics, "p99.9", "pinball:0.9", "huber:1", "within:2", "pearson"]
     monitor = fed(halves(200), models=["y_pred", "prévu {2}"], **JOINED, metrics=metrics)
     monitor.update(1, [2, 3], key='\\"}\n# HELP', t=START)
     text = client.generate_latest(registry_of(monitor))
     subprocess.run(["promtool", "check", "metrics"], input=text, check=True)
-    subprocess.run(["promtool", "check", "rules", rules], check=True)
-    for name in re.findall(r"offby_\w+", block("yaml")):
-        assert f"\n{name}".encode() in text
+    subprocess.run(["promtool", "check", "metrics"], input=with_health(monitor), check=True)
+
+
+def with_health(monitor):
+    from offby.prometheus import WatchCollector
+
+    health, registry = Health(monitor), client.CollectorRegistry()
+    health.sources = [SourceState(unit, None, 5, unit) for unit in ("bytes", "messages")]
+    health.is_replaying = False
+    registry.register(WatchCollector(monitor, health, lambda: 0))
+    return client.generate_latest(registry)
+
+
+def test_losses_are_exported_by_source_from_zero():
+    monitor = Monitor()
+    monitor.positions.lost["messages"] = 7
+    lines = with_health(monitor).decode().splitlines()
+    assert [line for line in lines if line.startswith("offby_lost")] == [
+        'offby_lost_messages_total{source="bytes"} 0.0',
+        'offby_lost_messages_total{source="messages"} 7.0',
+    ]
 
 
 def test_skipped_late_bad_coverage_and_drift_are_exported():

@@ -97,7 +97,8 @@ class LivePage:
         alarms = "".join(f'<p class="alarm">{_text(text)}</p>' for text in self._glance.alarms())
         return (
             f'<section id="now"><h2>Now</h2>{alarms}<div class="scroll" tabindex="0"><table>'
-            f"{line('th', header)}{''.join(line('td', row) for row in rows)}</table></div></section>"
+            f"{line('th', header)}{''.join(line('td', row) for row in rows)}"
+            "</table></div></section>"
         )
 
     def _report(self) -> str:
