@@ -3,17 +3,16 @@
 import heapq
 import json
 import re
-import threading
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import offby
 from offby.inputs import numbers
-from offby.monitor.health import KINDS, Health
+from offby.monitor.health import KINDS, Health, label_delay
 from offby.monitor.messages import MAX_MODELS
 from offby.monitor.monitor import Monitor
 from offby.monitor.results import Span
+from offby.monitor.turns import taking_turns
 from offby.summaries.errors import Errors
 from offby.summaries.grouped import Grouped
 from offby.summaries.summary import Summary
@@ -52,7 +51,9 @@ _JOIN_GAUGES = {
 
 
 class Collector:
-    """Register it with prometheus-client. The series of each model are of one moment.
+    """Register it with prometheus-client. Each scrape reads one consistent moment.
+
+    Only a monitor so large that this would hold up its counting is read a window at a time.
 
     `source` is a `Monitor`, a summary (an `Errors`, a window or a `Grouped` of those), or a mapping
     from models' names to summaries. Only the `max_segments` busiest segments get series.
@@ -105,21 +106,29 @@ class Collector:
             scrape.segments(found, len(source) - len(found), labels)
 
     def _collect_monitor(self, scrape: "_Scrape", monitor: Monitor) -> None:
-        """Counting waits while the lock is held, so it is let go between the models."""
-        with monitor.locked():
-            readings = monitor._read()
-            newest, lag, settled = readings.newest_models(MAX_MODELS), readings.lag, monitor.settled
-            comparison = monitor.comparison
-            winner = None if comparison is None else comparison.winner
-        if settled is not None:
+        busiest = []
+        with taking_turns(monitor) as make_way:
+            self._collect_counts(scrape, monitor)
+            for number in monitor._read().newest_models(MAX_MODELS):
+                labels = {"model": _label(monitor.models[number])}
+                for _ in _model_readings(scrape, monitor, monitor.models[number], labels):
+                    make_way()
+                if monitor.by:
+                    found = monitor._read().busiest(number, monitor._periods[0], self._max_segments)
+                    busiest.append((found, labels))
+                    make_way()
+        for found, labels in busiest:
+            scrape.segments(*found, labels)
+
+    def _collect_counts(self, scrape: "_Scrape", monitor: Monitor) -> None:
+        """Those that belong to no one model."""
+        if monitor.settled is not None:
             meaning = "Where the newest settled step ends, and with it every window"
-            scrape.gauge("settled_timestamp_seconds", meaning, settled, {})
-        for number in newest:
-            time.sleep(0.001)  # a lock is not fair: without a pause, this thread would retake it
-            self._collect_model(scrape, monitor, number)
-        for model in () if comparison is None else comparison.models:
-            labels = {"model": _label(model)}
-            scrape.gauge("winner", "1 for a model proven best", model == winner, labels)
+            scrape.gauge("settled_timestamp_seconds", meaning, monitor.settled, {})
+        if (comparison := monitor.comparison) is not None:
+            for model in comparison.models:
+                is_best, labels = model == comparison.winner, {"model": _label(model)}
+                scrape.gauge("winner", "1 for a model proven best", is_best, labels)
         for reason, count in monitor.bad.items():
             scrape.counter("bad_messages", "Messages refused", count, {"reason": reason})
         for source, count in self._lost(monitor).items():
@@ -132,38 +141,37 @@ class Collector:
             for name, meaning in _JOIN_GAUGES.items():
                 scrape.gauge(f"join_{name}", meaning, counts[name], {})
             meaning = "How long after its predictions a step settles"
-            scrape.gauge("settling_seconds", meaning, lag / 1e6, {})
+            scrape.gauge("settling_seconds", meaning, label_delay(monitor), {})
 
     def _lost(self, monitor: Monitor) -> dict[str, int]:
         return dict(monitor.positions.lost)
 
-    def _collect_model(self, scrape: "_Scrape", monitor: Monitor, number: int) -> None:
-        model, segments = monitor.models[number], None
-        labels = {"model": _label(model)}
-        with monitor.locked():
-            total, late = monitor.total(model), monitor.late
-            spans = {period: monitor.span(model, period) for period in monitor.windows}
-            provisional = None if monitor.join is None else monitor.provisional(model)
-            if monitor.by:
-                segments = monitor._read().busiest(number, monitor._periods[0], self._max_segments)
-            if (detectors := monitor._detectors(model)) is not None:
-                is_ready, count = detectors.live.armed, detectors.episode_count()
-                scrape.gauge("drift_ready", "1 once an episode can be raised", is_ready, labels)
-                scrape.gauge("drifting", "1 during a drift episode", detectors.drifting(), labels)
-                scrape.counter("drift_episodes", "Episodes raised", count, labels)
-        scrape.summary("", total, labels)
-        scrape.counter("skipped", "Invalid samples", total.skipped, labels)
-        scrape.counter(
-            "late", "Pairs that came more than a window behind their source", late, labels
-        )
-        scrape.span("window_", spans[monitor.windows[0]], labels)
+
+def _model_readings(
+    scrape: "_Scrape", monitor: Monitor, model: str, labels: dict[str, str]
+) -> Iterator[None]:
+    """Adds a model's series, and yields after each reading of the history."""
+    total = monitor.total(model)
+    scrape.summary("", total, labels)
+    scrape.counter("skipped", "Invalid samples", total.skipped, labels)
+    meaning = "Pairs that came more than a window behind their source"
+    scrape.counter("late", meaning, monitor.late, labels)
+    yield
+    for period in monitor.windows:
+        span = monitor.span(model, period)
+        if period == monitor.windows[0]:
+            scrape.span("window_", span, labels)
         # Under a name of their own, so that a query that sums `window_` pools no two windows.
-        for period in spans if len(spans) > 1 else ():
-            scrape.span("period_", spans[period], {**labels, "period": period})
-        if provisional is not None:
-            scrape.span("provisional_", provisional, labels)
-        if segments is not None:
-            scrape.segments(*segments, labels)
+        if len(monitor.windows) > 1:
+            scrape.span("period_", span, {**labels, "period": period})
+        yield
+    if monitor.join is not None:
+        scrape.span("provisional_", monitor.provisional(model), labels)
+    if (detectors := monitor._detectors(model)) is not None:
+        scrape.gauge("drift_ready", "1 once an episode can be raised", detectors.live.armed, labels)
+        scrape.gauge("drifting", "1 during a drift episode", detectors.drifting(), labels)
+        scrape.counter("drift_episodes", "Episodes raised", detectors.episode_count(), labels)
+    yield
 
 
 class WatchCollector(Collector):
@@ -174,7 +182,6 @@ class WatchCollector(Collector):
     ) -> None:
         super().__init__(monitor, **options)
         self._health, self._unsent = health, unsent
-        self._turn = threading.Lock()
 
     def _collect(self, scrape: "_Scrape") -> None:
         health = self._health
@@ -196,7 +203,7 @@ class WatchCollector(Collector):
             scrape.gauge("notifications_unsent", "Those not yet delivered", self._unsent(), {})
         # Counters that a crash has set back would be taken for a reset.
         if not health.is_replaying:
-            with self._turn:  # or a crowd of scrapes would queue for the lock before the loop
+            with health.one_reader:
                 self._collect_monitor(scrape, self._source)
 
     def _lost(self, monitor: Monitor) -> dict[str, int]:

@@ -1,5 +1,7 @@
 import re
 import subprocess
+import threading
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -137,3 +139,18 @@ def test_segment_labels_are_capped_and_never_repeat():
 def test_plain_summaries_are_exported_too(source, key, name):
     source.update(1, 4, **key)
     assert registry_of({"eta": source}).get_sample_value(name, {"model": "eta"}) == 3
+
+
+def test_a_long_scrape_lets_the_counting_in_between_its_readings(monkeypatch):
+    monitor, read, fed_meanwhile = fed(pairs(10)), Monitor.total, []
+
+    def slow_total(self, model):
+        fed_meanwhile.append(threading.Thread(target=monitor.update, args=(1, 2)))
+        fed_meanwhile[0].start()
+        time.sleep(0.3)
+        return read(self, model)
+
+    registry = registry_of(monitor)
+    monkeypatch.setattr(Monitor, "total", slow_total)
+    values = {family.name: family.samples[0].value for family in registry.collect()}
+    assert (values["offby_samples"], values["offby_window_samples"]) == (10, 11)

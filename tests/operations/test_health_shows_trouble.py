@@ -136,7 +136,7 @@ def test_a_loop_that_is_stuck_with_the_lock_fails_healthz_and_the_page_says_so(t
             assert ask(port, "/healthz")[0] == ask(port, "/readyz")[0] == 200
             scene.clock.now += 61
             assert ask(port, "/healthz")[0] == ask(port, "/readyz")[0] == 503
-            assert "eta: the monitor is stuck" in ask(port, "/")[1]
+            assert "The monitor has been stuck since" in ask(port, "/")[1]
 
 
 @pytest.mark.parametrize("broker", ["redis", "kafka"])

@@ -95,24 +95,25 @@ class Display:
             if monitor.drifting(model) and (episodes := monitor.episodes(model))
         ]
 
-    def rows(self, *, is_brief: bool = True) -> list[list[str]]:
+    def rows(self, *, is_brief: bool = True) -> Iterator[list[str]]:
         """A header, and each model's total and windows. In brief, a span is only its end."""
         monitor = self._monitor
+
+        def row(title: str, when: str, labelled: str, *figures: str) -> list[str]:
+            return [title, when, *[labelled] * (monitor.join is not None), *figures]
+
         predicted = "up to (UTC)" if is_brief else "predicted (UTC)"
-        rows = [["model", predicted, "labelled", "count", *self._metrics]]
+        yield row("model", predicted, "labelled", "count", *self._metrics)
         for model in self._models():
-            with monitor.locked():
-                total, found = monitor.total(model), list(spans(monitor, model))
-            rows.append([printable(model), "all time", "", *self._cells(total)])
-            for title, span in found:
-                shown = format_span(span._replace(stale=False))
+            yield row(printable(model), "all time", "", *self._cells(monitor.total(model)))
+            for title, span in spans(monitor, model):
+                when = format_span(span._replace(stale=False))
                 if is_brief:
-                    shown = "not yet settled" if span.end is None else minute(span.end)[:-4]
+                    when = "not yet settled" if span.end is None else minute(span.end)[:-4]
                 mark = " STALE" if span.stale and not self._is_replay else ""
-                rows.append(
-                    [f"  {title}{mark}", shown, format_coverage(span), *self._cells(span.errors)]
+                yield row(
+                    f"  {title}{mark}", when, format_coverage(span), *self._cells(span.errors)
                 )
-        return rows if monitor.join else [[*row[:2], *row[3:]] for row in rows]
 
     def _screen(self, width: int) -> Iterator[Text]:
         """The gravest comes first, since a small terminal loses the last lines."""

@@ -1,6 +1,7 @@
 """Whether a running monitor can see, and if not, why."""
 
 import math
+import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -73,6 +74,8 @@ class Health:
         self.caught_up = False
         #: Whether the counts may still be below those that were shown before a crash.
         self.is_replaying = True
+        #: Held by a thread that reads the monitor for a client, so that no crowd starves the loop.
+        self.one_reader = threading.Lock()
 
     def note_batch(self, n_messages: int) -> None:
         bad = sum(self._monitor.bad.values())
@@ -147,9 +150,9 @@ class Health:
             found.append(Problem("stuck", "the monitor is stuck", text))
         for name, since, *_ in self.sources:
             if since is not None:
-                subject = f"{printable(name, 200)} is down"
-                text = f"{subject} since {self._when(since)}. It is being tried again."
-                found.append(Problem("source", subject, text, since < long_ago))
+                shown = printable(name, 200)
+                text = f"{shown} has been down since {self._when(since)}. It is being tried again."
+                found.append(Problem("source", f"{shown} is down", text, since < long_ago))
         if self._refused >= _MANY_REFUSED:
             text = (
                 f"Every message since {self._when(self._refused_since)} was refused: has their "
@@ -170,7 +173,7 @@ class Health:
             found.append(Problem("labels", "no labels come", text, not (found or is_explained)))
         if error := self._commit_error:
             text = (
-                f"The state cannot be saved since {self._when(self._failing_since)} ({error}). "
+                f"Saving the state has failed since {self._when(self._failing_since)} ({error}). "
                 "Counting goes on, and a restart would go back to the last commit."
             )
             is_urgent = self._failing_since < long_ago

@@ -2,9 +2,8 @@
 
 import base64
 import hashlib
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from html import escape
 from importlib import resources
 from typing import Protocol
@@ -12,6 +11,7 @@ from typing import Protocol
 from offby.inputs.text import printable
 from offby.monitor.health import Health
 from offby.monitor.monitor import Monitor
+from offby.monitor.turns import taking_turns
 from offby.operations.drawing import Drawing
 
 _PATIENCE_SECONDS = 30
@@ -23,14 +23,14 @@ class Glance(Protocol):
     """What the terminal shows."""
 
     def alarms(self) -> list[str]: ...
-    def rows(self) -> list[list[str]]: ...
+    def rows(self) -> Iterator[list[str]]: ...
 
 
 class LivePage:
     def __init__(
         self, monitor: Monitor, health: Health, glance: Glance, drawing: Drawing, name: str
     ) -> None:
-        self._glance, self._turn, self._now, self._due = glance, threading.Lock(), "", 0.0
+        self._glance, self._now, self._due = glance, "", 0.0
         self._monitor, self._health, self._drawing = monitor, health, drawing
         self._name, self._has_pairs = _text(name), False
         own = resources.files("offby.operations")
@@ -57,7 +57,7 @@ class LivePage:
 
     def _banner(self) -> str:
         health, problems = self._health, self._health.problems()
-        state = problems[0].subject if problems else "the monitor is running"
+        state = "needs attention" if problems else "is running"
         facts = [(source.name, str(source)) for source in health.sources]
         facts += [(f"Last {what}", health.ago(what)) for what in ("event", "label", "commit")]
         counts = health.to_dict()
@@ -67,7 +67,7 @@ class LivePage:
             )
         return (
             f'<aside id="health" class="{"bad" * bool(problems)}" role="status"><div>'
-            f"<h2>{self._name}: {_text(state)}</h2>"
+            f"<h2>The monitor {self._name} {state}</h2>"
             + "".join(f"<p>{_text(problem.text)}</p>" for problem in problems)
             + "<ul>"
             + "".join(f"<li>{_text(name)} <b>{_text(value)}</b></li>" for name, value in facts)
@@ -77,29 +77,29 @@ class LivePage:
     def _present(self) -> str:
         if self._health.is_stuck:  # it may hold the monitor's lock
             return ""
-        with self._turn:
+        with self._health.one_reader, taking_turns(self._monitor) as make_way:
             if (started := time.monotonic()) >= self._due:
-                monitor = self._monitor
-                self._has_pairs = self._has_pairs or monitor.count + monitor.skipped > 0
+                self._has_pairs = self._has_pairs or _has_pairs(self._monitor, make_way)
                 if not self._has_pairs:
                     return f"<h1>Waiting for the first pair.</h1><p>{_text(self._awaited())}</p>"
-                self._now = self._windows()
+                self._now = self._windows(make_way)
                 self._due = started + (time.monotonic() - started) / _READING_SHARE
             return self._now
 
-    def _windows(self) -> str:
-        def line(kind: str, row: list[str]) -> str:
-            kinds = ["", "", *[' class="n"'] * len(row)]
-            cells = (f"<{kind}{k}>{_text(c)}</{kind}>" for c, k in zip(row, kinds, strict=False))
-            return f"<tr>{''.join(cells)}</tr>"
-
-        header, *rows = self._glance.rows()
+    def _windows(self, make_way: Callable[[], None]) -> str:
         alarms = "".join(f'<p class="alarm">{_text(text)}</p>' for text in self._glance.alarms())
-        return (
-            f'<section id="now"><h2>Now</h2>{alarms}<div class="scroll" tabindex="0"><table>'
-            f"{line('th', header)}{''.join(line('td', row) for row in rows)}"
-            "</table></div></section>"
-        )
+        lines: list[str] = []
+        for title, *cells in self._glance.rows():
+            if not lines:
+                first_metric = cells.index("count") + 1
+            # A phone shows the first few columns, so the errors come before the counts and times.
+            ordered = [*cells[first_metric:], *reversed(cells[:first_metric])]
+            kind = "td" if lines else "th"
+            figures = "".join(f'<{kind} class="n">{_text(cell)}</{kind}>' for cell in ordered)
+            lines.append(f"<tr><{kind}>{_text(title)}</{kind}>{figures}</tr>")
+            make_way()
+        table = f'<div class="scroll" tabindex="0"><table>{"".join(lines)}</table></div>'
+        return f'<section id="now"><h2>Now</h2>{alarms}{table}</section>'
 
     def _report(self) -> str:
         if not (self._has_pairs or self._health.is_stuck):
@@ -122,6 +122,12 @@ class LivePage:
             f"{wanted}with the same {fields.id}. Predictions that wait: {status['pending']:,}. "
             f"Labels that wait: {status['early']:,}. Messages refused: {status['bad']:,}."
         )
+
+
+def _has_pairs(monitor: Monitor, make_way: Callable[[], None]) -> bool:
+    count = monitor.count
+    make_way()
+    return count > 0 or monitor.skipped > 0
 
 
 def _text(text: str) -> str:
