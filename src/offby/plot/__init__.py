@@ -1,6 +1,7 @@
 """The report's charts, as Matplotlib figures.
 
 Each chart takes a `Scores`, an accumulator, a `Monitor`, a `Profile`, or a dict of them by name.
+It draws on a new figure, or on `ax`: a Matplotlib Axes, or a list with one for each panel.
 
 >>> import offby, offby.plot
 >>> routes = offby.Grouped(offby.Errors())

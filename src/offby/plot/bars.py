@@ -17,18 +17,25 @@ _BAR_HEIGHT = 0.4
 _AXIS_HEIGHT = 0.3
 
 
-def ranking(source: Any, metric: str | None = None, *, width: float = style.WIDTH) -> Figure:
+def ranking(
+    source: Any, metric: str | None = None, *, width: float = style.WIDTH, ax: Any = None
+) -> Figure:
     """Draw a bar for each model, best first. `width` is in inches."""
     views, metric = ranked_views(source, metric)
     names, colours = list(views)[:MAX_BARS], style.colours(views)
-    figure = style.canvas(width, _AXIS_HEIGHT + _BAR_HEIGHT * len(names))
+    axes, width = style.single(ax, width, _AXIS_HEIGHT + _BAR_HEIGHT * len(names))
     bars = [(name, views[name].figures[metric], colours.get(name, style.MUTED)) for name in names]
-    _draw(figure.add_subplot(), bars, views[names[0]], metric, width)
-    return figure
+    _draw(axes, bars, views[names[0]], metric, width)
+    return style.figure_of(axes)
 
 
 def worst_segments(
-    source: Any, metric: str | None = None, k: int = 8, *, width: float = style.WIDTH
+    source: Any,
+    metric: str | None = None,
+    k: int = 8,
+    *,
+    width: float = style.WIDTH,
+    ax: Any = None,
 ) -> Figure:
     """Draw each model's `k` worst segments, worst first, on one scale."""
     views, metric = ranked_views(source, metric)
@@ -38,14 +45,14 @@ def worst_segments(
     if not (most := max(map(len, worst.values()))):
         raise ValueError("there are no segments to draw: give by= or key=, or use a Grouped")
     colours = {name: colour for name, colour in colours.items() if worst[name]}
-    figure, panels = style.panels(colours, width, _AXIS_HEIGHT + _BAR_HEIGHT * most)
+    panels, width = style.panels(colours, ax, width, _AXIS_HEIGHT + _BAR_HEIGHT * most)
     for name, axes in panels.items():
         bars = [(key, figures[metric], colours[name]) for key, figures in worst[name]]
-        _draw(axes, bars, views[name], metric, width / style.columns(panels, width))
+        _draw(axes, bars, views[name], metric, width)
     lows, highs = zip(*(axes.get_xlim() for axes in panels.values()), strict=True)
     for axes in panels.values():
         axes.set(xlim=(min(lows), max(highs)), ylim=(most - 0.5, -0.5))
-    return figure
+    return style.figure_of(axes)
 
 
 def _draw(

@@ -39,11 +39,12 @@ def over_time(
     *,
     episodes: Iterable[Episode] | None = None,
     width: float = style.WIDTH,
+    ax: Any = None,
 ) -> Figure:
     """Draw a metric step by step, and the bias below it where that is tracked.
 
     A `Profile` or a `Monitor` brings its own drift episodes. For a `TimeRolling`, pass those of
-    a `Drift` that was given `t`.
+    a `Drift` that was given `t`. With one Axes as `ax`, the bias is left out.
     """
     views, metric = ranked_views(source, metric)
     if episodes is not None:
@@ -61,16 +62,21 @@ def over_time(
         raise ValueError(f"{metric} is not tracked step by step: name it in metrics=")
 
     view, first = views[next(iter(lines))], next(iter(lines.values()))
-    figure = style.canvas(width, 1.5 + 1.1 * len(shown))
-    ratios = [2, 1][: len(shown)]
-    panels = figure.subplots(len(shown), sharex=True, squeeze=False, height_ratios=ratios)[:, 0]
+    if ax is None:
+        figure, ratios = style.canvas(width, 1.5 + 1.1 * len(shown)), [2, 1][: len(shown)]
+        grid = figure.subplots(len(shown), sharex=True, squeeze=False, height_ratios=ratios)
+        panels = list(grid[:, 0])
+    else:
+        panels = style.given(ax, 1, len(shown))
+        shown, width = shown[: len(panels)], style.width_of(panels[0])
     entries: dict[str, Artist] = {}
     for axes, name in zip(panels, shown, strict=True):
         entries = {model: _draw(axes, line, name, colours[model]) for model, line in lines.items()}
         style.dress(axes, y=view.title(name))
         style.scale(axes.yaxis, 5 if name == metric else 3, view.record(name).unit)
         _anchor(axes, view.record(name))
-    span = _set_time_axis(panels[-1], list(lines.values()), view.zone, width)
+    for axes in panels[-1:] if ax is None else panels:  # our own share their time axis
+        span = _set_time_axis(axes, list(lines.values()), view.zone, width)
 
     drifted = [name for name in lines if _stretches(views[name].episodes, first.timed, span)]
     for lane, name in enumerate(drifted):
@@ -84,8 +90,8 @@ def over_time(
         shade = colours[drifted[0]] if len(drifted) == 1 else style.MUTED
         entries["drift episode"] = Patch(color=shade, alpha=2 * _SHADE, linewidth=0)
     if entries:
-        style.legend(figure, entries)
-    return figure
+        style.legend(panels[0], entries, ax is not None)
+    return style.figure_of(panels[0])
 
 
 def _all_have(lines: Iterable[Timeline], metric: str) -> bool:

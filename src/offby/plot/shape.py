@@ -18,13 +18,14 @@ _NARROWEST = 1e-280
 _ERROR = "error (predicted \N{MINUS SIGN} true)"
 
 
-def distribution(source: Any, metric: str | None = None, *, width: float = style.WIDTH) -> Figure:
+def distribution(
+    source: Any, metric: str | None = None, *, width: float = style.WIDTH, ax: Any = None
+) -> Figure:
     """Draw a histogram of each model's errors. `metric` only orders the models."""
     samples, colours = _samples(source, metric)
     largest = max(len(sample.error) for sample in samples.values())
     edges = _edges([(s, s.error) for s in samples.values()], min(int(2 * largest**0.5), 90), 0.0)
-    figure = style.canvas(width, 2.5)
-    axes = figure.add_subplot()
+    axes, width = style.single(ax, width, 2.5)
     entries: dict[str, Artist] = {}
     for name, sample in samples.items():
         shares, _ = np.histogram(sample.error, edges, weights=sample.share)
@@ -36,11 +37,13 @@ def distribution(source: Any, metric: str | None = None, *, width: float = style
     style.scale(axes.xaxis, 5 if style.is_narrow(width) else 10)
     style.scale(axes.yaxis, 4, "fraction")
     if len(samples) > 1:
-        style.legend(figure, entries)
-    return figure
+        style.legend(axes, entries, ax is not None)
+    return style.figure_of(axes)
 
 
-def residuals(source: Any, metric: str | None = None, *, width: float = style.WIDTH) -> Figure:
+def residuals(
+    source: Any, metric: str | None = None, *, width: float = style.WIDTH, ax: Any = None
+) -> Figure:
     """Draw the errors against the predictions, with the mean error as a line.
 
     A line that leaves zero is a bias, which RMSE alone does not show.
@@ -48,7 +51,7 @@ def residuals(source: Any, metric: str | None = None, *, width: float = style.WI
     samples, colours = _samples(source, metric)
     across = _edges([(sample, sample.y_pred) for sample in samples.values()], 90)
     up = _edges([(sample, sample.error) for sample in samples.values()], 50, 0.0)
-    figure, panels = style.panels(colours, width, 2.7)
+    panels, width = style.panels(colours, ax, width, 2.7)
     for name, axes in panels.items():
         sample, colour = samples[name], colours[name]
         shares, *_ = np.histogram2d(sample.error, sample.y_pred, [up, across], weights=sample.share)
@@ -68,12 +71,12 @@ def residuals(source: Any, metric: str | None = None, *, width: float = style.WI
         line = [band.middle for band in bands], [band.bias for band in bands]
         (mean,) = axes.plot(*line, color=style.INK, linewidth=1.5, marker="o", markersize=3)
         style.dress(axes, "prediction", _ERROR)
-        style.scale(axes.xaxis, round(width / style.columns(panels, width)))
+        style.scale(axes.xaxis, max(round(width), 2))
         style.scale(axes.yaxis, 5)
         axes.legend(
             [mean], ["mean error"], loc="lower left", frameon=False, fontsize=style.FONT_SIZE
         )
-    return figure
+    return style.figure_of(axes)
 
 
 def _samples(source: Any, metric: str | None) -> tuple[dict[str, Sample], dict[str, str]]:

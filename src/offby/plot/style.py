@@ -4,9 +4,10 @@ import io
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -43,6 +44,36 @@ def canvas(width: float, height: float) -> Figure:
     if not 2 <= width <= 100:
         raise ValueError(f"width must be from 2 to 100 inches, not {width!r:.60}")
     return Chart(figsize=(width, height), layout="constrained")
+
+
+def given(ax: Any, *counts: int) -> list[Axes]:
+    """The caller's axes, one for each panel, of which there may be any of `counts`."""
+    found = np.ravel(np.array(ax, object)).tolist()
+    if not all(isinstance(axes, Axes) for axes in found):
+        raise TypeError(f"ax must be a Matplotlib Axes or a list of them, not {ax!r:.60}")
+    if len(found) not in counts:
+        wanted = " or ".join(map(str, sorted(set(counts))))
+        raise ValueError(f"ax must have {wanted} Axes, one for each panel, not {len(found)}")
+    return list(found)
+
+
+def figure_of(axes: Axes) -> Figure:
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    return figure
+
+
+def width_of(axes: Axes) -> float:
+    """In inches."""
+    return float(axes.bbox.width / figure_of(axes).dpi)
+
+
+def single(ax: Any, width: float, height: float) -> tuple[Axes, float]:
+    """The caller's axes or new ones, and the width that they have to draw in."""
+    if ax is None:
+        return canvas(width, height).add_subplot(), width
+    (axes,) = given(ax, 1)
+    return axes, width_of(axes)
 
 
 def is_narrow(width: float) -> bool:
@@ -91,32 +122,40 @@ def _percent(fraction: float, _: int) -> str:
     return words.amount(round(float(fraction), 12), "mape")
 
 
-def columns(panels: Sized, width: float) -> int:
-    return 1 if is_narrow(width) else min(len(panels), 2)
-
-
-def panels(drawn: Mapping[str, str], width: float, height: float) -> tuple[Figure, dict[str, Axes]]:
-    """A panel for each model, titled in its colour if there are several."""
-    across = columns(drawn, width)
-    rows = math.ceil(len(drawn) / across)
-    figure = canvas(width, rows * (height + 0.3 * (len(drawn) > 1)))
-    grid = figure.add_gridspec(rows, across, wspace=0.06, hspace=0.06)
-    axes = {name: figure.add_subplot(grid[i]) for i, name in enumerate(drawn)}
+def panels(
+    drawn: Mapping[str, str], ax: Any, width: float, height: float
+) -> tuple[dict[str, Axes], float]:
+    """A panel for each model, titled in its colour if there are several, and a panel's width."""
+    if ax is None:
+        across = 1 if is_narrow(width) else min(len(drawn), 2)
+        rows = math.ceil(len(drawn) / across)
+        figure = canvas(width, rows * (height + 0.3 * (len(drawn) > 1)))
+        grid = figure.add_gridspec(rows, across, wspace=0.06, hspace=0.06)
+        found, width = [figure.add_subplot(grid[i]) for i in range(len(drawn))], width / across
+    else:
+        found = given(ax, len(drawn))
+        width = min(map(width_of, found))
+    axes = dict(zip(drawn, found, strict=True))
     for name, panel in axes.items() if len(drawn) > 1 else ():
         look: dict[str, Any] = PLAIN | {"color": drawn[name], "fontweight": "bold"}
-        panel.set_title(fit(name, 0.85 * (width / across - 0.8)), loc="left", **look)
-    return figure, axes
+        panel.set_title(fit(name, 0.85 * (width - 0.8)), loc="left", **look)
+    return axes, width
 
 
-def legend(figure: Figure, entries: Mapping[str, Artist]) -> None:
-    width = figure.get_figwidth()
+def legend(axes: Axes, entries: Mapping[str, Artist], is_inside: bool) -> None:
+    """Above the figure, which grows for it, or inside axes whose figure is the caller's."""
+    figure = figure_of(axes)
+    width = width_of(axes) if is_inside else figure.get_figwidth()
     labels = [fit(name, min(width - 0.8, 3.5)) for name in entries]
     across = max(int(width / (0.45 + max(map(_inches, labels)))), 1)
-    figure.set_figheight(figure.get_figheight() + _LEGEND_LINE * math.ceil(len(labels) / across))
-    box = figure.legend(
+    if not is_inside:
+        lines = math.ceil(len(labels) / across)
+        figure.set_figheight(figure.get_figheight() + _LEGEND_LINE * lines)
+    owner: Any = axes if is_inside else figure
+    box = owner.legend(
         list(entries.values()),
         ["-"] * len(labels),  # Matplotlib would drop a name that starts with an underscore
-        loc="outside upper left",
+        loc="upper left" if is_inside else "outside upper left",
         ncols=across,
         frameon=False,
         fontsize=FONT_SIZE,
