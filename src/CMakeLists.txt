@@ -27,7 +27,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
   set(vectorise -finline-limit=4000 --param=inline-unit-growth=1000
                 --param=large-function-growth=2000 --param=large-stack-frame=100000
                 --param=max-completely-peel-times=6)
-  foreach(module terms distinct sliding)
+  foreach(module terms deviances distinct sliding)
     set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/offby_kernels_${module}.c
                                 PROPERTIES COMPILE_OPTIONS "${vectorise}")
   endforeach()
@@ -59,7 +59,7 @@ function(find_cimports declaration)
 endfunction()
 
 # These are built again for wider registers, and offby/kernels/__init__.py picks one at import.
-set(vector_loops bins clock distinct formulas micros rows sliding terms)
+set(vector_loops bins clock deviances distinct formulas micros nulls rows sliding terms)
 if(MSVC OR NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" OR CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
   set(vector_loops)
 endif()

@@ -41,6 +41,48 @@ def _log_ratio(y, p):
     return excess if abs(excess) < 1e-30 else Fraction(_DIGITS.ln(_decimal(1 + excess)))
 
 
+_WIDE = Context(prec=110, Emax=10**6, Emin=-(10**6))
+
+
+def _wide(value):
+    return _WIDE.divide(Decimal(value.numerator), Decimal(value.denominator))
+
+
+@functools.lru_cache(maxsize=2**16)
+def _ln(value):
+    return _WIDE.ln(_wide(value))
+
+
+def _power(base, exponent):
+    if base == 0 or exponent.denominator == 1:
+        return base**exponent.numerator
+    return Fraction(_WIDE.exp(_WIDE.multiply(_ln(base), _wide(exponent))))
+
+
+def takes(y, p, power):
+    """Whether a sample is in the domain of a Tweedie deviance."""
+    return power == 0 or (p > 0 and (power < 0 or y > 0 or (y == 0 and power < 2)))
+
+
+@functools.lru_cache(maxsize=2**16)
+def deviance(y, p, power):
+    if y == p or power == 0:
+        return (y - p) ** 2
+    if power in (1, 2):
+        log = Fraction(_ln(y)) - Fraction(_ln(p)) if y else 0
+        return 2 * _short(y * log - y + p if power == 1 else y / p - 1 - log)
+    a, b = 2 - power, 1 - power
+    return 2 * _short(_power(max(y, 0), a) / (a * b) + _power(p, b) * (p / a - y / b))
+
+
+@functools.lru_cache(maxsize=2**16)
+def _log_cosh(size):
+    if size < 1e-20:
+        return size**2 / 2
+    fall = _WIDE.exp(_wide(-2 * min(size, Fraction(100))))
+    return _short(size + Fraction(_WIDE.ln(_WIDE.divide(_WIDE.add(1, fall), 2))))
+
+
 class Exact:
     """The metrics of some samples. `value` is None where a metric is undefined."""
 
@@ -107,6 +149,16 @@ class Exact:
                 mean(lambda y, p: y * p) - mean(lambda y, p: y) * mean(lambda y, p: p),
                 _root(variance(lambda y, p: y) * variance(lambda y, p: p)),
             ),
+            "concordance": lambda: _ratio(
+                2 * (mean(lambda y, p: y * p) - mean(lambda y, p: y) * mean(lambda y, p: p)),
+                variance(lambda y, p: y) + variance(lambda y, p: p) + value("bias") ** 2,
+            ),
+            "pbias": lambda: _ratio(value("bias"), mean(lambda y, p: abs(y))),
+            "log_cosh": lambda: mean(lambda y, p: _log_cosh(abs(p - y))),
+            "poisson": lambda: value("tweedie:1"),
+            "gamma": lambda: value("tweedie:2"),
+            "tweedie": lambda: self._mean_inside(a, lambda y, p: deviance(y, p, a)),
+            "d2": lambda: self._d2(a, value(f"tweedie:{text}")),
             "late_share": lambda: mean(lambda y, p: y > p + 5),
             "root_gap": lambda: _ratio(
                 mean(lambda y, p: abs(_root(y) - _root(p)) if min(y, p) >= 0 else 0),
@@ -115,6 +167,19 @@ class Exact:
         }
         assert family in definitions, f"define {family} in tests/oracle.py"
         return definitions[family]()
+
+    def _mean_inside(self, power, term):
+        return _ratio(
+            self.mean(lambda y, p: term(y, p) if takes(y, p, power) else 0),
+            self.mean(lambda y, p: takes(y, p, power)),
+        )
+
+    def _d2(self, power, residual):
+        centre = self._mean_inside(power, lambda y, p: y)
+        if centre is None or (centre <= 0 and power != 0):
+            return None
+        share = _ratio(residual, self._mean_inside(power, lambda y, p: deviance(y, centre, power)))
+        return None if share is None else 1 - share
 
     def _explained(self, residual):
         share = _ratio(residual, self.variance(lambda y, p: y))
@@ -132,7 +197,9 @@ class Exact:
         size = abs(expected)
         if name == "bias":
             size = self.value("mae")
-        elif name in ("r2", "explained_variance", "pearson"):
+        elif name == "pbias":
+            size = self.value("wape")
+        elif name.partition(":")[0] in ("r2", "explained_variance", "pearson", "concordance", "d2"):
             size = max(size, 1)
         share = Fraction(1, 100 if name in QUANTILES else 10**12)
         assert math.isfinite(got), f"{name} is {got}, not {float(expected)}"

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     _one_call: OneCall
     mse = rmse = mae = max_error = bias = std = mape = smape = wape = nrmse = _one_call  # noqa: F821
     r2 = explained_variance = msle = rmsle = pearson = median_ae = _one_call  # noqa: F821
+    concordance = pbias = log_cosh = poisson = gamma = _one_call  # noqa: F821
 else:
     # Each is imported on first use, so the command line can set its process up before NumPy loads.
     _HOMES = {

@@ -145,7 +145,12 @@ def test_undefined_is_nan():
     assert math.isnan(errors.log_likelihood)
     errors.update_many([0, 0, 0], [0, 0, 0])
     undefined = {name for name in errors.metrics if math.isnan(errors.get(name))}
-    assert undefined == {"mape", "wape", "nrmse", "r2", "explained_variance", "pearson"}
+    assert undefined == {"mape", "wape", "nrmse", "pbias"} | {
+        "r2",
+        "explained_variance",
+        "pearson",
+        "concordance",
+    }
     assert (errors.smape, errors.zero_targets) == (0, 3)
 
 

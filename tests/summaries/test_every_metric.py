@@ -74,7 +74,8 @@ def test_a_perfect_prediction_is_the_best(name):
 
 @pytest.mark.parametrize("name", CHOICES)
 def test_its_unit_says_how_it_scales(name):
-    if RECORDS[name].parameter or RECORDS[name].domain or name in ("late_share", "root_gap"):
+    record = RECORDS[name]
+    if record.parameter or record.domain or name in ("log_cosh", "late_share", "root_gap"):
         return  # these are tied to a scale
     y, p, _ = mixed()
     power = {"target": 1, "squared": 2}.get(RECORDS[name].unit, 0)
@@ -105,7 +106,7 @@ def test_the_manual_lists_it_and_it_has_a_call_and_an_attribute(name):
     manual = (Path(__file__).parents[2] / "docs" / "metrics.md").read_text("utf-8")
     assert f"`{oracle.NAMES[name].name}" in manual
     if name.isidentifier():
-        y, p, w = map(abs, mixed())
+        y, p, w = (abs(column) + 1 for column in mixed())
         errors = offby.Errors(name)
         errors.update_many(y, p, w)
         assert getattr(offby, name)(y, p, w) == getattr(errors, name) == errors.get(name)

@@ -225,9 +225,9 @@ def test_a_long_curve_equals_the_window(size, kind, weights):
     for name in names:
         expected = np.array([figures[name] for figures in read])
         scale = np.abs(expected)
-        if name == "bias":
-            scale = np.array([figures["mae"] for figures in read])
-        elif name in ("r2", "explained_variance", "pearson"):
+        if name in ("bias", "pbias"):
+            scale = np.array([figures["mae" if name == "bias" else "wape"] for figures in read])
+        elif name in ("r2", "explained_variance", "pearson", "concordance"):
             scale = np.maximum(scale, 1)
         curve = offby.rolling(y, p, size, name, w=w)
         assert (np.isnan(curve) == np.isnan(expected)).all(), name

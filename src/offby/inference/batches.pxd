@@ -8,6 +8,7 @@ cdef int COUNT, WEIGHT, ABSOLUTE, SQUARED, MAX_BATCHES, NEWEST, MAX_NEWEST
 @cython.final
 cdef class Batches:
     cdef double[65][4] rows
+    cdef bint takes_losses
     cdef Py_ssize_t full
     cdef long long size, room, count
     cdef double fourth, largest
@@ -29,7 +30,12 @@ cdef class Batches:
     )
     cdef double standard_error(self, int loss, Batches other) noexcept
     cdef bint has_heavy_tails(self) noexcept
-    @cython.locals(shorter=Batches, row=Py_ssize_t, column=Py_ssize_t, target=Py_ssize_t)
+    @cython.locals(shorter=Batches)
     cdef absorb(self, Batches other)
+    @cython.locals(row=Py_ssize_t, column=Py_ssize_t, target=Py_ssize_t)
+    cdef void spread(self, Batches other, Py_ssize_t first, Py_ssize_t n, Py_ssize_t over) noexcept
     cdef dict content(self)
     cdef load(self, content)
+
+@cython.locals(longest=Batches, one=Batches, is_whole=bint, i=Py_ssize_t)
+cdef pool(list segments, Batches pooled)

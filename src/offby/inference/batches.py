@@ -23,9 +23,13 @@ NEWEST, MAX_NEWEST = 64, 1024
 
 
 class Batches:
-    """Rows of sums: `full` whole batches of `size` samples or more, then the one being filled."""
+    """Rows of sums: `full` whole batches of `size` samples or more, then the one being filled.
 
-    def __init__(self) -> None:
+    If it `takes_losses`, an "error" is any loss: ABSOLUTE then sums it, and SQUARED its size.
+    """
+
+    def __init__(self, takes_losses: bool = False) -> None:
+        self.takes_losses = takes_losses
         self.rows = [[0.0, 0.0, 0.0, 0.0] for _ in range(65)]
         self.full = 0
         self.size = self.room = 1
@@ -35,6 +39,8 @@ class Batches:
     def add(self, error: float, w: float) -> None:
         absolute = w * math.fabs(error)
         squared = absolute * math.fabs(error)
+        if self.takes_losses:
+            absolute, squared = w * error, absolute
         newest = self.rows[64]
         newest[0] += 1.0
         newest[1] += w
@@ -115,19 +121,23 @@ class Batches:
     def absorb(self, other: Batches) -> None:
         """Lay the two streams side by side, which is sound whether or not they overlap in time."""
         if other.count > self.count:
-            shorter = Batches()
+            shorter = Batches(self.takes_losses)
             shorter.load(self.content())
             self.load(other.content())
             other = shorter
+        self.spread(other, 0, self.full, other.full + 1)
+        if self.full:
+            self.size = max(self.size, self.count // (self.full + 1))
+
+    def spread(self, other: Batches, first: int, n: int, over: int) -> None:
+        """Add the rows of `other` from the row `first` on, `over` of them to each `n` of these."""
         for row in range(65):
-            target = min(row, other.full) * self.full // (other.full + 1)
+            target = first + min(row, other.full) * n // over
             for column in range(4):
                 self.rows[target][column] += other.rows[row][column]
         self.count += other.count
         self.fourth += other.fourth
         self.largest = max(self.largest, other.largest)
-        if self.full:
-            self.size = max(self.size, self.count // (self.full + 1))
 
     def content(self) -> dict[str, Any]:
         return {
@@ -140,7 +150,9 @@ class Batches:
         rows = np.asarray(content["rows"], float).reshape(65, 4)
         count, full, size, room = map(counter, content["counts"])
         fourth, largest = map(float, content["tails"])
-        is_sound = (rows >= 0).all() and fourth >= 0 and largest >= 0
+        sizes = np.abs(rows) if self.takes_losses else rows
+        is_sound: Any = (sizes >= 0).all() and (rows[:, :ABSOLUTE] >= 0).all()
+        is_sound = is_sound and fourth >= 0 and largest >= 0
         is_sound = is_sound and rows[:, COUNT].max() <= count
         is_sound = is_sound and bool(count) == bool(rows[:, WEIGHT].sum())
         if not (is_sound and full < MAX_BATCHES and 1 <= size <= max(count, 1)):
@@ -148,3 +160,23 @@ class Batches:
         self.rows = rows.tolist()
         self.count, self.full, self.size, self.room = count, full, size, room
         self.fourth, self.largest = fourth, largest
+
+
+def pool(segments: list[Batches], pooled: Batches) -> None:
+    """Fill `pooled` from segments that ran side by side, however their samples were interleaved.
+
+    A batch is the same stretch of every segment, so that what moves them all at once is seen.
+    Segments that are too short for that are taken whole, as if they were independent.
+    """
+    longest = segments[0]
+    for one in segments:
+        longest = one if one.count > longest.count else longest
+    is_whole = longest.full < min(MAX_BATCHES // 2, len(segments))
+    pooled.full = min(len(segments), MAX_BATCHES - 1) if is_whole else longest.full
+    pooled.size = longest.size
+    for i in range(len(segments)):
+        one = segments[i]
+        if is_whole:
+            pooled.spread(one, i * pooled.full // len(segments), 0, 1)
+        else:
+            pooled.spread(one, 0, pooled.full, max(one.full, 1))

@@ -75,9 +75,9 @@ class Pair:
         old, new = self.before.get(name), self.now.get(name)
         scale = self._scales.get(name) or Scale.of(name, self.now.plan.record(name), old)
         yardstick = scale.distance(old)
-        if scale.record.better == "zero" and scale.record.unit == "target":
-            rmse = self.before.get("rmse")  # a good model's bias is near zero, so it is none
-            yardstick = np.where(np.isnan(rmse), yardstick, rmse)
+        if noise.is_bias(scale.record):  # a good model's is near zero, so it is no yardstick
+            size = noise.size_beside(self.before, scale.record)
+            yardstick = np.where(np.isnan(size), yardstick, size)
         rise = scale.record.badness(new) - scale.record.badness(old)
         worsening = np.where((yardstick == 0) & (rise <= 0), 0.0, rise / yardstick)
         low = high = np.full(len(old), np.nan)
@@ -136,7 +136,7 @@ class Pair:
         for name in self._gated:
             domain, counter = side.plan.record(name).domain, f"{name}_skipped"
             if isinstance(domain, Domain) and counter in side.plan.figures:
-                outside = side.table.read([side.plan.figures[counter]])[0]
+                outside = np.maximum(outside, side.table.read([side.plan.figures[counter]])[0])
         return side.invalid[0] + outside, side.invalid[1] + outside, side.count - outside
 
     def _verdicts(self, is_worse: Any, is_fine: Any) -> NDArray[Any]:

@@ -14,6 +14,7 @@ cdef class Drift(Accumulator):
     cdef readonly object detector
     cdef BySample by_sample
     cdef object by_time
+    cdef list guards
 
     cdef _update(self, y_true, y_pred, weight, time)
     @cython.locals(is_timed=bint, is_valid=bint, t=cython.longlong)
@@ -21,6 +22,8 @@ cdef class Drift(Accumulator):
     cdef _add(self, double y, double p, double w, long long t, double rest)
     @cython.locals(t=cython.longlong)
     cdef _add_samples(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
+    cdef _ingest(self, Samples batch)
+    cdef _hold_signals(self)
     cdef void _begin_batch(self) noexcept
     @cython.final
     @cython.locals(position=cython.longlong)

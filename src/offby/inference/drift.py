@@ -10,6 +10,7 @@ from offby.inference.timed import given
 from offby.inference.timed.detector import ByTime
 from offby.inputs import numbers, pairing, times
 from offby.kernels import native, samples
+from offby.kernels.interrupts import Uninterrupted
 from offby.summaries.accumulator import Accumulator, counter
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ class Drift(Accumulator):
         self.tolerance = _setting(tolerance, "tolerance", 0, 100)
         self.is_timed = self.needs_time = given.is_timed(reference, false_alarm_every)
         self.count = 0
+        self.guards: list[Uninterrupted] | None = None  # a list while a batch is being added
         if self.is_timed:
             self.detector: Any = ByTime(
                 reference, self.tolerance, false_alarm_every, metric, predecessor, on_invalid
@@ -113,12 +115,12 @@ class Drift(Accumulator):
                 pairing.require_same_order(y_true, column, "key")
         if not self.skips:
             self._screen(batch, 0, batch.n)
-        with self.locked():
+        with self.locked(), Uninterrupted():
             self._took(self.by_time.add_columns(batch.stores[:4], key))
 
     def add_scores(self, scores: Any, model: str | None = None) -> None:
         """On time: add a model's steps from a `Scores`, which may be up to a day long."""
-        with self.locked():
+        with self.locked(), Uninterrupted():
             self._require_time("add_scores")
             self._took(self.by_time.add_scores(scores, model))
 
@@ -127,7 +129,7 @@ class Drift(Accumulator):
 
         From then on only settled steps are judged in full, and memory is bounded.
         """
-        with self.locked():
+        with self.locked(), Uninterrupted():
             self._require_time("settle")
             self.by_time.settle(t)
             self._took((0, 0))
@@ -137,7 +139,7 @@ class Drift(Accumulator):
 
         On time, those are the predictions made from `t` on, or else after the newest so far.
         """
-        with self.locked():
+        with self.locked(), Uninterrupted():
             if self.is_timed or t is not None:
                 self._require_time("reset(t=)")
                 self.by_time.reset(reference, t)
@@ -259,6 +261,21 @@ class Drift(Accumulator):
         self.by_sample.detected = False
         self._take(p - y, t)
 
+    def _ingest(self, batch: Samples) -> None:
+        guards = self.guards = []
+        try:
+            Accumulator._ingest(self, batch)
+        finally:
+            self.guards = None
+            if guards:
+                guards[0].__exit__(None, None, None)
+
+    def _hold_signals(self) -> None:
+        """Until the batch ends. Few batches need Python code, so the others are spared the cost."""
+        if self.guards is not None and not self.guards:
+            self.guards.append(Uninterrupted())
+            self.guards[0].enter_late()
+
     def _begin_batch(self) -> None:
         if not self.is_timed:
             self.by_sample.detected = False
@@ -292,12 +309,14 @@ class Drift(Accumulator):
         self.count += 1
         if self.by_sample.charts is None:
             if self.by_sample.keep(error):
+                self._hold_signals()
                 with self.locked():
                     self.by_sample.arm()
         elif self.by_sample.charts.add(error, position, t):
             self._turn(position, t)
 
     def _turn(self, position: int, t: int) -> None:
+        self._hold_signals()
         with self.locked():
             self.by_sample.turn(position, t)
             self._took((0, 0))
@@ -326,7 +345,7 @@ class Drift(Accumulator):
 
     def merge_settled(self, other: Drift) -> None:
         """For a monitor: merge although old steps of segments are gone. It refills those."""
-        with self.locked():
+        with self.locked(), Uninterrupted():
             self._absorb(other)
 
     def _settings(self) -> dict[str, Any]:

@@ -116,8 +116,8 @@ class Intervals(Accumulator):
     def _interval(self, loss: int, power: float) -> Interval:
         with self.locked():
             mean = self.losses.mean(loss)
-            radius = self._radius(loss, None, 1 - self.level)
-            reason = self._obstacle(loss, radius)
+            radius = self._radius(loss, None, 1 - self.level, loss == batches.SQUARED)
+            reason = self._obstacle(radius, loss == batches.SQUARED)
         if reason:
             return Interval(math.pow(mean, power), _NAN, _NAN, reason)
         # On the log scale, since a mean loss is positive and skewed to the right.
@@ -125,22 +125,25 @@ class Intervals(Accumulator):
         factor = math.exp(min(power * radius / mean, 700.0)) if mean else 1.0
         return Interval(estimate, estimate / factor, estimate * factor, None)
 
-    def _radius(self, loss: int, other: Batches | None, risk: float) -> float:
-        """Robbins's normal mixture boundary, widened as Student's t for the few batches."""
+    def _radius(self, loss: int, other: Batches | None, risk: float, is_steep: bool) -> float:
+        """Robbins's normal mixture boundary, widened as Student's t for the few batches.
+
+        A loss `is_steep` if it grows faster than the error, as its square does.
+        """
         if self.losses.count < MIN_SAMPLES or self.losses.full < 3:
             return _NAN
         ratio = self.losses.count / 500.0
         normal = (1 + 1 / ratio) * math.log((1 + ratio) / (risk * risk))
         student = (self.losses.full - 1) * math.expm1(normal / (self.losses.full - 1.5))
-        skew = 1.2 if loss == batches.SQUARED else 1.0  # means of squares are slow to look normal
+        skew = 1.2 if is_steep else 1.0  # means of squares are slow to look normal
         return skew * math.sqrt(student) * self.losses.standard_error(loss, other)
 
-    def _obstacle(self, loss: int, radius: float) -> str | None:
+    def _obstacle(self, radius: float, is_steep: bool) -> str | None:
         if self.losses.count < MIN_SAMPLES or self.losses.full < 3:
             return TOO_FEW
         if not math.isfinite(radius):
             return TOO_LARGE
-        return HEAVY_TAILS if loss == batches.SQUARED and self.losses.has_heavy_tails() else None
+        return HEAVY_TAILS if is_steep and self.losses.has_heavy_tails() else None
 
     def _add(self, y: float, p: float, w: float, t: int, rest: float) -> None:
         self.losses.add(p - y, w)

@@ -17,7 +17,8 @@ from offby.summaries import errors
 
 # These give the shape of the errors' distribution, so data is always scored with them.
 SHAPE_METRICS = ("rmse", "mae", "max_error")
-_SQUARES = ("r2", "explained_variance", "pearson", "msle")
+_SQUARES = ("r2", "explained_variance", "pearson", "concordance", "msle", "log_cosh")
+_DEVIANCES = ("poisson", "gamma", "tweedie", "d2")
 _FEWEST_BLOCKS = 4
 _MOST_CORRELATION = 0.9
 # Where sums do not tell: a row's relative variance, and the factor by which weights raise it.
@@ -67,7 +68,7 @@ class Scale(NamedTuple):
         is_bounded = catalogue.is_built_in(name) or record.unit == "fraction"
         perfect = float(record.better == "higher" and is_bounded)
         is_log = bool(perfect) or (record.better == "lower" and not (values < 0).any())
-        is_square = record.unit == "squared" or name in _SQUARES
+        is_square = record.unit == "squared" or record.name in _SQUARES + _DEVIANCES
         return Scale(record, perfect, is_log, 2.0 if is_square else 1.0)
 
     def distance(self, values: Floats) -> Floats:
@@ -134,20 +135,32 @@ def from_sums(side: Measured, name: str, scale: Scale) -> Any:
     if is_order_statistic(record):
         return _of_order_statistic(side, name, shape)
     if not scale.is_log:
-        spread = rmse if record.unit == "target" else 2 * side.get(name)
+        spread = size_beside(side, record) if is_bias(record) else 2 * side.get(name)
+        spread = rmse if record.unit == "target" else spread
         return np.where(np.isnan(spread), side.get(name) ** 2, spread**2) / n
     distance = scale.distance(side.get(name))
     if record.unit == "fraction" and (record.is_given or scale.perfect):  # a share of the rows
         return np.where(distance <= 1, 1 / distance - 1, _UNKNOWN_SHAPE) / n
-    if record.is_given or name == "mape":  # its terms may have any shape
-        return 2 * np.maximum(shape, _UNKNOWN_SHAPE) / n
+    of_any_shape = 2 * np.maximum(shape, _UNKNOWN_SHAPE) / n
+    if record.is_given or name == "mape":
+        return of_any_shape
     if scale.degree == 1 and record.formula == "mean":
         return shape / n * (1 if name == "mae" else 2)
     # The first term is exact for Laplace errors, and near for normal ones. In heavier tails the
     # largest error takes over.
     largest = np.nan_to_num((side.get("max_error") / rmse) ** 2 / n).clip(0, 0.99)
     of_rmse = np.minimum((shape**2 + 0.25) / n, shape / n + 0.25) + np.log1p(-largest) ** 2 / 2
-    return of_rmse * scale.degree**2 * (1 if name in ("rmse", "mse", "std") else 2)
+    variance = of_rmse * scale.degree**2 * (1 if name in ("rmse", "mse", "std") else 2)
+    return np.maximum(variance, of_any_shape) if record.name in _DEVIANCES else variance
+
+
+def is_bias(record: Metric) -> bool:
+    return record.name == "pbias" or (record.better == "zero" and record.unit == "target")
+
+
+def size_beside(side: Measured, bias: Metric) -> Floats:
+    """The errors' size in the unit of a bias."""
+    return side.get("rmse" if bias.unit == "target" else "nrmse")
 
 
 def _of_order_statistic(side: Measured, name: str, shape: Floats) -> Floats:

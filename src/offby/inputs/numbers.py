@@ -10,11 +10,11 @@ from typing import Any, SupportsFloat
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.inputs import arrow
+from offby.inputs import arrow, tensors
 from offby.kernels import locks, native
 
 Number = SupportsFloat | timedelta | np.timedelta64 | None
-Column = Any  # a list, or a NumPy, pandas, Polars or Arrow column
+Column = Any  # a list, or a tensor, or a NumPy, pandas, Polars or Arrow column
 
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "null", "none", "nan", "nat", "\\n")
 _MISSING = float("nan")
@@ -45,6 +45,8 @@ def number(value: Any, name: str, position: int) -> float:
             return float(value / np.timedelta64(1, "s"))
         if hasattr(value, "as_py"):
             return number(value.as_py(), name, position)
+        if tensors.is_tensor(value) and value.numel() == 1:
+            return number(value.item(), name, position)
         if isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind != "O":
             return number(value.flat[0], name, position)
         if isinstance(value, list | tuple) and len(value) == 1 and not hasattr(value[0], "__len__"):
@@ -86,6 +88,8 @@ def as_array(values: Column, name: str) -> NDArray[Any]:
         array = np.fromiter(values, dtype=object, count=len(values))
         if len(array) and isinstance(array[0], list | tuple | np.ndarray):
             array = np.array(values, dtype=object)
+    elif tensors.is_tensor(values):
+        array = np.atleast_1d(tensors.to_array(values))
     elif (behind := arrow.behind(values)) is not None:
         array = arrow.to_numbers(behind)
     elif hasattr(type(values), "array"):  # pandas, which would make objects of periods and zones

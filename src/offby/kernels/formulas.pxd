@@ -29,6 +29,10 @@ cdef double std(Formula metric, double* hi, double* lo) noexcept
 cdef double r2(Formula metric, double* hi, double* lo) noexcept
 cdef double explained_variance(Formula metric, double* hi, double* lo) noexcept
 cdef double pearson(Formula metric, double* hi, double* lo) noexcept
+cdef double concordance(Formula metric, double* hi, double* lo) noexcept
+cdef double relative_bias(Formula metric, double* hi, double* lo) noexcept
+cdef double d2(Formula metric, double* hi, double* lo) noexcept
+cdef double _covariation(Layout layout, double* hi, double* lo) noexcept
 cdef double error_sum(Layout layout, double* hi, double* lo) noexcept
 cdef double _weight(Layout layout, double* hi, double* lo) noexcept
 cdef double _scatter(Layout layout, double* hi, double* lo, Py_ssize_t column) noexcept

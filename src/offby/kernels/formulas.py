@@ -85,9 +85,34 @@ def explained_variance(metric: Formula, hi: Floats, lo: Floats) -> float:
 def pearson(metric: Formula, hi: Floats, lo: Floats) -> float:
     layout = metric.layout
     y, p = layout.target, layout.prediction
-    cross = hi[layout.cross] + lo[layout.cross]
-    comoment = _comoment(cross, hi[y] + lo[y], hi[p] + lo[p], _weight(layout, hi, lo))
+    comoment = _covariation(layout, hi, lo)
     return _correlation(comoment, _scatter(layout, hi, lo, y), _scatter(layout, hi, lo, p))
+
+
+def concordance(metric: Formula, hi: Floats, lo: Floats) -> float:
+    """Lin's. Its divisor, both variances and the squared bias, is the MSE plus two covariances."""
+    agreement = 2.0 * _covariation(metric.layout, hi, lo)
+    ratio = quotient(agreement, agreement + (hi[metric.top] + lo[metric.top]), 1.0, False)
+    return math.copysign(1.0, ratio) if math.fabs(ratio) > 1.0 else ratio
+
+
+def relative_bias(metric: Formula, hi: Floats, lo: Floats) -> float:
+    level = hi[metric.bottom] + lo[metric.bottom]
+    return quotient(error_sum(metric.layout, hi, lo), level, 1.0, False)
+
+
+def d2(metric: Formula, hi: Floats, lo: Floats) -> float:
+    """`bottom` is the null deviance, which a mean target that is no valid prediction lacks."""
+    layout, null = metric.layout, hi[metric.bottom] + lo[metric.bottom]
+    if hi[layout.first_mean + metric.bottom - layout.first_null] <= 0.0 or math.isinf(null):
+        return UNDEFINED
+    return _explained(hi[metric.top] + lo[metric.top], null)
+
+
+def _covariation(layout: Layout, hi: Floats, lo: Floats) -> float:
+    y, p = layout.target, layout.prediction
+    cross = hi[layout.cross] + lo[layout.cross]
+    return _comoment(cross, hi[y] + lo[y], hi[p] + lo[p], _weight(layout, hi, lo))
 
 
 def error_sum(layout: Layout, hi: Floats, lo: Floats) -> float:
@@ -151,6 +176,12 @@ def named(name: str) -> Formula:
         return _unbound(explained_variance, "error target")
     if name == "pearson":
         return _unbound(pearson, "target prediction")
+    if name == "concordance":
+        return _unbound(concordance, "target prediction")
+    if name == "relative_bias":
+        return _unbound(relative_bias, "error")
+    if name == "d2":
+        return _unbound(d2, "")
     raise ValueError(f"there is no formula called {name!r:.60}")
 
 

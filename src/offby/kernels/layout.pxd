@@ -3,7 +3,7 @@ from offby.kernels cimport native
 
 ctypedef double (*TermFunction)(double, double, double, double) noexcept nogil
 
-cdef Py_ssize_t MAX_TERMS, MAX_GIVEN
+cdef Py_ssize_t MAX_TERMS, MAX_GIVEN, MAX_NULLS
 
 @cython.final
 cdef class Layout:
@@ -16,11 +16,16 @@ cdef class Layout:
     cdef double parameters[48]
     cdef TermFunction domains[48]
     cdef bint is_strict[48]
+    cdef Py_ssize_t n_nulls, first_null, first_mean
+    cdef TermFunction null_terms[8]
+    cdef TermFunction null_domains[8]
+    cdef double null_powers[8]
     cdef int degrees[160]
     cdef bytearray blank_store
     cdef double* blank
     cdef Py_ssize_t add_term(self, TermFunction term, double parameter, int degree) except -1
     cdef void add_domain(self, TermFunction term, bint is_strict) noexcept
+    cdef add_null(self, TermFunction term, TermFunction domain, double power)
     cdef finish(self, set needs, Py_ssize_t n_given)
     cdef Py_ssize_t missed_domain(self, double y, double p) noexcept
     cdef Py_ssize_t _add_moments(self) noexcept

@@ -1,6 +1,6 @@
 cimport cython
 from libc cimport math
-from offby.kernels cimport native, terms
+from offby.kernels cimport native, nulls, terms
 from offby.kernels.layout cimport Layout
 from offby.kernels.samples cimport Samples
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from offby.kernels import native, terms
+from offby.kernels import native, nulls, terms
 
 if TYPE_CHECKING:
     from offby.kernels.layout import Layout
@@ -41,6 +41,8 @@ def add(layout: Layout, hi: Floats, lo: Floats, y: float, p: float, w: float) ->
     """Add one valid sample."""
     if not terms.try_add(layout, hi, lo, y, p, w):
         _add_with_care(layout, hi, lo, y, p, w)
+    if layout.n_nulls:
+        nulls.add(layout, hi, lo, y, p, w)
 
 
 def _add_with_care(layout: Layout, hi: Floats, lo: Floats, y: float, p: float, w: float) -> None:
@@ -108,6 +110,8 @@ def add_blocks(
         if not _add_block(layout, hi, lo, y, p, w, samples.weighted, n, valid):
             break
         _add_given(layout, hi, lo, samples, start, start + n)
+        if layout.n_nulls:
+            nulls.add_block(layout, hi, lo, y, p, w, samples.weighted, n)
         start += n
     return start
 
@@ -164,6 +168,8 @@ def has_no_weight(w: Floats, n: int) -> bool:
 def _start_block(layout: Layout, row: Floats, y: float, p: float, zoom: float) -> None:
     row[layout.zoom] = zoom
     terms.set_pivots(layout, row, y, p)
+    for column in range(layout.first_mean, layout.width):
+        row[column] = 0.0
 
 
 def _zoom_for(size: float, weight: float) -> float:
@@ -188,9 +194,13 @@ def combine(layout: Layout, hi: Floats, lo: Floats, other_hi: Floats, other_lo: 
         _align(layout, hi, lo, other_hi, other_lo)
     if layout.largest:
         hi[layout.largest] = max(hi[layout.largest], other_hi[layout.largest])
-    for column in range(layout.n_sums):
+    for column in range(layout.first_null):
         _add_to_sum(hi, lo, column, other_hi[column])
         lo[column] += other_lo[column]
+    if layout.n_nulls:
+        nulls.combine(layout, hi, lo, other_hi, other_lo)
+    for column in range(layout.first_left_out, layout.n_sums):
+        hi[column] += other_hi[column] + other_lo[column]  # whole counts, which never round
     settle(layout, hi, lo)
 
 

@@ -1,6 +1,6 @@
 cimport cython
 from libc cimport math
-from offby.kernels cimport native
+from offby.kernels cimport deviances, native
 from offby.kernels.layout cimport Layout, TermFunction
 
 cdef double FULL_ZOOM, MAX_GROWTH
@@ -14,6 +14,9 @@ cdef double symmetric(double y, double p, double parameter, double zoom) noexcep
 cdef double target_size(double y, double p, double parameter, double zoom) noexcept nogil
 cdef double squared_log(double y, double p, double parameter, double zoom) noexcept nogil
 cdef double above_minus_one(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double positive_prediction(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double count_and_rate(double y, double p, double parameter, double zoom) noexcept nogil
+cdef double both_positive(double y, double p, double parameter, double zoom) noexcept nogil
 cdef double huber(double y, double p, double parameter, double zoom) noexcept nogil
 cdef double pinball(double y, double p, double parameter, double zoom) noexcept nogil
 cdef double within(double y, double p, double parameter, double zoom) noexcept nogil
@@ -26,7 +29,7 @@ cdef double at_most(double y, double p, double parameter, double zoom) noexcept 
 
 @cython.locals(doublings=cython.int)
 cdef double _log1p(double x) noexcept nogil
-cdef double _tail(double y, double p) noexcept nogil
+cdef double tail_of(double y, double p) noexcept nogil
 cdef double _error_offset(double y, double p, double pivot, double pivot_tail) noexcept nogil
 cdef double _target_offset(double y, double p, double pivot, double pivot_tail) noexcept nogil
 cdef void set_pivots(Layout layout, double* hi, double y, double p) noexcept nogil
@@ -57,6 +60,9 @@ cdef double _sum(
 cdef double total(
     TermFunction term, double parameter, double zoom,
     double* y, double* p, double* w, bint weighted, Py_ssize_t n,
+) noexcept nogil
+cdef double _sum_deviances(
+    TermFunction term, double parameter, double* y, double* p, double* w, bint weighted, Py_ssize_t n
 ) noexcept nogil
 cdef bint fill(
     TermFunction term, double parameter, double zoom,

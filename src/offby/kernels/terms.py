@@ -11,7 +11,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from offby.kernels import native
+from offby.kernels import deviances, native
 
 if TYPE_CHECKING:
     from offby.kernels.layout import Layout, Term
@@ -63,6 +63,18 @@ def above_minus_one(y: float, p: float, parameter: float, zoom: float) -> float:
     return 1.0 if min(y, p) > -1.0 else 0.0
 
 
+def positive_prediction(y: float, p: float, parameter: float, zoom: float) -> float:
+    return 1.0 if p > 0.0 else 0.0
+
+
+def count_and_rate(y: float, p: float, parameter: float, zoom: float) -> float:
+    return 1.0 if (y >= 0.0) & (p > 0.0) else 0.0
+
+
+def both_positive(y: float, p: float, parameter: float, zoom: float) -> float:
+    return 1.0 if (y > 0.0) & (p > 0.0) else 0.0
+
+
 def huber(y: float, p: float, parameter: float, zoom: float) -> float:
     size = math.fabs(p - y)
     inner = min(size, parameter)
@@ -74,7 +86,7 @@ def pinball(y: float, p: float, parameter: float, zoom: float) -> float:
 
 
 def within(y: float, p: float, parameter: float, zoom: float) -> float:
-    tail = _tail(y, p)
+    tail = tail_of(y, p)
     excess = (math.fabs(p - y) - parameter) + (tail if p > y else -tail)
     return 1.0 if excess <= 0.0 else 0.0
 
@@ -117,7 +129,7 @@ def _log1p(x: float) -> float:
     return doublings * 0.6931471805599453 + 2.0 * s * (even + s2 * (1.0 / 3.0 + s4 * odd))
 
 
-def _tail(y: float, p: float) -> float:
+def tail_of(y: float, p: float) -> float:
     """What rounding takes from p - y (Knuth's two-sum)."""
     error = p - y
     part = error - p
@@ -125,7 +137,7 @@ def _tail(y: float, p: float) -> float:
 
 
 def _error_offset(y: float, p: float, pivot: float, pivot_tail: float) -> float:
-    return ((p - y) - pivot) + (_tail(y, p) - pivot_tail)
+    return ((p - y) - pivot) + (tail_of(y, p) - pivot_tail)
 
 
 def _target_offset(y: float, p: float, pivot: float, pivot_tail: float) -> float:
@@ -135,7 +147,7 @@ def _target_offset(y: float, p: float, pivot: float, pivot_tail: float) -> float
 def set_pivots(layout: Layout, hi: Floats, y: float, p: float) -> None:
     if layout.error:
         hi[layout.error_pivot] = p - y
-        hi[layout.error_pivot + 1] = _tail(y, p)
+        hi[layout.error_pivot + 1] = tail_of(y, p)
     if layout.target:
         hi[layout.target_pivot] = y
     if layout.prediction:
@@ -314,7 +326,25 @@ def total(
         return _sum(pinball, parameter, zoom, y, p, w, weighted, n)
     if term == within:
         return _sum(within, parameter, zoom, y, p, w, weighted, n)
+    if term == positive_prediction:
+        return _sum(positive_prediction, parameter, zoom, y, p, w, weighted, n)
+    if term == count_and_rate:
+        return _sum(count_and_rate, parameter, zoom, y, p, w, weighted, n)
+    if term == both_positive:
+        return _sum(both_positive, parameter, zoom, y, p, w, weighted, n)
+    if term == target_about:
+        return _sum(target_about, parameter, zoom, y, p, w, weighted, n)
+    if deviances.is_here(term):
+        return _sum_deviances(term, parameter, y, p, w, weighted, n)
     return _sum(term, parameter, zoom, y, p, w, weighted, n)
+
+
+def _sum_deviances(
+    term: Term, parameter: float, y: Floats, p: Floats, w: Floats, weighted: bool, n: int
+) -> float:
+    values = native.on_stack(8 * n)
+    deviances.fill(term, parameter, y, p, values, n)
+    return total(target_size, 0.0, 0.0, values, values, w, weighted, n)
 
 
 def fill(
@@ -339,6 +369,14 @@ def fill(
         return _fill(target_about, parameter, zoom, y, p, out, n)
     if term == unit:
         return _fill(unit, parameter, zoom, y, p, out, n)
+    if term == count_and_rate:
+        return _fill(count_and_rate, parameter, zoom, y, p, out, n)
+    if term == both_positive:
+        return _fill(both_positive, parameter, zoom, y, p, out, n)
+    if deviances.is_here(term):
+        are_ordinary = _fill(unit, parameter, zoom, y, p, out, n)
+        deviances.fill(term, parameter, y, p, out, n)
+        return are_ordinary
     return _fill(term, parameter, zoom, y, p, out, n)
 
 
@@ -525,4 +563,11 @@ SUMS = {
     "pinball": _named(pinball, 0),
     "within": _named(within, 0),
     "above_minus_one": _named(above_minus_one, 0),
+    "poisson_deviance": _named(deviances.poisson, 0),
+    "gamma_deviance": _named(deviances.gamma, 0),
+    "tweedie": _named(deviances.tweedie, 0),
+    "log_cosh_error": _named(deviances.log_cosh, 0),
+    "positive_prediction": _named(positive_prediction, 0),
+    "count_and_rate": _named(count_and_rate, 0),
+    "both_positive": _named(both_positive, 0),
 }

@@ -2,15 +2,22 @@
 
 import functools
 import re
+from dataclasses import replace
 
 from offby.metrics.record import Domain, Metric, Parameter
 
 _NONZERO = Domain("nonzero_target", "a target other than 0", counter="zero_targets")
 _LOGS = Domain("above_minus_one", "values above -1")
+_POSITIVE_PREDICTION = Domain("positive_prediction", "a prediction above 0")
+_COUNTS = Domain("count_and_rate", "a target of 0 or more, and a prediction above 0")
+_POSITIVE = Domain("both_positive", "values above 0")
 
 _DELTA = Parameter("DELTA", "above 0", lambda delta: 0 < delta <= 1e150, 1.5)
 _LEVEL = Parameter("Q", "from 0 to 1", lambda q: 0 <= q <= 1, 0.9)
 _TOLERANCE = Parameter("TOL", "of 0 or more", lambda tolerance: 0 <= tolerance <= 1e150, 0.5)
+_POWER = Parameter(
+    "P", "from -100 to 0 or from 1 to 100", lambda p: -100 <= p <= 0 or 1 <= p <= 100, 1.5
+)
 
 _BY_DEFAULT = (
     Metric("mse", "squared_error", unit="squared", title="MSE"),
@@ -40,6 +47,23 @@ _ON_REQUEST = (
     Metric("pinball", "pinball", unit="target", parameter=_LEVEL),
     Metric("within", "within", unit="fraction", better="higher", parameter=_TOLERANCE),
     Metric("pearson", formula="pearson", better="higher"),
+    Metric("concordance", "squared_error", formula="concordance", better="higher"),
+    Metric(
+        "pbias",
+        formula="relative_bias",
+        over="absolute_target",
+        unit="fraction",
+        better="zero",
+        title="percent bias",
+    ),
+    Metric("log_cosh", "log_cosh_error", title="log-cosh"),
+    Metric("poisson", "poisson_deviance", domain=_COUNTS, title="Poisson deviance"),
+    Metric("gamma", "gamma_deviance", domain=_POSITIVE, title="gamma deviance"),
+    # The power decides the term and the domain of these two: see `_for_power`.
+    Metric("tweedie", "tweedie", domain=_COUNTS, title="Tweedie deviance", parameter=_POWER),
+    Metric(
+        "d2", "tweedie", formula="d2", domain=_COUNTS, better="higher", title="D²", parameter=_POWER
+    ),
     Metric("median_ae", formula="quantile", unit="target", title="median error"),
 )
 
@@ -76,8 +100,9 @@ def parse(name: str) -> tuple[Metric, float]:
     family, _, text = name.partition(":")
     if family in RECORDS and (wanted := RECORDS[family].parameter):
         try:
-            if wanted.accepts(float(text)):
-                return RECORDS[family], float(text)
+            if wanted.accepts(value := float(text)):
+                record = RECORDS[family]
+                return _for_power(record, value) if wanted is _POWER else record, value
         except ValueError:
             pass
         raise ValueError(f"{name!r:.60} must be written {family}:{wanted.letter}, {wanted.wording}")
@@ -85,3 +110,14 @@ def parse(name: str) -> tuple[Metric, float]:
         known = [f"{n}:{r.parameter.letter}" if r.parameter else n for n, r in RECORDS.items()]
         raise ValueError(f"unknown metric {name!r:.60}; choose from {', '.join(known)}, p95, ...")
     return RECORDS[name], 0.0
+
+
+def _for_power(record: Metric, power: float) -> Metric:
+    if power == 0:
+        formula = "r2" if record.formula == "d2" else "mean"
+        return replace(record, term="squared_error", formula=formula, domain=None)
+    if power in (1, 2):
+        named = RECORDS["poisson" if power == 1 else "gamma"]
+        return replace(record, term=named.term, domain=named.domain)
+    domain = _POSITIVE_PREDICTION if power < 0 else _COUNTS if power < 2 else _POSITIVE
+    return replace(record, domain=domain)

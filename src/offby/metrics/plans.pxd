@@ -12,6 +12,7 @@ cdef class Plan:
     cdef readonly list given, domains
     cdef readonly Layout layout
     cdef set needs
+    cdef list null_powers
     cdef dict own, bound
     cdef readonly Formula count
     cdef Formula recent
@@ -20,9 +21,9 @@ cdef class Plan:
     @cython.locals(formula=Formula)
     cpdef Formula formula(self, name)
     cpdef str difference(self, Plan other)
-    @cython.locals(entry=Sum)
+    @cython.locals(entry=Sum, inside=Sum)
     cdef _lay_out(self)
     cdef Formula _bind(self, name)
-    cdef _count_left_out(self, record)
+    cdef _count_left_out(self, metric)
 
 cpdef Plan plan(metrics)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from offby.kernels import formulas, terms
 from offby.kernels.layout import Layout
@@ -47,7 +47,7 @@ class Plan:
         self.figures: dict[str, Formula] = {}
         for name in self.names:
             self.figures[name] = self.bound[name]
-            self._count_left_out(self.records[name])
+            self._count_left_out(name)
         self.count = formulas.named("total")
         self.count.top = self.layout.count
         self.has_attributes = False
@@ -83,10 +83,12 @@ class Plan:
 
     def _lay_out(self) -> None:
         self.needs: set[str] = set()
-        wanted = set()
+        wanted, nulls = set(), {}
         for name in self.names:
             record, parameter = self._parse(name)
-            wanted |= {(record.term, parameter), (_divisor(record), 0.0)}
+            wanted |= {_term(record, parameter), (_divisor(record), 0.0)}
+            if record.formula == "d2":
+                nulls[parameter] = str(record.term), str(_divisor(record))
             self.needs.update(formulas.named(record.formula).needs.split())
         domains = {
             r.domain.inside: r.domain for r in self.records.values() if type(r.domain) is Domain
@@ -102,6 +104,11 @@ class Plan:
             if label in domains:
                 self.domains.append(domains[label])
                 self.layout.add_domain(entry.term, domains[label].counter is None)
+        self.null_powers = sorted(nulls)
+        for power in self.null_powers:
+            entry = terms.SUMS[nulls[power][0]]
+            inside = terms.SUMS[nulls[power][1]]
+            self.layout.add_null(entry.term, inside.term, power)
         self.layout.finish(self.needs, len(self.given))
         defaults = [(label, 0.0) for label in terms.SUMS][:_N_DEFAULT_SUMS]
         has_default_needs = self.needs - {"sketch"} == {"largest", "error", "target"}
@@ -116,14 +123,16 @@ class Plan:
         record, parameter = self._parse(name)
         formula = formulas.named(record.formula)
         top, bottom = (
-            (record.name, f"{record.name}_weight")
+            ((record.name, 0.0), f"{record.name}_weight")
             if record.is_given
-            else (record.term, _divisor(record))
+            else (_term(record, parameter), _divisor(record))
         )
-        formula.top = (
-            self.columns.get((top, parameter), 0) if isinstance(top, str) else self.layout.weight
-        )
+        formula.top = self.columns.get(top, 0) if top[0] else self.layout.weight
         formula.bottom = self.columns.get((bottom, 0.0), 0) if bottom else self.layout.weight
+        if record.formula == "d2":
+            formula.bottom = 0
+            if parameter in self.null_powers:
+                formula.bottom = self.layout.first_null + 2 * self.null_powers.index(parameter)
         if not (formula.top and formula.bottom and self.needs.issuperset(formula.needs.split())):
             raise NotTrackedError(
                 f"{name} is not tracked: add it to metrics={list(self.names)} when you create this"
@@ -133,9 +142,9 @@ class Plan:
         formula.level = parameter if record.formula == "quantile" else 0.0
         return formula
 
-    def _count_left_out(self, record: Metric) -> None:
-        counter = formulas.named("total")
-        name, counter.top = f"{record.name}_skipped", self.layout.first_left_out
+    def _count_left_out(self, metric: str) -> None:
+        record, counter = self.records[metric], formulas.named("total")
+        name, counter.top = f"{metric}_skipped", self.layout.first_left_out
         if record.is_given:
             counter.top += len(self.domains) + self.given.index(record)
         elif type(record.domain) is Domain:
@@ -148,6 +157,11 @@ class Plan:
 
 def _name(metric: str | Metric) -> str:
     return metric.name if isinstance(metric, Metric) else metric
+
+
+def _term(record: Metric, parameter: float) -> tuple[Any, float]:
+    """A sum's name and parameter. A term that is named for a metric is the one that takes its."""
+    return record.term, parameter if record.term in catalogue.RECORDS else 0.0
 
 
 def _divisor(record: Metric) -> str | None:

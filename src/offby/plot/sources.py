@@ -36,9 +36,10 @@ def views_of(source: Any) -> dict[str, View]:
             for model, view in views.items()
         }
     if isinstance(source, Comparison):
-        metric = "mae" if source.loss == "absolute" else "mse"
+        metric = source.metric
+        chosen = plan(metric if isinstance(source.loss, str) else source.loss)
         counts = {"count": source.count, "skipped": source.skipped}
-        return {name: View(counts | {metric: loss}, plan(metric)) for name, loss in source.ranking}
+        return {name: View(counts | {metric: loss}, chosen) for name, loss in source.ranking}
     if view := _without_table(source):
         return {UNNAMED: view}
     if is_monitor(source):

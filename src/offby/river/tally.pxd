@@ -25,6 +25,7 @@ cdef class Tally(Accumulator):
     cdef Spread spread
     cdef Rolling rolling
 
+    cdef bint _absorbs_at_once(self) noexcept
     cdef _forget(self)
     cdef _add(self, double y, double p, double w, long long t, double rest)
     @cython.final

@@ -195,6 +195,9 @@ class Tally(Accumulator):
             else self.rolling._refusal(other)
         )
 
+    def _absorbs_at_once(self) -> bool:
+        return True
+
     def _merge(self, other: Any) -> None:
         peer: Tally = other
         if peer.n_samples > _MAX_COUNT - self.n_samples:

@@ -9,6 +9,7 @@ import numpy as np
 
 from offby.inputs import numbers, pairing, times
 from offby.kernels import locks, native, rows, samples, terms
+from offby.kernels.interrupts import Uninterrupted
 from offby.kernels.locks import Lock
 from offby.summaries.stateful import Stateful
 
@@ -31,6 +32,7 @@ class Accumulator(Stateful):
 
     Its `__init__` calls `_configure` before it changes anything, and sets `ready` last. `_add`
     may run without the lock, so it takes the lock itself before it calls any Python code.
+    A signal's handler can raise wherever Python code runs, so `_add_samples` runs none unguarded.
     """
 
     clock: Clock | None
@@ -131,7 +133,7 @@ class Accumulator(Stateful):
         missed = self.plan.layout.missed_domain(y, p) if self.checks_domains else -1
         if missed >= 0 and samples.is_valid(y, p, w):
             domain = self.plan.domains[missed]
-            is_target = self.plan.layout.missed_domain(y, 1.0) >= 0
+            is_target = self.plan.layout.domains[missed](y, 1.0, 0.0, 0.0) == 0.0
             users = " and ".join([n for n, r in self.plan.records.items() if r.domain is domain])
             name, outcome = "y_true" if is_target else "y_pred", f"leaves it out of {users} alone"
             problem = f"is {y if is_target else p}, outside the domain of {users}: {domain.wording}"
@@ -158,6 +160,10 @@ class Accumulator(Stateful):
 
     def _update_many(self, y_true: Any, y_pred: Any, w: Any, t: Any) -> None:
         batch = self._read_batch(y_true, y_pred, w, t)
+        if not native.is_compiled():
+            with Uninterrupted(), self.lock:
+                self._ingest(batch)
+            return
         self.lock.acquire()
         try:
             self._ingest(batch)

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from offby.summaries.accumulator import OnInvalid
 
 _LEAD = 16.0  # half-lives from a new landmark back to the sample that set it
-_exp2 = np.errstate(under="ignore")(np.exp2)
 
 
 class Decayed(Summary):
@@ -107,16 +106,17 @@ class Decayed(Summary):
             self.position += 0 if batch.timed else n
             newest = micros.latest(batch.t, start, start + n) if batch.timed else self.position
             self._reach(newest)
-            shares = faded.w
+            shares, least = faded.w, 0.0
             for i in range(n):
                 t = batch.t[start + i] if batch.timed else newest - n + 1 + i
                 shares[i] = self._halvings(t, batch.rest[start + i] if batch.precise else 0.0)
-            if n < 48:
+                least = min(least, shares[i])
+            if n < 48 or least < -1000.0:  # where NumPy may warn of underflow
                 for i in range(n):
                     shares[i] = math.exp2(shares[i])
             else:  # NumPy's is vectorised
                 part = store[:n]
-                _exp2(part, part)
+                np.exp2(part, part)
             for i in range(n if batch.weighted else 0):
                 shares[i] *= batch.w[start + i]
             faded.y, faded.p = native.at(batch.y, start), native.at(batch.p, start)

@@ -9,6 +9,7 @@ from offby.summaries cimport accumulator
 from offby.summaries.summary cimport Summary
 
 cdef Py_ssize_t _SMALL
+cdef object _NDARRAY
 
 cdef class Errors(Summary):
     cdef bint is_direct
@@ -28,6 +29,10 @@ cdef class Errors(Summary):
 
 @cython.locals(errors=Errors)
 cdef Errors empty(Plan plan, bint skips)
+cdef bint _has_tensor(y_true, y_pred) except -1
+@cython.locals(is_usual=bint)
+cdef bint _is_tensor(value) except -1
+cpdef Errors weighed_together(Summary model, list parts, list weights)
 cdef Errors content_of(Summary summary)
 cpdef Errors of_row(Plan plan, Table table, Py_ssize_t row)
 @cython.locals(summary=Summary)

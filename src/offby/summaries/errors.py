@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from offby.inputs import tensors
 from offby.kernels import native, rows, scatter, terms
 from offby.kernels.table import Table
 from offby.metrics import plans
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
     from offby.summaries.accumulator import Accumulator, OnInvalid
 
 _SMALL = 2**15  # a batch of more samples is summed into a table of its own, without the GIL
+_NDARRAY = np.ndarray
 
 
 class Errors(Summary):
@@ -40,13 +44,12 @@ class Errors(Summary):
 
     def _start(self, plan: Plan, on_invalid: OnInvalid) -> None:
         self._configure_row(plan, on_invalid)
-        self.is_direct = not (
-            self.checks_domains or self.has_given
-        )  # the row's own checks are enough
+        # Whether `terms.try_add` checks and adds all that a sample needs.
+        self.is_direct = not (self.checks_domains or self.has_given or self.layout.n_nulls)
         self.ready = True
 
     def update(self, y_true: Number, y_pred: Number, w: Number = 1.0) -> None:
-        """Add one sample."""
+        """Add one sample, or every element of a tensor."""
         if self.is_direct and self.lock.depth == 0:  # where `_update` would end, four calls later
             y, p = native.quick_float(y_true), native.quick_float(y_pred)
             weight = native.quick_float(w)
@@ -54,10 +57,15 @@ class Errors(Summary):
                 if self.sketch is not None:
                     self.sketch.add(p - y, weight)
                 return
-        self._update(y_true, y_pred, w, ...)
+        if _has_tensor(y_true, y_pred):
+            self.update_many(y_true, y_pred, tensors.weights_for(y_true, w))
+        else:
+            self._update(y_true, y_pred, w, ...)
 
     def update_many(self, y_true: Column, y_pred: Column, w: Column | None = None) -> None:
-        """Add a batch from lists or NumPy, pandas, Polars or Arrow columns: all of it, or none."""
+        """Add a batch from lists, columns or tensors: all of it, or none."""
+        if _has_tensor(y_true, y_pred):
+            y_true, y_pred, w = tensors.pooled(y_true, y_pred, w)
         self._update_many(y_true, y_pred, w, None)
 
     def snapshot(self) -> Errors:
@@ -122,6 +130,26 @@ class Errors(Summary):
 
     def _load(self, content: Any) -> None:
         self._load_row(content)
+
+
+def _has_tensor(y_true: Any, y_pred: Any) -> bool:
+    return _is_tensor(y_true) or _is_tensor(y_pred)
+
+
+def _is_tensor(value: Any) -> bool:
+    kind = type(value)
+    is_usual = kind is _NDARRAY or kind is list or kind is int or native.is_float(value)
+    return not is_usual and tensors.is_tensor(value)
+
+
+def weighed_together(model: Summary, parts: list[Summary], weights: list[float]) -> Errors:
+    """What all the parts hold now, with each one's weights multiplied by its own."""
+    total = empty(model._ready_plan(), model.skips)
+    for i in range(len(parts)):
+        part = content_of(parts[i])
+        part._fade(weights[i])
+        total._absorb(part)
+    return total
 
 
 def empty(plan: Plan, skips: bool) -> Errors:

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from offby.inputs import numbers, pairing
+from offby.inputs import numbers, pairing, tensors
+from offby.kernels.interrupts import Uninterrupted
 from offby.metrics import display
 from offby.metrics.catalogue import is_built_in
-from offby.summaries.errors import Errors
+from offby.summaries.errors import Errors, weighed_together
 from offby.summaries.grouped import Grouped
 from offby.summaries.outputs import share_lock, update_each
 from offby.summaries.stateful import Stateful
@@ -25,7 +26,7 @@ class MultiOutput(Stateful):
     """An accumulator like `template` for each output. Reading a metric gives the outputs' mean.
 
     The first update fixes the number of outputs. Frames with the same column names pair by name.
-    Invalid samples are skipped output by output.
+    Invalid samples are skipped output by output. `weights` has each output's weight in the mean.
 
     >>> errors = MultiOutput(Errors(["mae"]))
     >>> errors.update_many([[1, 10], [2, 20]], [[2, 10], [3, 26]])
@@ -33,12 +34,15 @@ class MultiOutput(Stateful):
     (array([1., 3.]), 2.0)
     """
 
-    def __init__(self, template: Summary | Grouped[Any] | None = None) -> None:
+    def __init__(
+        self, template: Summary | Grouped[Any] | None = None, weights: numbers.Column = None
+    ) -> None:
         template = Errors() if template is None else template
         if not isinstance(
             template.template if isinstance(template, Grouped) else template, Summary
         ):
             raise TypeError(f"template must be Errors, a window or Grouped, not {template!r:.60}")
+        self._weights = None if weights is None else _checked(weights)
         self._template: Any = template.fresh()
         self._is_grouped = isinstance(template, Grouped)
         self._outputs: list[Any] = []
@@ -102,7 +106,7 @@ class MultiOutput(Stateful):
                 rehearse(targets[index], predictions[index], w)
             except ValueError as error:
                 raise ValueError(f"output {index}: {error}") from None
-        with self.locked():
+        with self.locked(), Uninterrupted():
             outputs = self._sized(len(targets))
             for index, target in enumerate(targets):
                 getattr(outputs[index], method)(target, predictions[index], w, **where)
@@ -113,6 +117,8 @@ class MultiOutput(Stateful):
     def _sized(self, n: int) -> list[Any]:
         if n and self._outputs and n != len(self._outputs):
             raise ValueError(f"expected {len(self._outputs)} outputs, not {n}")
+        if n and self._weights and n != len(self._weights):
+            raise ValueError(f"weights has {len(self._weights)} values, but there are {n} outputs")
         if n > MAX_OUTPUTS:
             raise ValueError(f"there may be {MAX_OUTPUTS:,} outputs, not {n:,}")
         outputs = self._outputs or [self._template.fresh() for _ in range(n)]
@@ -136,10 +142,24 @@ class MultiOutput(Stateful):
             return np.array([part.get(metric) for part in self._totals()], dtype=np.float64)
 
     def get(self, metric: str) -> float:
-        """Return the plain mean of a metric over the outputs."""
+        """Return the mean of a metric over the outputs."""
         self._empty().get(metric)
-        values = self.per_output(metric)
-        return float(values.sum()) / len(values) if len(values) else math.nan
+        return self._mean(self.per_output(metric).tolist())
+
+    def total(self) -> Errors:
+        """Return all outputs' samples pooled, each with its weight times its output's."""
+        with self.locked():
+            pairs = self._weighed(self._totals())
+            return weighed_together(self._empty(), [p for p, _ in pairs], [w for _, w in pairs])
+
+    def _weighed[T](self, values: list[T]) -> list[tuple[T, float]]:
+        """Each output's value and weight. One of weight 0 is absent."""
+        weights = self._weights or [1.0] * len(values)
+        return [(value, w) for value, w in zip(values, weights, strict=False) if w]
+
+    def _mean(self, values: list[float]) -> float:
+        pairs = self._weighed(values)
+        return sum(v * w for v, w in pairs) / sum(w for _, w in pairs) if pairs else math.nan
 
     def __getattr__(self, name: str) -> float:
         if (
@@ -158,12 +178,15 @@ class MultiOutput(Stateful):
         """Return each metric's mean over the outputs, and each count's sum."""
         with self.locked():
             rows = [part.to_dict() for part in self._totals()] or [self._empty().to_dict()]
-        sums = {name: sum(row[name] for row in rows) for name in rows[0]}
-        return {name: v if isinstance(v, int) else v / len(rows) for name, v in sums.items()}
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        return {n: sum(v) if isinstance(v[0], int) else self._mean(v) for n, v in columns.items()}
 
     def _refusal(self, other: Any) -> str:
         self._template.fresh().merge(other._template)
-        return ""
+        mine, theirs = self._weights, other._weights
+        if mine and theirs and self._names and set(self._names) == set(other._names or ()):
+            theirs = [theirs[other._names.index(name)] for name in self._names]
+        return "" if mine == theirs else f"the weights differ: {mine} and {theirs}"
 
     def _absorb(self, other: Any) -> None:
         self._outputs = self._sized(len(other._outputs))
@@ -190,7 +213,7 @@ class MultiOutput(Stateful):
         return display.table("MultiOutput", "output", rows, self._empty().plan.records)
 
     def _settings(self) -> dict[str, Any]:
-        return {"template": self._template}
+        return {"template": self._template, "weights": self._weights}
 
     def _content(self) -> Any:
         with self.locked():
@@ -205,6 +228,13 @@ class MultiOutput(Stateful):
             output._load(saved)
 
 
+def _checked(weights: numbers.Column) -> list[float]:
+    values = numbers.column(weights, "weights")
+    if not (values.any() and ((values == 0) | ((values >= 1e-30) & (values <= 1e30))).all()):
+        raise ValueError("weights must each be 0 or from 1e-30 to 1e30, and not all 0")
+    return list(values.tolist())
+
+
 def _labels(side: Any, axis: str) -> list[Any] | None:
     """The outputs' names in a frame, or in one row of it as a pandas Series, if they all differ."""
     if axis == "index" and not hasattr(type(side), "iloc"):
@@ -216,6 +246,7 @@ def _labels(side: Any, axis: str) -> list[Any] | None:
 def _values(sample: Any, name: str) -> list[Any]:
     if type(sample) is list:
         return sample.copy()
+    sample = tensors.to_array(sample) if tensors.is_tensor(sample) else sample
     if not hasattr(sample, "__len__") or isinstance(sample, str | dict):
         raise TypeError(f"{name} must be a sequence of outputs, not {sample!r:.60}")
     # `tolist` is quicker, but would turn nanosecond times into integers.
@@ -224,6 +255,7 @@ def _values(sample: Any, name: str) -> list[Any]:
 
 
 def _split(table: Any, name: str) -> list[Any]:
+    table = tensors.to_array(table) if tensors.is_tensor(table) else table
     array: Any = np.array(table, dtype=object) if isinstance(table, list) else np.asanyarray(table)
     if array.shape == (0,):
         return []

@@ -1,7 +1,7 @@
 cimport cython
 
 from offby.inputs cimport coding, keys, numbers
-from offby.kernels cimport samples, scatter
+from offby.kernels cimport native, samples, scatter
 from offby.kernels.samples cimport Samples
 from offby.kernels.table cimport Table
 from offby.summaries cimport accumulator, errors
@@ -31,8 +31,10 @@ cdef class Segments(Stateful):
     @cython.locals(view=Errors)
     cdef _grow(self, Py_ssize_t n)
     cdef _add_rows(self, Table part, list names)
-    @cython.locals(member=Accumulator)
     cdef _add_few(self, Samples batch, list names)
+    cdef bint _takes_at_once(self, list names) except -1
+    @cython.locals(member=Accumulator)
+    cdef _add_each(self, Samples batch, list names, bint is_plain)
     cdef _empty(self)
     cpdef Table _rows(self)
     @cython.locals(total=Accumulator)

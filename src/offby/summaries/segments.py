@@ -8,7 +8,8 @@ import numpy as np
 
 from offby.inputs import coding, keys, numbers, pairing
 from offby.inputs.keys import OVERFLOW
-from offby.kernels import locks, samples, scatter
+from offby.kernels import locks, native, samples, scatter
+from offby.kernels.interrupts import Uninterrupted
 from offby.kernels.table import Table
 from offby.summaries import accumulator, errors
 from offby.summaries.accumulator import Accumulator
@@ -92,7 +93,7 @@ class Segments(Stateful):
         accumulator.require_length(coded.codes, "key", batch.n)
         if self.table is None:
             is_plain = model._screen(batch, 0, batch.n)
-            with self.lock:
+            with self.lock, Uninterrupted():
                 Router(model, self.members, self._member, is_plain).deliver(
                     batch, coded, self._max_keys
                 )
@@ -103,7 +104,7 @@ class Segments(Stateful):
         if not model.skips and (model.checks_domains or part.counter().any()):
             model._screen(batch, 0, batch.n)
         names = coding.keys_at(coded, firsts)
-        with self.lock:
+        with self.lock, Uninterrupted():
             self._add_rows(part, names)
 
     def advance(self, t: Time) -> None:
@@ -172,24 +173,40 @@ class Segments(Stateful):
         is_plain = self._model._screen(batch, 0, batch.n)
         self.lock.acquire()
         try:
-            members: list[Any] = []
-            for i in range(batch.n):
-                members.append(
-                    None if samples.is_absent_at(batch, i) else Segments._member(self, names[i])
-                )
-            for member in members:
-                if member is not None:
-                    member._begin_batch()
-            for i in range(batch.n):
-                member = members[i]
-                if member is not None and (
-                    is_plain or member.keeps_positions or member._is_valid_at(batch, i)
-                ):
-                    member._add_samples(batch, i, i + 1)
-                elif member is not None:
-                    member._skip(1)
+            if self._takes_at_once(names):
+                self._add_each(batch, names, is_plain)
+            else:
+                with Uninterrupted():
+                    self._add_each(batch, names, is_plain)
         finally:
             self.lock.release()
+
+    def _takes_at_once(self, names: list[Key]) -> bool:
+        """Whether adding to these segments runs no Python code, as making one or judging may."""
+        if not native.is_compiled() or self._model.keeps_positions:
+            return False
+        for name in names:  # noqa: SIM110 (a generator is slower)
+            if name not in self.members:
+                return False
+        return True
+
+    def _add_each(self, batch: Samples, names: list[Key], is_plain: bool) -> None:
+        members: list[Any] = []
+        for i in range(batch.n):
+            members.append(
+                None if samples.is_absent_at(batch, i) else Segments._member(self, names[i])
+            )
+        for member in members:
+            if member is not None:
+                member._begin_batch()
+        for i in range(batch.n):
+            member = members[i]
+            if member is not None and (
+                is_plain or member.keeps_positions or member._is_valid_at(batch, i)
+            ):
+                member._add_samples(batch, i, i + 1)
+            elif member is not None:
+                member._skip(1)
 
     def _empty(self) -> None:
         self.members: dict[Key, Accumulator] = {}

@@ -15,4 +15,7 @@ cdef class Stateful:
     cdef _peer(self, other)
     cpdef str _refusal(self, other)
     cpdef _absorb(self, other)
+    @cython.final
+    cdef _merge_locked(self, other)
+    cdef bint _absorbs_at_once(self) noexcept
     cpdef _clear(self)

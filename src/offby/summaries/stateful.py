@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from offby import state
 from offby.kernels import native
+from offby.kernels.interrupts import Uninterrupted
 from offby.kernels.locks import Lock
 from offby.summaries import export
 
@@ -38,6 +39,13 @@ class Stateful:
 
     def merge(self, other: Self) -> None:
         """Add all that `other` has seen, as if by one pass over both. `other` is unchanged."""
+        if native.is_compiled():
+            self._merge_locked(other)
+        else:
+            with Uninterrupted():  # even a lock is taken in several steps
+                self._merge_locked(other)
+
+    def _merge_locked(self, other: Any) -> None:
         first, second = self.locked(), Stateful.locked(self._peer(other))
         if id(first) > id(second):  # one order for all, so that two merges cannot deadlock
             first, second = second, first
@@ -48,7 +56,12 @@ class Stateful:
                 reason = self._refusal(other)
                 if reason:
                     raise ValueError(f"cannot merge: {reason}")
-                self._absorb(self.__copy__() if other is self else other)
+                other = self.__copy__() if other is self else other
+                if self._absorbs_at_once():
+                    self._absorb(other)
+                else:
+                    with Uninterrupted():
+                        self._absorb(other)
             finally:
                 second.release()
         finally:
@@ -104,6 +117,10 @@ class Stateful:
 
     def _absorb(self, other: Any) -> None:
         raise ValueError(f"cannot merge: a {type(self).__name__} follows one stream's order")
+
+    def _absorbs_at_once(self) -> bool:
+        """Whether `_absorb`, compiled, runs no Python code once it has begun to change things."""
+        return False
 
     def _clear(self) -> None:
         raise TypeError(f"a {type(self).__name__} cannot be reset: use fresh()")

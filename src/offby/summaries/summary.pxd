@@ -34,6 +34,7 @@ cdef class Summary(Accumulator):
     cdef _add_samples_to_row(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)
     cdef _add_row(self, double* hi, double* lo, Sketch quantiles)
     cdef void _fade(self, double factor) noexcept
+    cdef bint _absorbs_at_once(self) noexcept
     cdef _forget(self)
     cdef bytes _row_bytes(self)
     cdef _catch_up_fully(self)

@@ -50,6 +50,8 @@ class Summary(Accumulator):
     nrmse, r2, pearson = _Reading("nrmse"), _Reading("r2"), _Reading("pearson")
     explained_variance = _Reading("explained_variance")
     msle, rmsle, median_ae = _Reading("msle"), _Reading("rmsle"), _Reading("median_ae")
+    concordance, pbias, log_cosh = _Reading("concordance"), _Reading("pbias"), _Reading("log_cosh")
+    poisson, gamma = _Reading("poisson"), _Reading("gamma")
     p90, p95, p99 = _Reading("p90"), _Reading("p95"), _Reading("p99")
 
     def _configure_row(self, plan: Plan, on_invalid: OnInvalid) -> None:
@@ -216,6 +218,9 @@ class Summary(Accumulator):
     def _refusal(self, other: Any) -> str:
         peer: Summary = self._peer(other)
         return self.plan.difference(peer.plan) or Accumulator._refusal(self, other)
+
+    def _absorbs_at_once(self) -> bool:
+        return True
 
     def _settings(self) -> dict[str, Any]:
         names = self._ready_plan().chosen

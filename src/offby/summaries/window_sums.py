@@ -94,6 +94,9 @@ class WindowSums:
             self._divide(self._terms(metric.top), weights, unzoom, metric.is_root)
         elif metric.function == formulas.bias:
             self._divide(self._fill(terms.signed_error, 0.0, False), weights, 1.0, False)
+        elif metric.function == formulas.relative_bias:
+            levels = self._column(metric.bottom)
+            self._divide(self._fill(terms.signed_error, 0.0, False), levels, 1.0, False)
         elif metric.function == formulas.std:
             formulas.quotients(self._error_scatter(weights), weights, out, n, unzoom, True)
         elif metric.function == formulas.nrmse:
