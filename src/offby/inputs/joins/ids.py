@@ -34,7 +34,7 @@ def numbered(column: Coded, index: keys.KeyIndex, add: bool) -> Integers:
     codes, present, found = _present(column)
     numbers = np.empty(len(column.keys), np.int64)
     numbers[present] = [-1 if key is None else index.number(key, add) for key in found]
-    return numbers.take(codes)
+    return np.asarray(numbers.take(codes), np.int64)
 
 
 def as_text(column: Coded) -> Any:
