@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-import offby
 from offby.inputs import numbers
 from offby.monitor.health import KINDS, Health, label_delay
 from offby.monitor.messages import MAX_MODELS
@@ -92,7 +91,7 @@ class Collector:
                     self._collect_summary(scrape, summary, {"model": str(model)})
 
     def _collect_name(self, scrape: "_Scrape") -> None:
-        labels = {"monitor": _label(self._name), "version": offby.__version__}
+        labels = {"monitor": _label(self._name)}
         scrape.gauge("monitor_info", "1 while the monitor runs", 1, labels)
 
     def _collect_summary(self, scrape: "_Scrape", source: Any, labels: dict[str, str]) -> None:

@@ -164,8 +164,7 @@ def test_every_panel_and_rule_finds_its_series_on_a_real_prometheus(
         with closing(Prometheus(tmp_path, [port], tmp_path / "rules.yml")) as prometheus:
             wait_for(lambda: prometheus.query("offby_samples_total == 6000"), OSError)
             wait_for(lambda: prometheus.query("rate(offby_samples_total[1m])"))
-            empty = [query for query in queries if not prometheus.query(filled(query))]
-            assert [query for query in empty if "_lag_" not in query] == []
+            assert [query for query in queries if not prometheus.query(filled(query))] == []
             for variable in dashboard["templating"]["list"][1:]:
                 query, label = re.fullmatch(
                     r"label_values\((.*), (\w+)\)", variable["query"]

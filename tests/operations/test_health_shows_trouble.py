@@ -31,7 +31,7 @@ class Scene:
         self.monitor, self.clock = offby.Monitor(**settings), Clock()
         self.health = Health(self.monitor, clock=self.clock)
         self.stream = SimpleNamespace(clock_name="kafka:a", is_down=False, lag=lambda: 7)
-        self.source = SimpleNamespace(name="a", streams=lambda: [self.stream] * 2)
+        self.source = SimpleNamespace(name="a", replayable=True, streams=lambda: [self.stream] * 2)
 
     def after(self, seconds, messages=()):
         """The kinds of problem, the urgent ones in capitals."""
@@ -156,6 +156,26 @@ def test_a_broker_that_is_down_shows_in_health_and_metrics(broker, request, tmp_
         wait_for(lambda: ask(port, "/readyz")[0] == 200)
 
 
+def test_a_loss_while_it_was_stopped_shows_everywhere(redis, webhook, tmp_path, offby_cli):
+    command = ["watch", redis.url, "--state", tmp_path / "s.state", "--until-end", "--json"]
+    redis.send(pairs(5))
+    offby_cli(*command)
+    redis.send(pairs(9))
+    redis.client.xtrim("events", maxlen=2, approximate=False)
+    options = ["--metrics-port", 0, "--notify", webhook.url]
+    with Watch(redis.url, tmp_path / "s.state", *options) as watch:
+        port, lost = port_of(watch), f'offby_lost_messages_total{{source="{redis.url}"}}'
+        wait_for(lambda: series(port).get(lost) == 7 and webhook.taken)
+        assert series(port)['offby_problem{kind="lost"}'] == 1
+        assert json.loads(ask(port, "/readyz")[1])["sources"][0]["lost"] == 7
+        assert "Lost <b>7</b>" in ask(port, "/")[1]
+        watch.process.terminate()
+        watch.wait_for_log("problem: Messages were removed before they could be read (7 in")
+        watch.process.wait()
+    assert webhook.titles == ["[s] Alarm: messages were lost"]
+    assert json.loads(offby_cli(*command)[1].splitlines()[0])["lost"] == 7
+
+
 def test_the_page_waits_then_reports_and_text_stays_text(log_file, tmp_path):
     name = "<script>alert(1)</script>"
     options = ["--metrics-port", 0, "--checkpoint-every", "20ms", "--model-field", "v"]
@@ -166,7 +186,7 @@ def test_the_page_waits_then_reports_and_text_stays_text(log_file, tmp_path):
         with socket.create_connection(("127.0.0.1", port)) as slow:
             slow.sendall(b"GET /metr")
             log_file.send([encode(y_true=10, y_pred=13, v=name)])
-            wait_for(lambda: offby.load(watch.state).count == 1, FileNotFoundError)
+            wait_for(lambda: "A report follows" not in ask(port, "/")[1])
             pages = []
             readers = [threading.Thread(target=lambda: pages.append(ask(port, "/"))) for _ in "ab"]
             for step in ("start", "join"):

@@ -1,4 +1,5 @@
 import json
+import subprocess
 import sys
 import time
 from types import SimpleNamespace
@@ -69,14 +70,32 @@ def test_a_backlog_without_times_does_not_pass_for_the_present(run, log_file, we
 
 def test_the_causes_are_named(run, log_file, webhook):
     def pair(i):
-        size = 8 if i > 2400 and i % 3 == 0 else 1
+        size = [13, 5, 1, 1][i % 4] if i > 2400 else 1
         error = size * (1 + i * 7 % 11 / 10) * (-1) ** i
-        return encode(y_true=50, y_pred=50 + error, t=START + 120 * i, route=f"r{i % 3}")
+        return encode(y_true=50, y_pred=50 + error, t=START + 120 * i, route=f"r{i % 4}")
 
     log_file.send(map(pair, range(3000)))
     run("--time", "t", "--by", "route", "--reference", "2d")
     [message] = webhook.taken
-    assert message["message"].splitlines()[1] == "100% of the rise: r0"
+    causes = [line.split("% of the rise: ") for line in message["message"].splitlines()[1:]]
+    assert {name: int(share) for share, name in causes} == pytest.approx(
+        {"r0": 75, "r1": 25}, abs=5
+    )
+
+
+def test_a_pipe_that_is_empty_for_a_moment_has_not_reached_the_present(webhook, tmp_path):
+    messages = [message + b"\n" for message in story(4, 1, 1)]
+    options = [*BY_SAMPLE, "--notify", webhook.url]
+    with Watch("-", tmp_path / "s.state", *options, stdin=subprocess.PIPE) as watch:
+        watch.wait_for_log("watching")
+        with watch.process.stdin as pipe:
+            pipe.writelines(messages[:4000])
+            pipe.flush()
+            watch.wait_for_log("drift raised")
+            time.sleep(0.2)
+            pipe.writelines(messages[4000:])
+        assert watch.process.wait() == 0
+    assert ("drift cleared" in watch.log, webhook.titles) == (True, [])
 
 
 def test_a_send_survives_a_kill_and_a_refusal_and_holds_nothing_up(log_file, webhook, tmp_path):
@@ -128,11 +147,10 @@ def test_a_missing_apprise_names_its_install_command(run, monkeypatch):
 
 
 def test_a_loop_of_failed_starts_is_told_once_and_a_first_typo_never(run, log_file, webhook):
-    for is_there in (False, False, True, False, False, True):
-        log_file.path.unlink(missing_ok=True)
-        if is_there:
-            log_file.send(pairs(5, len(webhook.taken)))
-        run(expect=0 if is_there else 2)
+    log_file.send(pairs(5))
+    for is_right in (False, False, True, False, False, True):
+        folder = log_file.path.parent / ("." if is_right else "absent")
+        run(*BY_SAMPLE, "--episodes", folder / "episodes", expect=0 if is_right else 2)
     assert webhook.titles == [
         f"[eta] {word}: the monitor has stopped" for word in ("Alarm", "Cleared")
     ]

@@ -17,6 +17,7 @@ GRACE_SECONDS = 60.0
 LOSS_SECONDS = 3600.0
 LEAST_BLIND_AFTER = 3600.0
 _LOOK_SECONDS = 1.0
+_PIPE_PAUSE_SECONDS, _PIPED_BACKLOG_SECONDS = 2.0, 300.0
 _MANY_REFUSED = 20
 _UNITS = (("days", 86400), ("h", 3600), ("min", 60))
 _UNREADY = ("stuck", "source", "commit")
@@ -63,13 +64,14 @@ class Health:
         self._blind_after = blind_after or max(LEAST_BLIND_AFTER, shortest)
         self._started = self._next_look = self._next_patience = clock()
         self._epoch = time.time() - self._started
-        self._at = {"loop": self._started}
+        self._at: dict[str, float] = {}
         self._label_patience = math.inf
         self._counts = self._first_counts = self._count()
         self._bad, self._refused, self._refused_since = sum(monitor.bad.values()), 0, 0.0
         self._failing_since, self._commit_error = 0.0, ""
         self.sources: list[SourceState] = []
         self.commits = self.commit_failures = 0
+        self.has_saved_pairs = False
         #: Whether the sources are read to their ends.
         self.caught_up = False
         #: Whether the counts may still be below those that were shown before a crash.
@@ -92,14 +94,15 @@ class Health:
         if error is None:
             self._at["commit"], self._commit_error = self._clock(), ""
             self.commits += 1
+            self.has_saved_pairs = self.has_saved_pairs or has_pairs(self._monitor)
         else:
             self._failing_since = self._failing_since if self._commit_error else self._clock()
-            self._commit_error = error.strerror or str(error) or type(error).__name__
+            self._commit_error = printable(error.strerror or str(error) or type(error).__name__)
             self.commit_failures += 1
 
     def note_turn(self, sources: Sequence[Source], caught_up: bool, is_last: bool = False) -> None:
         now = self._at["loop"] = self._clock()
-        self.caught_up = caught_up
+        self.caught_up = caught_up and all(map(self._is_at_its_end, sources))
         if now < self._next_look and not is_last:
             return
         self._next_look = now + _LOOK_SECONDS
@@ -109,7 +112,7 @@ class Health:
             self._at["outage"] = now
         counts = self._count()
         self._at |= {name: now for name in counts if counts[name] > self._counts[name]}
-        self._counts = counts
+        self._counts, self._at["look"] = counts, now
         if self.age("pair") > self._blind_after and now >= self._next_patience:
             self._label_patience, self._next_patience = self._patience(), now + GRACE_SECONDS
 
@@ -183,8 +186,8 @@ class Health:
     def is_unproven(self, kind: str) -> bool:
         """Whether this run has yet to show that an earlier run's problem is over."""
         if kind == "stopped":
-            return self.age("start") < GRACE_SECONDS and not self.has_seen("event")
-        proof = {"silence": "event", "refused": "event", "labels": "pair"}.get(kind, "commit")
+            return self.age("start") < GRACE_SECONDS
+        proof = {"silence": "event", "refused": "event", "labels": "pair"}.get(kind, "look")
         return not self.has_seen(proof)
 
     def to_dict(self) -> dict[str, Any]:
@@ -201,6 +204,12 @@ class Health:
             "lost": self._counts["lost"],
             "evicted": self._counts["evicted"],
         }
+
+    def _is_at_its_end(self, source: Source) -> bool:
+        """Of one that has nothing to read. A pipe is also empty between the parts of a backlog."""
+        if source.replayable or self.age("start") > _PIPED_BACKLOG_SECONDS:
+            return True
+        return self.age("event") > _PIPE_PAUSE_SECONDS or source.has_ended()
 
     def _losses(self) -> list[Problem]:
         texts = {
@@ -244,6 +253,10 @@ class Health:
 
     def _when(self, moment: float) -> str:
         return minute(self._epoch + moment)
+
+
+def has_pairs(monitor: Monitor) -> bool:
+    return monitor.count > 0 or monitor.skipped > 0
 
 
 def label_delay(monitor: Monitor) -> float:

@@ -16,7 +16,7 @@ def taking_turns(monitor: Monitor) -> Iterator[Callable[[], None]]:
     Once the readings have taken a turn's time, that lets go of the lock for as long as it was held.
     So all readings of a small monitor are of one moment.
     """
-    lock = monitor.locked()
+    lock, since = monitor.locked(), 0.0
 
     def make_way() -> None:
         nonlocal since

@@ -9,7 +9,7 @@ from importlib import resources
 from typing import Protocol
 
 from offby.inputs.text import printable
-from offby.monitor.health import Health
+from offby.monitor.health import Health, has_pairs
 from offby.monitor.monitor import Monitor
 from offby.monitor.turns import taking_turns
 from offby.operations.drawing import Drawing
@@ -32,7 +32,7 @@ class LivePage:
     ) -> None:
         self._glance, self._now, self._due = glance, "", 0.0
         self._monitor, self._health, self._drawing = monitor, health, drawing
-        self._name, self._has_pairs = _text(name), False
+        self._name = _text(name)
         own = resources.files("offby.operations")
         sheets = (resources.files("offby.page") / "page.css", own / "live.css")
         self._style = "".join(sheet.read_text("utf-8") for sheet in sheets)
@@ -79,8 +79,7 @@ class LivePage:
             return ""
         with self._health.one_reader, taking_turns(self._monitor) as make_way:
             if (started := time.monotonic()) >= self._due:
-                self._has_pairs = self._has_pairs or _has_pairs(self._monitor, make_way)
-                if not self._has_pairs:
+                if not (self._health.has_saved_pairs or has_pairs(self._monitor)):
                     return f"<h1>Waiting for the first pair.</h1><p>{_text(self._awaited())}</p>"
                 self._now = self._windows(make_way)
                 self._due = started + (time.monotonic() - started) / _READING_SHARE
@@ -102,8 +101,8 @@ class LivePage:
         return f'<section id="now"><h2>Now</h2>{alarms}{table}</section>'
 
     def _report(self) -> str:
-        if not (self._has_pairs or self._health.is_stuck):
-            return ""
+        if not self._health.has_saved_pairs:
+            return '<p class="origin">A report follows once a pair has been saved.</p>'
         html, at, failure = self._drawing.latest(_PATIENCE_SECONDS)
         notes = [f"The report cannot be drawn: {failure}."] * bool(failure)
         if html:
@@ -122,12 +121,6 @@ class LivePage:
             f"{wanted}with the same {fields.id}. Predictions that wait: {status['pending']:,}. "
             f"Labels that wait: {status['early']:,}. Messages refused: {status['bad']:,}."
         )
-
-
-def _has_pairs(monitor: Monitor, make_way: Callable[[], None]) -> bool:
-    count = monitor.count
-    make_way()
-    return count > 0 or monitor.skipped > 0
 
 
 def _text(text: str) -> str:

@@ -56,7 +56,7 @@ class Notifier:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        self._review_health()
+        self._review_health(has_ended_well=error is None)
         # A mistake in the very first command is seen by whoever typed it.
         was_running = self._health.commits or not self._outbox.is_new
         subject = "the monitor has stopped"
@@ -102,16 +102,17 @@ class Notifier:
     def _review_model(self, model: str) -> None:
         subject, done = _subject(model), self._outbox.done(model)
         is_open, notices = subject in self._outbox.open(), []
-        episodes = self._monitor.episodes(model)
-        for episode in episodes:
-            is_over = episode.cleared_at is not None
-            if episode.number <= done and not self._health.caught_up:
-                if not is_over:  # an older commit is being brought up to date
-                    self._changed.add(model)
-            elif not is_over or episode.number > done:
-                if is_open == is_over or (is_over and self._is_recent(episode)):
-                    notices.append(Notice("drift", subject, _text(episode), is_over))
-                is_open, done = not is_over, max(done, episode.number * is_over)
+        for episode in self._monitor.episodes(model):
+            if episode.cleared_at is not None:
+                if episode.number > done:
+                    if is_open or self._is_recent(episode):
+                        notices.append(Notice("drift", subject, _text(episode), is_over=True))
+                    is_open, done = False, episode.number
+            elif episode.number <= done and not self._health.caught_up:
+                self._changed.add(model)  # an older commit is being brought up to date
+            elif not is_open:
+                notices.append(Notice("drift", subject, _text(episode)))
+                is_open = True
         if is_open and not self._monitor.drifting(model):
             if self._health.caught_up:
                 text = "After a restart from an older commit, the episode is no longer open."
@@ -134,21 +135,20 @@ class Notifier:
             if self._health.commits:
                 self._outbox.save()
 
-    def _review_health(self) -> None:
+    def _review_health(self, has_ended_well: bool = False) -> None:
         with self._reviewing:
-            self._compare_problems()
-
-    def _compare_problems(self) -> None:
-        problems = {problem.subject: problem for problem in self._health.problems()}
-        told = self._outbox.open()
-        for kind, subject, text, is_urgent in problems.values():
-            if is_urgent and subject not in told:
-                self._outbox.add(Notice(kind, subject, text))
-        for subject, notice in told.items():
-            is_gone = notice.kind != "drift" and subject not in problems
-            if is_gone and not self._health.is_unproven(notice.kind):
-                text = f"This is over. The alarm of {minute(notice.at)} was: {notice.text}"
-                self._outbox.add(Notice(notice.kind, subject, text, is_over=True))
+            problems = {problem.subject: problem for problem in self._health.problems()}
+            told = self._outbox.open()
+            for kind, subject, text, is_urgent in problems.values():
+                if is_urgent and subject not in told:
+                    self._outbox.add(Notice(kind, subject, text))
+            for subject, notice in told.items():
+                if notice.kind == "drift" or subject in problems:
+                    continue
+                is_mended = notice.kind == "stopped" and has_ended_well
+                if is_mended or not self._health.is_unproven(notice.kind):
+                    text = f"This is over. The alarm of {minute(notice.at)} was: {notice.text}"
+                    self._outbox.add(Notice(notice.kind, subject, text, is_over=True))
 
     def _deliver(self, destination: Destination) -> None:
         """In order, and each until it is taken. At the close, what is left gets one more try."""
@@ -180,9 +180,9 @@ def _subject(model: str) -> str:
 
 
 def _text(episode: Episode) -> str:
-    """Its sentence, and the share of each of the first causes."""
+    """Its sentence, which names a lone cause, and of several the share of each."""
     lines = [
         f"{share:.0%} of the rise: {format_value('', key)}"
         for key, share in episode.causes[:_MOST_CAUSES]
     ]
-    return "\n".join([printable(episode), *lines])
+    return "\n".join([printable(episode), *(lines if lines[1:] else ())])
