@@ -3,6 +3,7 @@
 import json
 import random
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -262,8 +263,16 @@ def test_the_library_reads_a_consumers_messages_and_an_events_own_field_wins():
         [
             message(value=encode(**pair), key=b"eu"),
             message(value=b"\0\0\0\0\1" + encode(**pair), key=b"\xff"),
-            message(value=encode(**pair)),
+            message(value=encode(**pair), timestamp=(1, int(time.time() - 5 * 86400) * 1000)),
             message(value=encode(**pair, kafka={"key": "own"}), key=b"eu"),
         ]
     )
     assert set(monitor.segments().keys()) == {"eu", "\\xff", None, "own"}
+    assert monitor.history("1d", end=time.time() - 2 * 86400).total().count == 1
+
+
+def test_a_bad_event_shows_no_header_that_was_not_asked_for():
+    message, refused = pytest.importorskip("confluent_kafka").Message, []
+    monitor = Monitor(by="kafka.headers.region", on_bad=refused.append)
+    Payloads(monitor).feed([message(value=b"{}", headers=[("region", b"eu"), ("token", b"x")])])
+    assert refused[0].message == b'{"kafka":{"headers":{"region":"eu"}}}'

@@ -1,7 +1,7 @@
 """The msgspec types that parse the named fields of a message, however nested, and skip the rest."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -33,7 +33,7 @@ class Layout:
         if not _fit_one_type(leaves + nested):
             nested, self.flatten_if = [], b""
         message, routes = _struct(dict(leaves + nested))
-        self.parse = msgspec.json.Decoder(message).decode
+        self.parse: Callable[[bytes], Any] = msgspec.json.Decoder(message).decode
         self.slots = tuple(routes[name,][0] for name in kinds)
         self.routes = tuple(routes.get(self._paths[name], routes[name,]) for name in kinds)
 
@@ -84,7 +84,7 @@ def _struct(kinds: Mapping[Path, Any]) -> tuple[type, dict[Path, tuple[Any, ...]
         branches.setdefault(path[0], {})[path[1:]] = kind
     is_list = isinstance(next(iter(branches)), int)
     places = range(max(branches) + 1) if is_list else branches
-    attributes = {step: f"field{at}" for at, step in enumerate(places)}
+    attributes: dict[Any, str] = {step: f"field{at}" for at, step in enumerate(places)}
     types: dict[Any, Any] = dict.fromkeys(attributes, msgspec.Raw)
     onward: dict[Any, dict[Path, tuple[Any, ...]]] = {}
     for step, below in branches.items():

@@ -85,7 +85,7 @@ def _advice(events: Sequence[Item], records: Sequence[Any]) -> str:
         names |= dict.fromkeys(islice(_paths(document, "", 0), _MOST_FIELDS + 1))
     listed = ", ".join(printable(name, 80) for name in islice(names, _MOST_FIELDS)) or "none"
     more = " and more" if len(names) > _MOST_FIELDS else ""
-    return f"their fields are {listed}{more}; choose with --true, --pred and the like"
+    return f"their fields are {listed}{more}; options such as --true take these names"
 
 
 def _paths(value: Any, path: str, depth: int) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer
@@ -10,7 +10,7 @@ from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
 from confluent_kafka.schema_registry.serde import SchemaId
-from google.protobuf import empty_pb2, json_format, message_factory
+from google.protobuf import empty_pb2, json_format, message_factory  # type: ignore[import-untyped]
 
 Reader = Callable[[bytes], Any]
 
@@ -65,8 +65,9 @@ class Formats:
             binary = _fetched(self._binary_client, schema_id, fmt="serialized")
             return _ProtobufReader(self._binary_client, binary)
         if schema.schema_type == "JSON":
-            return JSONDeserializer(schema, schema_registry_client=client, conf=_JSON_SETTINGS)
-        return AvroDeserializer(client, schema)
+            read = JSONDeserializer(schema, schema_registry_client=client, conf=_JSON_SETTINGS)
+            return cast(Reader, read)
+        return cast(Reader, AvroDeserializer(client, schema))
 
     def close(self) -> None:
         self._client.close()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -26,6 +27,8 @@ class KafkaFields:
         paths = [path[1:] for name in names if name and (path := steps(name))[0] == "kafka"]
         self.wanted = [part for part in _PARTS if any(path[:1] == (part,) for path in paths)]
         self._is_key_nested = any(path[0] == "key" for path in paths if len(path) > 1)
+        # The others may be secret, and a bad event is logged.
+        self._headers = {path[1] for path in paths if len(path) > 1 and path[0] == "headers"}
 
     def keys(self, records: Iterable[Any]) -> list[bytes]:
         """The keys that will be read, whose schemas are needed too."""
@@ -43,10 +46,10 @@ class KafkaFields:
         if part == "key":
             return None if record.key() is None else self._key(record)
         if part == "headers":
-            return {name: _text(value) for name, value in record.headers() or ()}
+            headers = record.headers() or ()
+            return {name: _text(value) for name, value in headers if name in self._headers}
         if part == "timestamp":
-            ticks = record.timestamp()[1] * 1000
-            return times.to_datetime(ticks) if 0 < ticks < times.VALID.stop else None
+            return time_of(record)
         return getattr(record, part)()
 
     def _key(self, record: Any) -> Any:
@@ -61,6 +64,11 @@ class KafkaFields:
             with suppress(ValueError, RecursionError):
                 return msgspec.json.decode(without_header(key))
         return _text(key)
+
+
+def time_of(record: Any) -> datetime | None:
+    ticks = record.timestamp()[1] * 1000
+    return times.to_datetime(ticks) if 0 < ticks < times.VALID.stop else None
 
 
 def names_in(record: Any) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from offby.inputs import numbers
 from offby.monitor.messages import MAX_MESSAGE_BYTES, BadMessage, Refusal, is_blank
 from offby.monitor.monitor import Monitor
-from offby.monitor.payloads.kafka_fields import KafkaFields
+from offby.monitor.payloads.kafka_fields import KafkaFields, time_of
 from offby.monitor.payloads.registry import Registry, framed
 from offby.monitor.settings import require
 
@@ -73,7 +73,8 @@ class Payloads:
     ) -> None:
         """As `Monitor.feed`, for bytes or for the messages of confluent-kafka's consumer.
 
-        If the registry cannot answer, this raises `RegistryDown` and counts nothing.
+        Those bring their own stamps. If the registry cannot answer, this raises `RegistryDown`
+        and counts nothing.
         """
         given: list[Any] = [messages] if isinstance(messages, bytes) else list(messages)
         records = given if given and all(hasattr(one, "headers") for one in given) else None
@@ -84,6 +85,8 @@ class Payloads:
         if offset is not None:
             offsets = offset + np.arange(len(given)) if np.ndim(offset) == 0 else offset
             offset = for_each_event(offsets, origins, "offsets").tolist()
+        if stamps is None and records and self.monitor.fields.schema.time is None:
+            stamps = [time_of(record) for record in records]
         if stamps is not None:
             stamps = for_each_event(stamps, origins, "stamps")
         self.monitor.feed(events, source=source, offset=offset, stamps=stamps)
@@ -127,10 +130,10 @@ class Payloads:
         try:
             made = [value] if self._decoder is None else _listed(self._decoder(value))
             events = [_as_json(event) for event in made]
+            if record is not None and self._kafka.wanted:
+                events = self._kafka.added_to(events, record)
         except (Exception, SystemExit) as error:
             raise Refusal("not_json", f"decoding raised {error!r:.300}") from None
-        if record is not None and self._kafka.wanted:
-            events = self._kafka.added_to(events, record)
         return events or [_NO_EVENT]
 
 

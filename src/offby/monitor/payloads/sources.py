@@ -12,6 +12,7 @@ from offby.monitor.positions import Positions
 from offby.monitor.sources.base import BATCH, CONNECT_SECONDS, WAIT_SECONDS, Notify, Source, Stream
 
 _RETRY_SECONDS = 1.0
+_LEAST_READ = 64
 
 
 def decoded(
@@ -84,6 +85,8 @@ class _DecodedSource(_Proxy):
         self._inner, self._payloads, self._first = source, payloads, first
         self._notify, self._until_end = notify, until_end
         self._streams: dict[Stream, _DecodedStream] = {}
+        # A message may give many events, so a read is sized by what the last one gave.
+        self._most_read = _LEAST_READ
         self.held: _Batch | None = None
         self._place: _Place | None = None  # after the last batch that was read
 
@@ -104,15 +107,20 @@ class _DecodedSource(_Proxy):
             events = stream.read(limit)
             stamps = stream.stamps() if events else None
         elif self._payloads.registry is None:
-            batch = _read(stream, limit)
+            batch = self._read(stream, limit)
             events, stamps = ([], None) if batch is None else self._decode(batch)
         else:
             events, stamps = self._decode_or_hold(stream, limit)
         self._first.notice(self._inner, stream, events)
         return events, stamps
 
+    def _read(self, stream: Stream, limit: int) -> _Batch | None:
+        messages = stream.read(min(limit, self._most_read))
+        return _Batch(stream, messages, stream.records(), stream.stamps()) if messages else None
+
     def _decode(self, batch: _Batch) -> tuple[Sequence[Item], Any]:
         events, origins = self._payloads.events(batch.messages, batch.records, WAIT_SECONDS)
+        self._most_read = max(BATCH * len(batch.messages) // len(events), _LEAST_READ)
         has_stamps = batch.stamps is not None
         return events, for_each_event(batch.stamps, origins, "stamps") if has_stamps else None
 
@@ -120,7 +128,7 @@ class _DecodedSource(_Proxy):
         if self.held is None:
             positions = self._payloads.monitor.positions
             before = self._place = self._place or _Place(self._inner, positions)
-            self.held = _read(stream, limit)
+            self.held = self._read(stream, limit)
             if self.held is not None:
                 self._place = _Place(self._inner, positions)
                 before.restore()
@@ -180,8 +188,3 @@ class _DecodedStream(_Proxy):
         held = self._source.held
         is_held = held is not None and held.stream is self._inner
         return lag + len(held.messages) if held and is_held and lag is not None else lag
-
-
-def _read(stream: Stream, limit: int) -> _Batch | None:
-    messages = stream.read(limit)
-    return _Batch(stream, messages, stream.records(), stream.stamps()) if messages else None
