@@ -10,8 +10,7 @@ from offby.cli.options import (
     add_json_option,
     add_metric_option,
 )
-from offby.cli.watch_output_options import add_output_options
-from offby.inputs import times
+from offby.cli.watch_output_options import add_output_options, seconds
 from offby.monitor.join import DEFAULT_TIMEOUT
 from offby.monitor.messages import MICROSECONDS
 from offby.monitor.monitor import DEFAULT_KEEP
@@ -43,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--config", metavar="FILE", help="options in TOML, by their long names; these override it")
     add("--dry-run", action="store_true", help="show how the first messages are read; save nothing")
     add("--until-end", action="store_true", help="stop once all that is there has been read")
-    add("--checkpoint-every", type=_seconds, default=5.0, metavar="TIME", help="(default: 5s)")
+    add("--checkpoint-every", type=seconds, default=5.0, metavar="TIME", help="(default: 5s)")
     add_metric_option(parser)
     add_json_option(parser)
     add_column_options(parser)
@@ -143,14 +142,6 @@ def _settings(lines: list[tuple[str, str]]) -> dict[str, str]:
             raise ValueError(f"{place} is not of the form KEY=VALUE")
         settings[name.strip()] = value.strip()
     return settings
-
-
-def _seconds(text: str) -> float:
-    try:
-        span = float(text) if re.fullmatch(r"[\d.]+", text) else text
-        return times.duration(span, "it") / 1e6
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _partitions(text: str) -> set[int]:

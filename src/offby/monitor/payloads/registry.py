@@ -1,13 +1,14 @@
 """A Confluent Schema Registry, and the messages whose schemas it holds."""
 
-import threading
 import time
 from collections.abc import Iterable, Mapping
-from concurrent import futures
+from concurrent.futures import Future
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from offby.monitor.messages import Refusal, schema_id, schema_name
+from offby.monitor.sources.base import in_background
 
 if TYPE_CHECKING:
     from offby.monitor.payloads.formats import Reader
@@ -50,7 +51,7 @@ class Registry:
         self._readers: dict[bytes, Reader] = {}
         self._unreadable: dict[bytes, str] = {}
         self._forgotten_at = time.monotonic()
-        self._asking: futures.Future[None] | None = None
+        self._asking: Future[None] | None = None
         self._is_waited_for = False
 
     def fetch(self, messages: Iterable[bytes], wait: float | None) -> None:
@@ -63,8 +64,7 @@ class Registry:
         names = {name for name in map(schema_name, messages) if name}
         while new := [n for n in names if n not in self._readers and n not in self._unreadable]:
             if self._asking is None:
-                self._asking = futures.Future()
-                threading.Thread(target=self._ask, args=(new, self._asking), daemon=True).start()
+                self._asking = in_background(partial(self._learn_all, new))
             self._is_waited_for = True
             error, self._asking = self._asking.exception(wait), None
             self._is_waited_for = False
@@ -86,14 +86,9 @@ class Registry:
     def close(self) -> None:
         self._formats.close()
 
-    def _ask(self, names: list[bytes], done: futures.Future[None]) -> None:
-        try:
-            for name in names:
-                self._learn(name)
-        except Exception as error:
-            done.set_exception(error)
-        else:
-            done.set_result(None)
+    def _learn_all(self, names: list[bytes]) -> None:
+        for name in names:
+            self._learn(name)
 
     def _learn(self, name: bytes) -> None:
         from offby.monitor.payloads.formats import NoAnswer
