@@ -8,6 +8,7 @@ their own, are an hour apart.
 """
 
 import argparse
+import gc
 import subprocess
 import sys
 import tempfile
@@ -77,6 +78,8 @@ def longest_stall(segments, seconds, path=None, options=(), webhook=None):
             [*fixed.split(), f"--state={folder / 's'}", f"--metrics-port={port}", *options]
         )
         fill(args, segments)
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(100_000)  # as the command does
         answers, sources = folder / "answers", []
 
         def begin():

@@ -219,7 +219,7 @@ class _Scrape:
     def families(self) -> Iterator[Metric]:
         return iter(self._families.values())
 
-    def summary(self, scope: str, summary: Any, labels: Mapping[str, str]) -> None:
+    def summary(self, scope: str, summary: Any, labels: dict[str, str]) -> None:
         where = _SCOPES[scope]
         for name in summary.metrics:
             self.gauge(scope + name, f"{name} {where}", summary.get(name), labels)
@@ -231,7 +231,7 @@ class _Scrape:
             add = self.gauge if name == "error" else additive
             add(f"{scope}sum_{name}", meaning, value, labels)
 
-    def span(self, scope: str, span: Span, labels: Mapping[str, str]) -> None:
+    def span(self, scope: str, span: Span, labels: dict[str, str]) -> None:
         where = _SCOPES[scope]
         self.summary(scope, span.errors, labels)
         self.gauge(f"{scope}predictions", f"Predictions made {where}", span.predictions, labels)
@@ -245,7 +245,7 @@ class _Scrape:
             self.gauge(f"{scope}stale", meaning, span.stale, labels)
 
     def segments(
-        self, found: Sequence[tuple[Any, Errors]], hidden: int, labels: Mapping[str, str]
+        self, found: Sequence[tuple[Any, Errors]], hidden: int, labels: dict[str, str]
     ) -> None:
         # Keys such as None and "(missing)" have one label, and Prometheus refuses a repeat.
         merged: dict[str, Errors] = {}
@@ -256,13 +256,13 @@ class _Scrape:
             self.summary("segment_", errors, {**labels, "segment": label})
         self.gauge("segments_hidden", "Segments past the cap on labels", hidden, labels)
 
-    def gauge(self, name: str, meaning: str, value: float, labels: Mapping[str, str]) -> None:
+    def gauge(self, name: str, meaning: str, value: float, labels: dict[str, str]) -> None:
         family = self._family(name, meaning, "gauge")
-        family.add_sample(family.name, dict(labels), float(value))
+        family.add_sample(family.name, labels, float(value))
 
-    def counter(self, name: str, meaning: str, value: float, labels: Mapping[str, str]) -> None:
+    def counter(self, name: str, meaning: str, value: float, labels: dict[str, str]) -> None:
         family = self._family(name, meaning, "counter")
-        family.add_sample(f"{family.name}_total", dict(labels), float(value))
+        family.add_sample(f"{family.name}_total", labels, float(value))
 
     def _family(self, name: str, meaning: str, kind: str) -> Metric:
         if name not in self._families:

@@ -177,10 +177,11 @@ def test_blindness_is_told_and_a_restart_does_not_cure_it(webhook, tmp_path):
     assert live(10, pairs(1)) == ["Alarm: no events come", "Cleared: no events come"]
 
 
-def test_an_alarm_that_an_older_commit_takes_back_is_cleared(webhook, tmp_path):
+@pytest.mark.parametrize("settings", [{}, {"models": "another"}, {"drift": False}])
+def test_an_alarm_that_a_restart_takes_back_is_cleared(settings, webhook, tmp_path):
     places = destinations([webhook.url])
-    for messages in (story(4), story()):
-        monitor = offby.Monitor(time="t", drift={"reference": 1000})
+    for messages, changes in [(story(4), {}), (story(), settings)]:
+        monitor = offby.Monitor(**{"time": "t", "drift": {"reference": 1000}} | changes)
         monitor.feed(messages)
         health = Health(monitor)
         with notifier.Notifier(monitor, health, places, tmp_path / "box", "eta", print) as one:

@@ -14,6 +14,7 @@ from offby.monitor.monitor import Monitor
 from offby.monitor.turns import taking_turns
 from offby.operations.drawing import Drawing
 
+_COUNTS = {"lost": "Lost", "evicted": "Evicted", "commit_failures": "Failed commits"}
 _PATIENCE_SECONDS = 30
 # Reading the windows may take this share of the time, however many people look.
 _READING_SHARE = 0.05
@@ -61,10 +62,7 @@ class LivePage:
         facts = [(source.name, str(source)) for source in health.sources]
         facts += [(f"Last {what}", health.ago(what)) for what in ("event", "label", "commit")]
         counts = health.to_dict()
-        for name in ("lost", "evicted", "commit_failures"):
-            facts += [(name.replace("_", " ").capitalize(), f"{counts[name]:,}")] * bool(
-                counts[name]
-            )
+        facts += [(title, f"{counts[name]:,}") for name, title in _COUNTS.items() if counts[name]]
         return (
             f'<aside id="health" class="{"bad" * bool(problems)}" role="status"><div>'
             f"<h2>The monitor {self._name} {state}</h2>"
@@ -98,7 +96,8 @@ class LivePage:
             lines.append(f"<tr><{kind}>{_text(title)}</{kind}>{figures}</tr>")
             make_way()
         table = f'<div class="scroll" tabindex="0"><table>{"".join(lines)}</table></div>'
-        return f'<section id="now"><h2>Now</h2>{alarms}{table}</section>'
+        caption = '<p class="caption">Each model over all time, and then its windows.</p>'
+        return f'<section id="now"><h2>Now</h2>{alarms}{table}{caption}</section>'
 
     def _report(self) -> str:
         if not self._health.has_saved_pairs:

@@ -17,9 +17,9 @@ from offby.monitor.sources.base import Notify
 from offby.operations.destinations import Destination
 from offby.operations.outbox import Notice, Outbox
 
-LONG_OVER_SECONDS = 3600.0
-FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 1.0, 300.0
-CLOSING_SECONDS = 10.0
+_LONG_OVER_SECONDS = 3600.0
+_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 1.0, 300.0
+_CLOSING_SECONDS = 10.0
 _POLL_SECONDS = 0.2
 _BACKLOG_SECONDS = 5.0
 _MOST_CAUSES = 5
@@ -42,6 +42,10 @@ class Notifier:
         self._outbox = Outbox(path, [one.name for one in destinations], log)
         told = self._outbox.open()
         self._changed = {model for model in monitor.models if _subject(model) in told}
+        for subject in told.keys() - set(map(_subject, self._changed)):
+            if told[subject].kind == "drift":
+                text = "The monitor no longer has this model."
+                self._outbox.add(Notice("drift", subject, text, is_over=True))
         self._changed.update(monitor.models[-MAX_MODELS:])
         self._next_check, self._closing = 0.0, threading.Event()
         self._reviewing, self._has_caught_up = threading.Lock(), False
@@ -63,7 +67,7 @@ class Notifier:
         if isinstance(error, Exception) and was_running and subject not in self._outbox.open():
             text = f"It stopped with an error, and sees nothing: {printable(error, 500)}"
             self._outbox.add(Notice("stopped", subject, text))
-        deadline = time.monotonic() + CLOSING_SECONDS
+        deadline = time.monotonic() + _CLOSING_SECONDS
         self._closing.set()
         for thread in (self._watcher, *self._senders):
             thread.join(max(deadline - time.monotonic(), 0))
@@ -115,7 +119,7 @@ class Notifier:
                 is_open = True
         if is_open and not self._monitor.drifting(model):
             if self._health.caught_up:
-                text = "After a restart from an older commit, the episode is no longer open."
+                text = "After a restart with other settings or an older commit, no episode is open."
                 notices.append(Notice("drift", subject, text, is_over=True))
             else:
                 self._changed.add(model)
@@ -126,7 +130,7 @@ class Notifier:
             return False
         delay = label_delay(self._monitor)
         age = time.time() - episode.cleared_time - (0 if math.isnan(delay) else delay)
-        return age < LONG_OVER_SECONDS
+        return age < _LONG_OVER_SECONDS
 
     def _watch_health(self) -> None:
         """In a thread, so that it can tell of a loop that is stuck."""
@@ -152,7 +156,7 @@ class Notifier:
 
     def _deliver(self, destination: Destination) -> None:
         """In order, and each until it is taken. At the close, what is left gets one more try."""
-        pause = FIRST_RETRY_SECONDS
+        pause = _FIRST_RETRY_SECONDS
         while True:
             is_closing = self._closing.is_set()
             if (notice := self._outbox.next_for(destination.name)) is None:
@@ -165,14 +169,14 @@ class Notifier:
                 self._outbox.mark_sent(notice, destination.name)
                 self._outbox.save()
                 self._log(f"told {destination.name}: {notice.title}")
-                pause = FIRST_RETRY_SECONDS
+                pause = _FIRST_RETRY_SECONDS
                 continue
-            if pause == FIRST_RETRY_SECONDS:
+            if pause == _FIRST_RETRY_SECONDS:
                 self._log(f"cannot notify {destination.name} ({failure}): it will be tried again")
             if is_closing:
                 return
             self._closing.wait(pause)
-            pause = min(2 * pause, LAST_RETRY_SECONDS)
+            pause = min(2 * pause, _LAST_RETRY_SECONDS)
 
 
 def _subject(model: str) -> str:
