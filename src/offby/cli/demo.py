@@ -23,11 +23,11 @@ Two models predict the minutes in the air of flights out of New York in 2013
 The challenger is refitted on the last 7 days. RMSE in minutes, by month:
 """
 _CLOSING = """
-To run it yourself:
-  offby demo --copy flights.parquet
-  offby score flights.parquet --pred pred_champion --time t_pred --every 1mo
 To see a monitor find it as it happens:
-  offby demo --live"""
+  offby demo --live
+To score it yourself:
+  offby demo --copy flights.parquet
+  offby score flights.parquet --pred pred_champion --time t_pred --every 1mo"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
