@@ -206,6 +206,9 @@ class Partition(Stream):
             if stamp > known.stamp + _SEARCH_BEYOND_MS:
                 end = message.offset()
                 break
+        # The client never announces the end of a partition that is always being written.
+        if end is None and messages[-1].offset() + 1 >= self._topic.watermarks(self)[1] >= 0:
+            end = messages[-1].offset() + 1
         if end is not None:
             self._give_up(search, end)
 
