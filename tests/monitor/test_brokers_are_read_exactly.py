@@ -7,7 +7,18 @@ import pytest
 import offby
 from offby.monitor import Checkpoint
 from tests.monitor import servers
-from tests.monitor.rig import JOINED, START, assert_same, encode, fed, flags, halves, pairs, saved
+from tests.monitor.rig import (
+    JOINED,
+    START,
+    Watch,
+    assert_same,
+    encode,
+    fed,
+    flags,
+    halves,
+    pairs,
+    saved,
+)
 
 TIMED = {"time": "t", "by": "route"}
 SECRET = "hunter2-secret"
@@ -146,6 +157,16 @@ def test_a_missing_or_trimmed_stream_is_reported(redis, consume, tmp_path):
     assert "3 messages are counted as lost" in consume(redis, "s")
     assert "counted as lost" not in consume(redis, "s")
     assert saved(tmp_path / "s").status()["lost"] == 3
+
+
+def test_a_loss_seen_just_before_a_crash_is_counted_once(redis, consume, tmp_path):
+    redis.send(pairs(5))
+    consume(redis, "s")
+    redis.send(pairs(5), maxlen=2, approximate=False)
+    with Watch(redis.url, tmp_path / "s", *flags(TIMED), "--checkpoint-every", "1h") as watch:
+        watch.wait_for_log("3 messages are counted as lost")
+    consume(redis, "s")
+    assert (saved(tmp_path / "s").count, saved(tmp_path / "s").status()["lost"]) == (7, 3)
 
 
 def test_a_missing_client_names_its_install_command(kafka, redis, log_file, consume, monkeypatch):

@@ -38,12 +38,12 @@ class Bookmark(NamedTuple):
     @classmethod
     def saved(cls, positions: Positions, log: str) -> Self:
         inode, _, digest = log.rpartition("#")[2].partition("-")
-        place = int(inode), digest, positions.next(log) or 0
+        offset = positions.next(log) or 0
         if not positions.mark(log):
-            return cls(*place)
+            return cls(int(inode), digest, offset)
         length, head, size, changed, target, is_named = positions.mark(log)
         more = int(length), str(head), int(size), int(changed), str(target), bool(is_named)
-        return cls(*place, *more)
+        return cls(int(inode), digest, offset, *more)
 
     def save(self, positions: Positions, path: Path) -> str:
         """Returns the log's name, which changes as the file is read."""
