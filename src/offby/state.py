@@ -5,8 +5,8 @@ import importlib
 import json
 import struct
 import zlib
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from copy import deepcopy
 from typing import Any, Protocol
 
@@ -68,6 +68,17 @@ def dumps(stateful: Stateful) -> bytes:
     2.0
     """
     kind(type(stateful))
+    parts = encoded(stateful)
+    data_size = sum(map(len, parts[1:]))
+    parts.insert(0, _PREFIX.pack(MAGIC, VERSION, len(parts[0]), data_size))
+    checksum = 0
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    return b"".join([*parts, _CHECKSUM.pack(checksum)])
+
+
+def encoded(tree: Any) -> list[bytes | memoryview]:
+    """The header of a tree of content, and then its blocks of data."""
     parts: list[bytes | memoryview] = []
 
     def encode(value: Any) -> dict[str, Any]:
@@ -85,14 +96,9 @@ def dumps(stateful: Stateful) -> bytes:
         with value.locked():
             return {"$kind": name, "settings": value._settings(), "content": value._content()}
 
-    header = json.dumps(stateful, default=encode, separators=(",", ":")).encode()
-    data_size = sum(map(len, parts))
-    _check_size(len(header), data_size)
-    parts[:0] = _PREFIX.pack(MAGIC, VERSION, len(header), data_size), header
-    checksum = 0
-    for part in parts:
-        checksum = zlib.crc32(part, checksum)
-    return b"".join([*parts, _CHECKSUM.pack(checksum)])
+    header = json.dumps(tree, default=encode, separators=(",", ":")).encode()
+    _check_size(len(header), sum(map(len, parts)))
+    return [header, *parts]
 
 
 def loads(data: bytes | bytearray | memoryview, *, metrics: Iterable[Any] = ()) -> Any:
@@ -101,7 +107,14 @@ def loads(data: bytes | bytearray | memoryview, *, metrics: Iterable[Any] = ()) 
     An `offby.Metric` of your own is saved by name: list it in `metrics` to go on updating it.
     Raises a `ValueError` that says whether the state is truncated, altered or too new.
     """
-    version, header, rest = _unwrap(memoryview(data).cast("B"))
+    stateful = decoded(*_unwrap(memoryview(data).cast("B")), metrics)
+    with _nonsense_refused():
+        kind(type(stateful))
+    return stateful
+
+
+def decoded(version: int, header: memoryview, rest: memoryview, metrics: Iterable[Any]) -> Any:
+    """The tree that `encoded` was given."""
     own = {metric.name: metric for metric in metrics if not isinstance(metric, str)}
 
     def decode(node: dict[str, Any]) -> Any:
@@ -127,12 +140,24 @@ def loads(data: bytes | bytearray | memoryview, *, metrics: Iterable[Any] = ()) 
             return stateful
         return node
 
+    with _nonsense_refused():
+        return json.loads(str(header, "ascii"), object_hook=decode)
+
+
+@contextmanager
+def _nonsense_refused() -> Iterator[None]:
     try:
-        stateful = json.loads(str(header, "ascii"), object_hook=decode)
-        kind(type(stateful))
+        yield
     except _NONSENSE as error:
         raise ValueError(f"saved state is corrupt: {error!r:.200}") from error
-    return stateful
+
+
+def require_known(version: int) -> None:
+    if version > VERSION:
+        raise ValueError(
+            f"saved state has the newer format version {version}, and this offby reads up to "
+            f"{VERSION}: upgrade offby"
+        )
 
 
 def reduce(stateful: Stateful) -> tuple[Any, ...]:
@@ -190,11 +215,7 @@ def _unwrap(data: memoryview) -> tuple[int, memoryview, memoryview]:
     if len(data) < _PREFIX.size:
         raise ValueError(f"saved state is truncated: it has only {len(data)} bytes")
     _, version, header_size, data_size = _PREFIX.unpack_from(data)
-    if version > VERSION:
-        raise ValueError(
-            f"saved state has the newer format version {version}, and this offby reads up to "
-            f"{VERSION}: upgrade offby"
-        )
+    require_known(version)
     _check_size(header_size, data_size)
     start = _PREFIX.size + header_size
     end = start + data_size

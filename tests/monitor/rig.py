@@ -91,7 +91,7 @@ def fed(messages, **settings):
 
 
 def saved(path):
-    return offby.loads(path.read_bytes())
+    return offby.load(path)
 
 
 def assert_close(ours, theirs):

@@ -162,10 +162,9 @@ def test_a_file_of_predictions_and_one_of_labels_all_pair_by_every_route(tmp_pat
     merged = offby.merge([saved(tmp_path / "first"), saved(tmp_path / "second")])
     assert_same(merged, expected)
 
-    code, _, log = watch("first", paths[1])
-    assert (code, "to read both into it, name both" in log) == (2, True)
-    watch("first", *paths)
-    assert_same(saved(tmp_path / "first"), expected)
+    for places in ([paths[1]], paths):
+        assert watch("first", *places)[0] == 0
+        assert_same(saved(tmp_path / "first"), expected)
     assert watch("new", paths[1])[0] == 0
 
 

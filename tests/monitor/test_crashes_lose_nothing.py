@@ -111,27 +111,7 @@ def test_a_second_user_of_the_file_is_refused_even_through_a_link(log_file, tmp_
 
 
 @pytest.mark.parametrize(
-    ("change", "reason"),
-    [
-        (["--window", "2h"], "window is '1h' against '2h'"),
-        (["--by", "route"], "by is"),
-        (["--pred", "other"], "models is"),
-        (["--tolerance", "0.5"], "drift tolerance is 0.1 against 0.5"),
-        (["--no-drift"], "drift is"),
-        (["--metric", "mae"], "metrics is"),
-    ],
-)
-def test_other_settings_are_refused_with_the_reason(change, reason, log_file, tmp_path, offby_cli):
-    command = ["watch", log_file.url, "--state", tmp_path / "s.state", "--until-end"]
-    assert offby_cli(*command)[0] == offby_cli(*command, "--window", "60m")[0] == 0
-    before = (tmp_path / "s.state").read_bytes()
-    code, _, log = offby_cli(*command, *change)
-    assert (code, reason in log) == (2, True), log
-    assert (tmp_path / "s.state").read_bytes() == before
-
-
-@pytest.mark.parametrize(
-    "content", [b"my notes", offby.dumps(offby.Errors()), offby.dumps(Monitor())[:-9]], ids=len
+    "content", [b"", b"my notes", offby.dumps(offby.Errors()), offby.dumps(Monitor())[:-9]], ids=len
 )
 def test_a_file_that_is_not_a_sound_checkpoint_is_never_overwritten(
     content, log_file, tmp_path, offby_cli

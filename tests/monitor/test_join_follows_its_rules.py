@@ -18,7 +18,7 @@ class PlainJoin:
     def __init__(self, timeout, limit):
         self.timeout, self.limit, self.clock = timeout, limit, -math.inf
         self.tables = {"prediction": [], "label": [], "paired": []}
-        self.lapsed, self.evicted = dict.fromkeys(self.tables, 0), dict.fromkeys(self.tables, 0)
+        self.lapsed = dict.fromkeys(self.tables, 0)
         self.matched = self.duplicates = self.conflicts = 0
 
     def add(self, kind, id, t, value):
@@ -62,8 +62,8 @@ class PlainJoin:
     def keep(self, name, id, t, value):
         table = self.tables[name]
         if len(table) == self.limit:
+            assert name == "paired"  # or a sample would be taken
             table.pop(0)
-            self.evicted[name] += 1
         table.append([id, self.clock, t, value])
 
     def counts(self):
@@ -71,15 +71,15 @@ class PlainJoin:
             "matched": self.matched,
             "pending": len(self.tables["prediction"]),
             "expired": self.lapsed["prediction"],
-            "evicted": self.evicted["prediction"],
+            "evicted": 0,
             "early": len(self.tables["label"]),
-            "unmatched": self.lapsed["label"] + self.evicted["label"],
+            "unmatched": self.lapsed["label"],
             "duplicates": self.duplicates,
             "conflicts": self.conflicts,
         }
 
 
-@pytest.mark.parametrize(("timeout", "limit"), [(50, 10_000), (400, 30), (900, 300), (5, 1)])
+@pytest.mark.parametrize(("timeout", "limit"), [(50, 10_000), (400, 200), (900, 300), (5, 20)])
 def test_it_runs_in_lockstep_with_plain_lists_through_saves(timeout, limit):
     rng = random.Random(timeout)
     join, plain = LabelJoin(f"{timeout}s", limit), PlainJoin(timeout, limit)
@@ -148,12 +148,13 @@ def test_an_untimed_label_that_comes_before_any_clock_waits_one_timeout():
 def test_coverage_counts_every_prediction():
     join = LabelJoin("10s", max_pending=2)
     assert math.isnan(join.coverage)
-    for id in range(4):
-        join.add_prediction(id, 1, t=T + 4 * id)
-    join.add_label(3, 1)
+    join.add_prediction(0, 1, t=T)
+    join.add_label(0, 1)
+    join.add_prediction(1, 1, t=T)
     join.advance(T + 19)
-    join.add_prediction(4, 1, t=T + 19)
-    assert (join.matched, join.evicted, join.expired, join.pending) == (1, 2, 1, 1)
+    for id in range(2, 5):
+        join.add_prediction(id, 1, t=T + 19)
+    assert (join.matched, join.evicted, join.expired, join.pending) == (1, 1, 1, 2)
     assert join.coverage == 0.2
 
 

@@ -40,7 +40,7 @@ def follow(args: argparse.Namespace, open_sources: Opener, *, is_demo: bool = Fa
     monitor = new_monitor(args)
     monitor.on_note = log
     with Checkpoint(args.state) as checkpoint:
-        checkpoint.resume(monitor)
+        checkpoint.resume(monitor, renamed=args.renamed)
         health = Health(monitor, args.blind_after)
         display = Display(monitor, health, live=not args.json, is_replay=is_demo)
         with ExitStack() as stack:

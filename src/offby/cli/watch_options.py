@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--state", metavar="FILE", help="the checkpoint; a restart resumes from it")
     add("--config", metavar="FILE", help="options in TOML, by their long names; these override it")
     add("--dry-run", action="store_true", help="show how the first messages are read; save nothing")
+    add("--renamed", action="store_true", help="fields have new names, and mean what they did")
     add("--until-end", action="store_true", help="stop once all that is there has been read")
     add("--checkpoint-every", type=seconds, default=5.0, metavar="TIME", help="(default: 5s)")
     add_metric_option(parser)

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from offby.inputs import remote
+from offby.storage import is_state
 
 STDIN = "-"
 _HIDDEN = re.compile(r"\.(?!\.?$)|_(?!.*=)")  # as in .crc and _SUCCESS, but not _day=1
@@ -34,7 +35,7 @@ def _matches(pattern: str) -> list[str]:
         found = [name for name in found if _count_hidden(name) <= named]
     if not found:
         raise ValueError(f"{pattern}: no such file")
-    files = [name for name in found if not Path(name).is_dir()]
+    files = [name for name in found if not Path(name).is_dir() or is_state(name)]
     if not (files := files or [str(file) for name in found for file in _within(Path(name))]):
         raise ValueError(f"{pattern} is a folder with no data in it")
     return files

@@ -57,7 +57,9 @@ def nrmse(metric: Formula, hi: Floats, lo: Floats) -> float:
 
 
 def largest(metric: Formula, hi: Floats, lo: Floats) -> float:
-    return hi[metric.layout.largest] if hi[metric.layout.count] else UNDEFINED
+    """It is negative in a monitor's rows from before it was tracked."""
+    value = hi[metric.layout.largest]
+    return value if hi[metric.layout.count] and value >= 0.0 else UNDEFINED
 
 
 def bias(metric: Formula, hi: Floats, lo: Floats) -> float:

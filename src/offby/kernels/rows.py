@@ -233,7 +233,9 @@ def check(layout: Layout, hi: Floats, lo: Floats) -> None:
     sound = sound and (0.0 < hi[layout.zoom] <= terms.FULL_ZOOM or count == 0.0)
     for column in range(layout.width):
         value = hi[column] + (lo[column] if column < layout.n_sums else 0.0)
-        sound = sound and not math.isnan(value) and (hi[layout.count] > 0.0 or value == 0.0)
+        may_be_unknown = layout.first_term <= column < layout.first_left_out  # of an added metric
+        sound = sound and (may_be_unknown or not math.isnan(value))
+        sound = sound and (hi[layout.count] > 0.0 or value == 0.0)
     if not sound:
         raise ValueError("a row of sums is impossible")
 

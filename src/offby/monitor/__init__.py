@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 __all__ = ["BadMessage", "Checkpoint", "LabelJoin", "Monitor", "Pair"]
 
-# Loaded on first use: every command saves through `checkpoint`, and few need the rest.
+# Loaded on first use, since the command line's other jobs need little of this package.
 _HOMES = {
     "BadMessage": "messages",
     "Checkpoint": "checkpoint",

@@ -123,7 +123,7 @@ class Abreast:
 
     def _join_counts(self) -> tuple[int, int]:
         tables = self._monitor._counting.tables
-        return (0, 0) if tables is None else (tables.matched, tables.labels.size)
+        return (0, 0) if tables is None else (tables.matched, tables.labels.total())
 
     def _find_early_labels(self, one: _Progress, n: int, before: tuple[int, int]) -> None:
         """Labels without times show that they are ahead only by finding no predictions."""

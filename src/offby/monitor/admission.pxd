@@ -27,15 +27,16 @@ cdef class Admission:
     cdef object fields
     cdef Lock lock
 
-    @cython.locals(batch=list, ticks=list, i=Py_ssize_t, stamp=double, is_sound=bint)
-    cpdef take_messages(self, messages, source, offset, stamps, positions)
+    @cython.locals(ticks=list, i=Py_ssize_t, stamp=double, is_sound=bint)
+    cpdef take_messages(self, list batch, source, offset, stamps, positions)
     @cython.locals(is_usual=bint, y_preds=list, target=double, weight=double, ticks=double)
     cpdef take_pair(self, y_true, y_pred, w, key, model, t)
     @cython.locals(event=Event, i=Py_ssize_t, k=Py_ssize_t, n=Py_ssize_t, value=double)
     cpdef take_columns(self, y_true, list y_preds, w, list segments, list versions, ticks)
     @cython.locals(tables=JoinTables)
-    cpdef bint has_news(self) except -1
+    cpdef bint has_news(self, bint knows_of_sampling) except -1
     cdef _acquire(self)
+    cdef _finish(self)
     cdef _release(self)
     cdef _take(self, bytes message, double stamp, bint is_vouched)
     @cython.locals(event=Event, k=Py_ssize_t)

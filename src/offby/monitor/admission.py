@@ -49,11 +49,8 @@ class Admission:
             self.label_leap = min(self.leap, self.counting.tables.timeout)
 
     def take_messages(
-        self, messages: Any, source: Any, offset: Any, stamps: Any, positions: Positions
-    ) -> int:
-        """Returns how many there were."""
-        items = [messages] if isinstance(messages, _ONE_MESSAGE) else messages
-        batch: list[Any] = [item if type(item) is bytes else _as_bytes(item) for item in items]
+        self, batch: list[Any], source: Any, offset: Any, stamps: Any, positions: Positions
+    ) -> None:
         if source is not None and not isinstance(source, str):
             raise TypeError(f"source must be text, not {source!r:.60}")
         ticks = None if stamps is None else times.column(stamps, False)[0].tolist()
@@ -72,9 +69,9 @@ class Admission:
                 stamp = _NAN if ticks is None else ticks[i]
                 is_sound = times.EARLIEST <= stamp <= self.counting.clock.now
                 self._take(batch[i], stamp if is_sound else _NAN, False)
+            self._finish()
         finally:
             self._release()
-        return len(batch)
 
     def take_pair(self, y_true: Any, y_pred: Any, w: Any, key: Any, model: Any, t: Any) -> None:
         is_usual = type(y_pred) is float and model is None and self.is_plain
@@ -90,6 +87,7 @@ class Admission:
         try:
             self.source = self.counting.clock.enter("")
             self._take_pair(target, y_preds, weight, key, model, ticks, False)
+            self._finish()
         finally:
             self._release()
 
@@ -111,13 +109,16 @@ class Admission:
                 event.key = None if segments is None else segments[i]
                 event.version = None if versions is None else versions[i]
                 self._admit_pair(moments[i], False)
+            self._finish()
         finally:
             self._release()
 
-    def has_news(self) -> bool:
+    def has_news(self, knows_of_sampling: bool) -> bool:
         """Whether there is anything for the monitor's callbacks."""
         tables = self.counting.tables
         if tables is not None and tables.overdue is not None and tables.overdue.has_news:
+            return True
+        if tables is not None and not knows_of_sampling and tables.is_sampling():
             return True
         return len(self.refused) > 0 or self.counting.feed.has_news
 
@@ -128,12 +129,13 @@ class Admission:
         self.lock.acquire()
         self.source = None
 
+    def _finish(self) -> None:
+        self.counting.finish(self.source)
+        self.source = None
+
     def _release(self) -> None:
-        try:
-            if self.source is not None:
-                self.counting.finish(self.source)
-        finally:
-            self.lock.release()
+        self.counting.is_torn |= self.source is not None
+        self.lock.release()
 
     def _take(self, message: bytes, stamp: float, is_vouched: bool) -> None:
         try:
@@ -275,6 +277,11 @@ class Admission:
                 item = [float(y_true), y_preds, float(w), keys.decode(key), keys.decode(version)]
             moment = _NAN if stamp is None else saved_time(stamp)
             self.counting.clock.sources[name].held = (item, moment)
+
+
+def as_batch(messages: Any) -> list[Any]:
+    items = [messages] if isinstance(messages, _ONE_MESSAGE) else messages
+    return [item if type(item) is bytes else _as_bytes(item) for item in items]
 
 
 def _as_bytes(item: Any) -> bytes | BadMessage:

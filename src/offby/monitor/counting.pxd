@@ -14,7 +14,9 @@ from offby.monitor.settling cimport Settling
 cdef double _NAN, _INF
 
 cdef class Counting(Receiver):
-    cdef readonly list names
+    cdef readonly list names, former
+    cdef readonly object shelved
+    cdef public bint is_torn
     cdef readonly Clock clock
     cdef readonly History history
     cdef readonly OrderedFeed feed
@@ -24,7 +26,8 @@ cdef class Counting(Receiver):
     cdef object new_feed
     cdef readonly double corrections
     cdef double window, step
-    cdef bint has_versions, is_timed
+    cdef readonly bint has_versions
+    cdef bint is_timed
     cdef public int64_t late, changes
 
     @cython.locals(number=object)
@@ -47,5 +50,6 @@ cdef class Counting(Receiver):
     cdef double _with_predictions(self, double edge) except? -1
     cdef double _heard_until(self, double now) except? -1
     @cython.locals(now=double, settled=double, waited=double)
-    cdef _coarsen(self)
+    cpdef double aging_time(self) except? -1
+    cpdef bint is_near_upkeep(self) except -1
     cpdef absorb(self, Counting other)

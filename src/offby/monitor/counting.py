@@ -48,6 +48,28 @@ class Counting(Receiver):
         # A wrong time that is not further ahead than this cannot empty the window.
         self.clock = Clock(max(self.step, min(self.window / 4, 300e6)))
         self.late = self.changes = 0
+        #: The models that it once had, whose numbers in the history follow those of `names`.
+        self.former: list[str] = []
+        #: The `Shelved`, if any part of it can be on disk.
+        self.shelved: Any = None
+        #: Whether a change has failed half way, so that it must not be saved.
+        self.is_torn = False
+
+    def all_names(self) -> list[str]:
+        return self.names + self.former
+
+    def use(self, shelved: Any, waiting: Any) -> None:
+        self.shelved, self.changes = shelved, self.changes + 1
+        if self.matcher is not None and self.tables is not None:
+            self.matcher.on_disk = waiting
+            self.tables.rolls = None if waiting is None else waiting.rolls
+
+    def is_near_upkeep(self) -> bool:
+        """Whether the next event may set off work that is not compiled."""
+        steps = self.feed.steps
+        if self.history.table.n >= self.history.room or self.history.deferred is not None:
+            return True
+        return self.feed.is_needed or (steps is not None and steps.is_nearly_full())
 
     def number_of(self, version: Any) -> int:
         """A version's number as a model. One that is new gets the next."""
@@ -67,7 +89,7 @@ class Counting(Receiver):
         """`event.at` is NaN for a label that has no time."""
         clock, is_timed = self.clock, not math.isnan(event.at)
         if self.history.table.n >= self.history.room:
-            self._coarsen()
+            self.history.coarsen(self.aging_time())
         if is_timed:
             source.has_times = True
             source.has_labels = source.has_labels or event.has_label
@@ -123,7 +145,7 @@ class Counting(Receiver):
         if self.tables is not None and self.feed.settling is not None:
             self.tables.set_clock(self.clock.apparent())
             self.feed.settling.go_back_to(self.clock.now)
-            if not self.tables.predictions.size:
+            if not self.tables.predictions.total():
                 self.release_complete()
 
     def release_complete(self) -> None:
@@ -131,7 +153,7 @@ class Counting(Receiver):
         if self.tables is None or self.tables.open.size or self.clock.is_holding:
             return
         if self.feed.queue.size:
-            pending = self.tables.earliest_pending() if self.tables.predictions.size else _INF
+            pending = self.tables.earliest_pending() if self.tables.predictions.total() else _INF
             self.feed.release(min(pending, self.clock.apparent()) - 1.0)
 
     def predicted(self, event: Event, n: int) -> None:
@@ -147,14 +169,13 @@ class Counting(Receiver):
         most, tables = self.feed.queue.size, self.tables
         if tables is None:
             return most
-        return max(most, tables.predictions.size, tables.labels.size, tables.open.size)
+        return max(most, tables.predictions.total(), tables.labels.total(), tables.open.size)
 
     def whole_history(self) -> History:
         """With the pairs that are still open, in which case it is a copy."""
         if self.tables is None or not self.tables.open.size:
             return self.history
-        history = History(self.history.plan, self.history.steps, self.history.max_keys)
-        history.absorb(self.history, list(range(len(self.names))))
+        history = self.history.copy()
         pair = self.tables.spare
         for row in range(self.tables.open.head, self.tables.open.tail):
             if self.tables.open.is_live(row):
@@ -215,21 +236,22 @@ class Counting(Receiver):
             now = max(min(now, self.clock.labelled), now - self.tables.timeout)
         return now - self.corrections
 
-    def _coarsen(self) -> None:
+    def aging_time(self) -> float:
+        """The time by which the history's steps are old or not."""
         now = min(self.clock.apparent(), self.clock.newest)
         if self.tables is not None and self.feed.settling is not None:
             settled = self.feed.settling.settled
             waited = now - self.tables.timeout - self.corrections
             now = self._with_predictions(settled if settled > -_INF else waited)
-        if self.clock.is_holding and self.history.table.n < _MOST_HELD_ROWS:
-            now = -_INF
-        self.history.coarsen(now)
+        return -_INF if self.clock.is_holding and self.history.table.n < _MOST_HELD_ROWS else now
 
     def absorb(self, other: "Counting") -> None:
         """Take in another monitor's counts, and pair the halves that were apart."""
         models = [self.number_of(name) for name in other.names]
         self.clock.absorb(other.clock.content())
-        self.history.absorb(other.history, models)
+        self.former += [name for name in other.former if name not in self.all_names()]
+        former = [self.all_names().index(name) for name in other.former]
+        self.history.absorb(other.history, models + former)
         self.feed.absorb(other.feed, models)
         self.late += other.late
         if self.matcher is not None and other.tables is not None:
@@ -238,7 +260,13 @@ class Counting(Receiver):
         self.finish(self.clock.enter(None))
 
     def content(self) -> dict[str, Any]:
+        if self.is_torn:
+            raise ValueError(
+                "this monitor failed in the middle of a change, and is not saved: resume it from "
+                "its last checkpoint"
+            )
         return {
+            "former": list(self.former),
             "versions": list(self.names) if self.has_versions else None,
             "clock": self.clock.content(),
             "history": self.history.content(),
@@ -252,7 +280,12 @@ class Counting(Receiver):
             if not isinstance(name, str) or self.number_of(name) != number:
                 raise ValueError("the models' names are unsound")
         self.clock.absorb(content["clock"])
-        self.history.load(content["history"], len(self.names))
+        self.former = [str(name) for name in content["former"]]
+        if len(set(self.all_names())) < len(self.all_names()) or (
+            self.has_versions and self.former
+        ):
+            raise ValueError("the models' names are unsound")
+        self.history.load(content["history"], len(self.all_names()))
         if self.tables is not None:
             self.tables.load(content["join"], len(self.names) if self.has_versions else None)
         self.feed.load(content["feed"])

@@ -15,7 +15,7 @@ class Detectors:
     """Detectors on time merge. Those by sample follow one stream's order and cannot.
 
     Those of merged shards are then kept for their episodes, and speak for the present only until
-    this monitor reads on. `past` has the episodes from before a change from samples to time.
+    this monitor reads on. `past` has the episodes from before a change of settings.
     """
 
     def __init__(self, live: Drift) -> None:
@@ -75,7 +75,7 @@ class Detectors:
         self._announced = self.live.transitions
 
     def close_past(self, t: float) -> bool:
-        """End at `t` an episode that a detector by sample left open. True if there was one."""
+        """End at `t` an episode that an earlier detector left open. True if there was one."""
         is_open = [one.cleared_at is None for one in self.past]
         for k in (k for k in range(len(self.past)) if is_open[k]):
             one, seconds = self.past[k], t / 1e6 if math.isfinite(t) else None
@@ -91,12 +91,15 @@ class Detectors:
             "reset_at": self.reset_at,
         }
 
+    @staticmethod
+    def after(past: list[Any]) -> dict[str, Any]:
+        """The content of a new detector that follows these saved episodes."""
+        return {"detectors": [], "merged_at": 0, "past": past, "reset_at": -math.inf}
+
     def load(self, content: dict[str, Any]) -> None:
-        self.past = [episode.restore(fields) for fields in content.get("past", ())]
-        self.reset_at = saved_time(content.get("reset_at", -math.inf))
-        if self.live.is_timed and "charts" in content["detectors"][0]:
-            (by_sample := Detectors(Drift())).load(content)
-            self.past = by_sample.episodes()
+        self.past = [episode.restore(fields) for fields in content["past"]]
+        self.reset_at = saved_time(content["reset_at"])
+        if not content["detectors"]:
             return
         self._shards = [self.live.fresh() for _ in content["detectors"][1:]]
         for drift, saved in zip(self._all(), content["detectors"], strict=True):

@@ -29,7 +29,7 @@ cdef class History:
     cdef tuple looked
     cdef bytearray recent_store
     cdef double* recent
-    cdef Py_ssize_t max_keys, room
+    cdef Py_ssize_t room
     cdef double finest, idle_before, step_start
     cdef public double newest, coarse_until
 
@@ -42,12 +42,15 @@ cdef class History:
     )
     cpdef flush(self)
     @cython.locals(model=int64_t, segment=int64_t, i=Py_ssize_t)
-    cdef _places(self, cells, list names, last_seen)
+    cdef _places(self, cells)
     @cython.locals(
         table=Table, filled=Py_ssize_t, row=Py_ssize_t, place=Py_ssize_t, counter=Py_ssize_t
     )
     cdef _close_up(self, store)
     cpdef add_rows(self, Table table, cells, list names, last_seen)
+    cpdef add_numbered(self, Table table, cells)
+    @cython.locals(twin=History)
+    cpdef History copy(self)
     cpdef absorb(self, History other, list models)
     @cython.locals(series=int64_t, row=Py_ssize_t)
     cdef Py_ssize_t _fine_row(self, int64_t model, int64_t segment, double start) except -1

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from offby.inputs import keys
-from offby.inputs.keys import OVERFLOW
 from offby.kernels import native, rows, samples
 from offby.kernels.table import Table
 from offby.metrics.plans import Plan
@@ -23,8 +21,7 @@ from offby.summaries.time_rolling import TimeRolling
 
 _NAN = float("nan")
 _INF = float("inf")
-# Where each row belongs. A row that IS_COPY is left out of the totals, which have its samples
-# already: the first saved format kept a window beside them, and sums cannot be subtracted.
+# The columns of `Cells`.
 IS_COPY, MODEL, SEGMENT, START, LENGTH = range(5)
 SKIPPED, PREDICTIONS = range(2)
 _LEAST_ROOM = 2048
@@ -36,12 +33,13 @@ class History:
     """A pair is filed under a step of the finest length, however old. `coarsen` joins old steps."""
 
     def __init__(self, plan: Plan, steps: Steps, max_keys: int) -> None:
-        self.plan, self.steps, self.max_keys = plan, steps, max_keys
+        self.plan, self.steps = plan, steps
         self.finest = steps.finest
         self.newest = self.coarse_until = self.idle_before = self.step_start = -_INF
         self.deferred: list[Any] | None = [] if plan.given else None
         self.looked: tuple[Any, int] = None, 0  # the edges and the size at the last look
         self.table = Table(self.plan.layout, 0, 2)
+        self.keys = LiveKeys(max_keys)
         self._forget_places(0)
 
     def file(self, event: Event, predictions: int, is_pair: bool) -> None:
@@ -98,15 +96,15 @@ class History:
         self.flush()
         cells = self.cells()
         starts, lengths = self.steps.aged(cells[:, START], cells[:, LENGTH], now)
-        is_retired = np.isinf(self.keys.times())[cells[:, SEGMENT].astype(np.int64)]
+        is_retired = ~self.keys.is_live()[cells[:, SEGMENT].astype(np.int64)]
         moving = (lengths > cells[:, LENGTH]) | (is_retired & (cells[:, SEGMENT] > 0))
         if 16 * np.count_nonzero(moving) < n:
             return
         cells[:, START], cells[:, LENGTH] = starts, lengths
         del starts, lengths
-        live = self.keys
+        cells[:, SEGMENT] = self.keys.close_up()[cells[:, SEGMENT].astype(np.int64)]
         self._forget_places(_room(n))
-        self._close_up(self._places(cells, live.keys, live.times()))
+        self._close_up(self._places(cells))
         self.looked, self.coarse_until = (edges, self.table.n), max(self.coarse_until, now)
 
     def cells(self) -> Any:
@@ -115,7 +113,31 @@ class History:
 
     def add_rows(self, table: Table, cells: Any, names: list[Any], last_seen: Any) -> None:
         """Add another table's rows. Its segments are numbered as `names` has them."""
-        self.table.absorb(table, self._places(np.array(cells, float, order="C"), names, last_seen))
+        cells = np.array(cells, float, order="C")
+        numbers = self.keys.absorb(names, last_seen, self.idle_before)
+        cells[:, SEGMENT] = numbers[cells[:, SEGMENT].astype(np.int64)]
+        self.add_numbered(table, cells)
+
+    def add_numbered(self, table: Table, cells: Any) -> None:
+        """Add rows whose segments have the numbers that they have here."""
+        self.table.absorb(table, self._places(np.ascontiguousarray(cells)))
+
+    def copy(self) -> "History":
+        twin = History(self.plan, self.steps, 0)
+        twin.keys, twin.idle_before = self.keys.copy(), self.idle_before
+        twin.newest, twin.coarse_until = self.newest, self.coarse_until
+        twin.add_numbered(self.table, self.cells())
+        return twin
+
+    def take_all(self) -> tuple[Table, Any]:
+        """Give up the rows, and their cells with the segments' serial numbers."""
+        table, cells = self.table, self.cells().copy()
+        serials = self.keys.serial_numbers() * self.keys.is_live()
+        cells[:, SEGMENT] = serials[cells[:, SEGMENT].astype(np.int64)]
+        self.table, self.looked = Table(self.plan.layout, 0, 2), (None, 0)
+        self.keys.close_up()
+        self._forget_places(0)
+        return table, cells
 
     def absorb(self, other: "History", models: list[int]) -> None:
         """`models` has the number here of each of the other's."""
@@ -127,8 +149,7 @@ class History:
 
     def content(self) -> dict[str, Any]:
         return {
-            "keys": [keys.encode(key) for key in self.keys.keys],
-            "last_seen": self.keys.times(),
+            "keys": self.keys.content(),
             "cells": self.cells().flatten(),
             "table": self.table.content(),
             "times": [self.newest, self.coarse_until],
@@ -138,31 +159,26 @@ class History:
         table = Table(self.plan.layout, 0, 2)
         table.load(content["table"])
         cells = np.asarray(content["cells"], float).reshape(len(table), LENGTH + 1)
-        names = [keys.decode(key) for key in content["keys"]]
-        last_seen = np.asarray(content["last_seen"], float).reshape(len(names))
+        self.keys.load(content["keys"])
         numbered = cells[:, :START]
-        is_sound = ((numbered >= 0) & (numbered < [2, models, len(names)])).all()
+        is_sound = ((numbered >= 0) & (numbered < [2, models, len(self.keys.keys)])).all()
         is_long_ago = np.isinf(cells[:, LENGTH]) & (cells[:, START] == -(2.0**62))
         is_step = (
             (cells[:, LENGTH] >= 1) & (cells[:, LENGTH] <= 86400e6) & (abs(cells[:, START]) < 1e16)
         )
-        is_live = np.array([key is not OVERFLOW for key in names], bool)
-        if not (is_sound and (is_long_ago | is_step).all() and (last_seen[is_live] < 1e16).all()):
+        if not (is_sound and (is_long_ago | is_step).all()):
             raise ValueError("the history's steps are impossible")
         self.newest, self.coarse_until = map(saved_time, content["times"])
-        self.add_rows(table, cells, names, last_seen)
+        self.add_numbered(table, cells)
 
     def _forget_places(self, capacity: int) -> None:
         self.index = IdTable(LENGTH + 1, 2**31 - 1, capacity)
-        self.keys = LiveKeys(self.max_keys)
         self.room = _LEAST_ROOM
         self.recent_store = native.allocate(3 * _RECENT)
         self.recent = native.floats(self.recent_store)
 
-    def _places(self, cells: Any, names: list[Any], last_seen: Any) -> Any:
-        """The row for each of these cells, which are the caller's to spoil."""
-        numbers = self.keys.absorb(names, last_seen, self.idle_before)
-        cells[:, SEGMENT] = numbers[cells[:, SEGMENT].astype(np.int64)]
+    def _places(self, cells: Any) -> Any:
+        """The row for each of these cells."""
         store = np.empty(len(cells), np.int64)
         places, first = native.integers(store), native.floats(cells)
         for i in range(len(cells)):

@@ -3,7 +3,7 @@ from libc cimport math
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 cdef double _INF
-cdef double _REMOVED
+cdef double _REMOVED, _RANGE, _NARROWING
 cdef Py_ssize_t MOST_OF_ONE_ID
 
 @cython.final
@@ -12,9 +12,10 @@ cdef class IdTable:
     cdef double[:, ::1] rows
     cdef int32_t[::1] slots
     cdef uint64_t salt, mask
-    cdef Py_ssize_t head, tail, slot
+    cdef Py_ssize_t head, tail, slot, searched, stored, offered
     cdef double due, gone, latest
-    cdef bint in_order
+    cdef readonly double share
+    cdef bint in_order, is_fair
     cdef readonly Py_ssize_t width, limit, size
     cdef int64_t dropped, evicted
 
@@ -25,6 +26,11 @@ cdef class IdTable:
     cdef Py_ssize_t append(self, uint64_t low, uint64_t high, double since) except -1
     @cython.locals(row=Py_ssize_t, found=Py_ssize_t)
     cdef Py_ssize_t crowding(self, uint64_t low, uint64_t high) except -2
+    cdef bint admits(self, uint64_t high) except -1
+    cdef bint is_in_share(self, uint64_t high) except -1
+    @cython.locals(row=Py_ssize_t)
+    cdef Py_ssize_t _outside_share(self) except -1
+    cpdef Py_ssize_t total(self) except -1
     cdef remove(self, Py_ssize_t row)
     cdef drop(self, Py_ssize_t row)
     cdef bint is_head_gone(self) except -1

@@ -15,6 +15,8 @@ MOST_OF_ONE_ID = 64
 _LEAST_CAPACITY = 256
 _GROWTH = 1.5
 _REMOVED = float("nan")
+_RANGE = 2.0**64
+_NARROWING = 0.875
 
 
 class IdTable:
@@ -25,12 +27,16 @@ class IdTable:
 
     A row that has waited since before `due` counts as lapsed, and one from before `gone` is no
     longer found. Between the two, a source that is not yet known could still need it.
+
+    A full table that `is_fair` keeps the ids whose digests are in a `share` of their range. To drop
+    the oldest would leave only the rows whose wait is short, or none that lasts long enough.
     """
 
     def __init__(self, width: int, limit: int, capacity: int = 0) -> None:
         self.width = width
         self.limit = limit
-        self.dropped = self.evicted = self.slot = 0
+        self.dropped = self.evicted = self.slot = self.stored = self.offered = 0
+        self.is_fair, self.share = False, 1.0
         self.due = self.gone = -_INF
         # Secret, so that no choice of ids can crowd into one run of slots.
         self.salt = secrets.randbits(64) | 1
@@ -52,11 +58,12 @@ class IdTable:
                 return row
 
     def append(self, low: int, high: int, since: float) -> int:
-        """A new row for the caller to fill. Past the limit, the oldest row makes way."""
+        """A new row for the caller to fill. Past the limit, another makes way."""
         if self.tail == self.rows.shape[0]:
             self._compact()
         if self.size >= self.limit:
-            self.drop(self.head)
+            is_lapsed = self.rows[self.head, 0] < self.due
+            self.drop(self._outside_share() if self.is_fair and not is_lapsed else self.head)
         row = self.tail
         self.ids[row, 0] = low
         self.ids[row, 1] = high
@@ -66,12 +73,38 @@ class IdTable:
         self.size += 1
         return row
 
+    def admits(self, high: int) -> bool:
+        """Whether a new id is in the share, which grows again while there is room."""
+        if self.share < 1.0:
+            self.offered += 1
+            if 8 * self.offered * self.share > self.limit / 4 and 4 * self.size < 3 * self.limit:
+                self.share, self.offered = min(self.share / _NARROWING, 1.0), 0
+        return self.is_in_share(high)
+
+    def is_in_share(self, high: int) -> bool:
+        return self.share >= 1.0 or high < self.share * _RANGE
+
+    def _outside_share(self) -> int:
+        while True:
+            for row in range(max(self.searched, self.head), self.tail):
+                if self.is_live(row) and not self.is_in_share(self.ids[row, 1]):
+                    self.searched = row
+                    return row
+            self.share, self.searched, self.offered = self.share * _NARROWING, 0, 0
+            if self.share * _RANGE < 1.0:  # the ids are forged
+                self.share = 1.0
+                return self.head
+
     def crowding(self, low: int, high: int) -> int:
         """A row that must make way before this id gets another, or -1."""
         row, found = self.find(low, high), 1
         while row >= 0 and found < MOST_OF_ONE_ID:
             row, found = self.find_next(low, high), found + 1
         return row
+
+    def total(self) -> int:
+        """With the rows that are `stored` on disk."""
+        return self.size + self.stored
 
     def remove(self, row: int) -> None:
         self.rows[row, 0] = _REMOVED
@@ -126,7 +159,7 @@ class IdTable:
         self.rows: Any = new_rows.data
         self.slots: Any = slots.data
         self.mask: int = len(slots) - 1
-        self.head = 0
+        self.head = self.searched = 0
         self.tail = self.size = size
         self.latest, self.in_order = -_INF, True
         for row in range(size):
@@ -137,6 +170,7 @@ class IdTable:
         return {
             "dropped": self.dropped,
             "evicted": self.evicted,
+            "share": self.share,
             "ids": ids.astype("<u8", copy=False).tobytes(),
             "rows": rows.astype("<f8", copy=False).tobytes(),
         }
@@ -144,12 +178,14 @@ class IdTable:
     def load(self, content: dict[str, Any]) -> None:
         ids = np.frombuffer(content["ids"], "<u8").reshape(-1, 2)
         rows = np.frombuffer(content["rows"], "<f8").reshape(-1, self.width)
-        if not len(ids) == len(rows) <= self.limit or np.isnan(rows[:, 0]).any():
+        if len(ids) != len(rows) or not 0.0 < content["share"] <= 1.0 or np.isnan(rows[:, 0]).any():
             raise ValueError("a table of the join is unsound")
         ordered = np.sort(ids[:, 0])
         if (ordered[MOST_OF_ONE_ID:] == ordered[:-MOST_OF_ONE_ID]).any():
             raise ValueError("a table of the join repeats an id")
         self.dropped, self.evicted = counter(content["dropped"]), counter(content["evicted"])
+        # What waits is kept even past the limit, which may have been another.
+        self.share, self.limit = content["share"], max(self.limit, len(ids))
         self.fill(ids, rows, 0)
 
     def sweep(self) -> None:

@@ -53,8 +53,8 @@ class LabelJoin(Stateful):
     LabelJoin(timeout=DEFAULT_TIMEOUT, max_pending=DEFAULT_PENDING, *, models=1)
 
     Two events pair if their times are at most `timeout` apart. Each waits until the clock has
-    moved on by `timeout`, or until `max_pending` others of its kind wait behind it. The first
-    prediction and the first label of an id win. A missing label is no label.
+    moved on by `timeout`. If over `max_pending` of a kind would wait, a fair sample of the ids is
+    kept. The first prediction and the first label of an id win. A missing label is no label.
 
     >>> join = LabelJoin(timeout="2d")
     >>> join.add_prediction("order-7", 31.0, t=1_700_000_000)

@@ -17,13 +17,20 @@ cdef class JoinTables:
     cdef TimeQueue closing
     cdef Event spare
     cdef list keys
+    cdef bint is_unlimited
     cdef dict codes
-    cdef readonly Py_ssize_t width
-    cdef readonly double timeout, clock
+    cdef readonly Py_ssize_t width, limit
+    cdef readonly double timeout, clock, began_at
     cdef readonly int64_t matched
     cdef int64_t duplicates, corrected, conflicts, null_labels
-    cdef public object overdue
+    cdef public object overdue, rolls
 
+    @cython.locals(table=IdTable)
+    cpdef set_unlimited(self, bint is_unlimited)
+    cpdef bint is_sampling(self) except -1
+    cdef double begun(self, double since) except? -1
+    cdef let_go(self, IdTable table, Py_ssize_t row, int64_t among)
+    cdef keep_prediction(self, Event event)
     cdef set_clock(self, double clock)
     @cython.locals(predictions=IdTable)
     cdef expire(self, double clock)

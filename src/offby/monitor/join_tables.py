@@ -26,21 +26,39 @@ LABEL_WIDTH = 3
 
 MAX_REMEMBERED = 1_000_000
 _SPARE_KEYS = 1024
+_NO_LIMIT = 2**31 - 1
 
 
 class JoinTables:
     def __init__(self, width: int, timeout: float, limit: int) -> None:
-        self.width, self.timeout = width, timeout
+        self.width, self.timeout, self.limit = width, timeout, limit
         self.predictions = IdTable(PREDICTIONS + width, limit)
         self.labels = IdTable(TIME + 1 + LABEL_WIDTH, limit)
+        self.predictions.is_fair = self.labels.is_fair = True
+        self.is_unlimited = False
+        #: The `Rolls` of those that wait on disk, if any can.
+        self.rolls: Any = None
         self.open = IdTable(PREDICTIONS + width + LABEL_WIDTH, limit)
         self.closed = IdTable(CLOSED_TARGET + 1, min(limit, MAX_REMEMBERED))
         self.closing = TimeQueue(0)  # when each open pair became whole
         self.matched = self.duplicates = self.corrected = self.conflicts = self.null_labels = 0
-        self.clock = -_INF
+        self.clock = self.began_at = -_INF
         self.overdue: Overdue | None = None
         self.spare = Event(width)
         self._use_keys([])
+
+    def set_unlimited(self, is_unlimited: bool) -> None:
+        """While no waiting event need be dropped: there is a disk for them, or a merge is on."""
+        self.is_unlimited = is_unlimited
+        for table in (self.predictions, self.labels):
+            table.limit = _NO_LIMIT if is_unlimited else max(self.limit, table.size)
+            table.share = 1.0 if is_unlimited else table.share
+
+    def is_sampling(self) -> bool:
+        return min(self.predictions.share, self.labels.share) < 1.0
+
+    def begun(self, since: float) -> float:
+        return self.began_at if math.isinf(since) else since
 
     def set_clock(self, clock: float) -> None:
         """Count what has waited out the timeout by `clock` as lapsed."""
@@ -50,6 +68,9 @@ class JoinTables:
                 moments = self.labels.view()[:, column]
                 moments[np.isinf(moments)] = clock
             self.labels.in_order = self.labels.size == 0
+            self.began_at = clock
+            if self.rolls is not None:
+                self.rolls.begun = clock
         self.clock = clock
         self.predictions.due = self.labels.due = self.closed.due = clock - self.timeout
 
@@ -58,31 +79,30 @@ class JoinTables:
         predictions = self.predictions
         predictions.gone = self.labels.gone = self.closed.gone = clock - self.timeout
         while predictions.is_head_gone():
-            if self.overdue is not None:
-                low, t = (
-                    predictions.ids[predictions.head, 0],
-                    predictions.rows[predictions.head, SINCE],
-                )
-                self.overdue.remember(low, t, predictions.dropped)
-            predictions.drop(predictions.head)
+            self.let_go(predictions, predictions.head, predictions.dropped)
         while self.labels.is_head_gone():
             self.labels.drop(self.labels.head)
         while self.closed.is_head_gone():
             self.closed.drop(self.closed.head)
 
+    def let_go(self, table: IdTable, row: int, among: int) -> None:
+        """Drop a row that has expired, as one of `among`."""
+        if self.overdue is not None and table is self.predictions:
+            self.overdue.remember(table.ids[row, 0], table.rows[row, SINCE], among)
+        table.drop(row)
+
     def is_one_sided(self) -> bool:
         """Whether only predictions have come, or only labels: the rest may be in another state."""
         if self.matched:
             return False
-        has_labels = self.labels.size + self.labels.dropped + self.labels.evicted > 0
-        return not (has_labels and self.predictions.size + self.predictions.dropped > 0)
+        has_labels = self.labels.total() + self.labels.dropped + self.labels.evicted > 0
+        return not (has_labels and self.predictions.total() + self.predictions.dropped > 0)
 
     def earliest_pending(self) -> float:
         """The time of the oldest prediction that may yet get its label."""
-        rows = self.predictions.view()
-        return float(
-            rows[:, TIME].min(where=rows[:, SINCE] >= self.predictions.due, initial=np.inf)
-        )
+        rows, due = self.predictions.view(), self.predictions.due
+        earliest = float(rows[:, TIME].min(where=rows[:, SINCE] >= due, initial=np.inf))
+        return self.rolls.earliest(due, earliest) if self.predictions.stored else earliest
 
     def add(self, table: IdTable, event: Event) -> int:
         crowding = table.crowding(event.low, event.high)
@@ -94,9 +114,18 @@ class JoinTables:
             table.rows[row, KEY] = 0  # keys may be renumbered before it gets its own
         return row
 
+    def keep_prediction(self, event: Event) -> None:
+        if event.has_label or self.predictions.admits(event.high):
+            self.write_prediction(self.predictions, self.add(self.predictions, event), event)
+        else:
+            self.predictions.evicted += 1
+
     def keep_label(self, event: Event) -> None:
+        if not (self.predictions.is_in_share(event.high) and self.labels.admits(event.high)):
+            self.labels.evicted += 1
+            return
         write_label(self.labels, self.add(self.labels, event), event.y_true, event.at, event.at)
-        if self.overdue is not None and self.predictions.size + self.predictions.dropped:
+        if self.overdue is not None and self.predictions.total() + self.predictions.dropped:
             row = self.predictions.find(event.low, event.high)
             if row >= 0:
                 self.overdue.note(event.at - self.predictions.rows[row, SINCE])
@@ -141,12 +170,15 @@ class JoinTables:
 
     def counts(self) -> dict[str, int]:
         expired, unmatched = self.predictions.overdue(), self.labels.overdue()
+        if self.rolls is not None:
+            expired += self.rolls.lapsed(0, self.predictions.due)
+            unmatched += self.rolls.lapsed(1, self.labels.due)
         return {
             "matched": self.matched,
-            "pending": self.predictions.size - expired,
+            "pending": self.predictions.total() - expired,
             "expired": self.predictions.dropped + expired,
             "evicted": self.predictions.evicted,
-            "early": self.labels.size - unmatched,
+            "early": self.labels.total() - unmatched,
             "unmatched": self.labels.dropped + self.labels.evicted + unmatched,
             "duplicates": self.duplicates,
             "conflicts": self.conflicts,
@@ -178,7 +210,7 @@ class JoinTables:
 
     def content(self) -> dict[str, Any]:
         return {
-            "clock": self.clock,
+            "clock": [self.clock, self.began_at],
             "counts": [self.matched, self.duplicates, self.corrected, self.conflicts],
             "null_labels": self.null_labels,
             "keys": [keys.encode(key) for key in self.keys],
@@ -208,7 +240,9 @@ class JoinTables:
         for row in range(self.open.size):
             self.read_pair(row, self.spare)
             self.closing.push(self.spare, self.spare.at)
-        self.set_clock(saved_time(content["clock"]))
+        clock, began_at = map(saved_time, content["clock"])
+        self.set_clock(clock)
+        self.began_at = began_at
         if self.overdue is not None and content["overdue"] is not None:
             self.overdue.absorb(content["overdue"])
 

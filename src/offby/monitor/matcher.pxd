@@ -6,6 +6,7 @@ from offby.monitor cimport join_tables
 from offby.monitor.event cimport Event, Receiver
 from offby.monitor.id_table cimport IdTable
 from offby.monitor.join_tables cimport JoinTables
+from offby.monitor.store.waiting cimport Waiting
 
 cdef double _NAN, _INF
 
@@ -17,6 +18,7 @@ cdef class Matcher:
     cdef JoinTables tables
     cdef Receiver receiver
     cdef Event pair
+    cdef Waiting on_disk
     cdef double corrections, closed_until, paired_time
     cdef bint by_model
     cdef int outcome

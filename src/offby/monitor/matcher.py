@@ -12,6 +12,7 @@ from offby.monitor import join_tables
 from offby.monitor.event import Event, Receiver
 from offby.monitor.id_table import IdTable
 from offby.monitor.join_tables import JoinTables
+from offby.monitor.store.waiting import Waiting
 
 _NAN = float("nan")
 _INF = float("inf")
@@ -36,6 +37,7 @@ class Matcher:
         self.closed_until = -_INF
         self.outcome = _NEW
         self.pair = Event(tables.width)
+        self.on_disk: Waiting | None = None
 
     def offer(self, event: Event) -> float:
         """Take a prediction, a label or both. Returns the time of a prediction that it paired."""
@@ -47,6 +49,8 @@ class Matcher:
 
     def match(self, event: Event, announce: int) -> float:
         self.outcome, self.paired_time = _NEW, _NAN
+        if self.on_disk is not None:
+            self.on_disk.fetch(event)
         if event.has_prediction:
             self._take_prediction(event, announce)
         if event.has_label:
@@ -88,9 +92,7 @@ class Matcher:
         if has_label:
             self._pair(event, pair.y_true, pair.at, pair.at, is_new)
         elif not (self._pair_from(tables.open, event) or self._pair_from(tables.labels, event)):
-            tables.write_prediction(
-                tables.predictions, tables.add(tables.predictions, event), event
-            )
+            tables.keep_prediction(event)
 
     def _revise_prediction(self, table: IdTable, event: Event, announce: int) -> bool:
         """Fold the event into a prediction of its id, if there is one. The earlier one wins."""
@@ -246,6 +248,8 @@ class Matcher:
         """Take in another join's events. `models` has the number here of each of its models."""
         event, tables = Event(self.tables.width), self.tables
         tables.absorb_counts(other, models if self.by_model else None)
+        was_unlimited, share = tables.is_unlimited, tables.predictions.share
+        tables.set_unlimited(True)
         for table in (other.open, other.predictions, other.labels):
             for row in range(table.head, table.tail):
                 if not table.is_live(row):
@@ -262,6 +266,8 @@ class Matcher:
                     self._pair(event, target, first, table.rows[row, column + 2], False)
                 else:
                     self.match(event, 0)
+        tables.set_unlimited(was_unlimited)
+        tables.predictions.share = share
 
 
 def _scored(pair: Event) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 from offby.inputs import keys, times
 from offby.kernels.table import Table
 from offby.monitor.clock import WARM_UP_EVENTS
+from offby.monitor.detectors import Detectors
 from offby.monitor.join import LabelJoin
 from offby.monitor.monitor import Monitor
 from offby.monitor.steps import LONG_AGO
@@ -20,7 +21,7 @@ from offby.summaries.time_rolling import DEFAULT_STEPS, TimeRolling
 def join_content(settings: dict[str, Any], old: dict[str, Any]) -> dict[str, Any]:
     content: dict[str, Any] = LabelJoin(**settings)._content()
     tables = _join_tables(old, settings["models"])
-    return content | {"clock": _source(tables["clock"]), "tables": tables}
+    return content | {"clock": _source(tables["clock"][0]), "tables": tables}
 
 
 def monitor_settings(old: dict[str, Any]) -> dict[str, Any]:
@@ -40,7 +41,7 @@ def monitor_content(settings: dict[str, Any], old: dict[str, Any]) -> dict[str, 
     if join:
         _add_pending(monitor, join)
     content: dict[str, Any] = monitor._content()
-    clock = max(newest_pair, join["clock"] if join else -math.inf)
+    clock = max(newest_pair, join["clock"][0] if join else -math.inf)
     if clock > -math.inf or old["held"] is not None:
         content["clock"]["sources"] = [["", _source(clock)]]
     if join and newest_pair > -math.inf:
@@ -48,7 +49,7 @@ def monitor_content(settings: dict[str, Any], old: dict[str, Any]) -> dict[str, 
         content["feed"]["settling"]["times"][0] = (newest_pair // step + 1) * step
     content["feed"] |= {
         "comparison": old["comparison"],
-        "drift": models if settings["drift"] else [],
+        "drift": [Detectors.after([]) | _detectors(saved) for saved in models if settings["drift"]],
     }
     return content | {
         "join": join,
@@ -57,6 +58,10 @@ def monitor_content(settings: dict[str, Any], old: dict[str, Any]) -> dict[str, 
         "held": [] if old["held"] is None else [["", bytes(memoryview(old["held"])), None]],
         "positions": old["positions"],
     }
+
+
+def _detectors(saved: dict[str, Any]) -> dict[str, Any]:
+    return {"detectors": saved["detectors"], "merged_at": saved["merged_at"]}
 
 
 def _add_model(monitor: Monitor, settings: dict[str, Any], model: int, saved: Any) -> int:
@@ -167,14 +172,15 @@ def _join_tables(old: dict[str, Any], width: int) -> dict[str, Any]:
         {
             "dropped": table["lapsed"],
             "evicted": table["evicted"],
+            "share": 1.0,
             "ids": table["ids"],
             "rows": rows.astype("<f8").tobytes(),
         }
         for table, rows in zip(old["tables"], new, strict=True)
     ]
-    tables.insert(2, {"dropped": 0, "evicted": 0, "ids": b"", "rows": b""})
+    tables.insert(2, {"dropped": 0, "evicted": 0, "share": 1.0, "ids": b"", "rows": b""})
     return {
-        "clock": -math.inf if old["clock"] is None else round(old["clock"] * 1e6),
+        "clock": [-math.inf if old["clock"] is None else round(old["clock"] * 1e6), -math.inf],
         "counts": [old["matched"], old["duplicates"], 0, 0],
         "null_labels": 0,
         "keys": old["keys"],

@@ -1,5 +1,6 @@
 """The one object of the deployed loop. It knows nothing of brokers."""
 
+import copy
 import logging
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,15 +10,16 @@ from typing import Any, Self
 from offby.inference import Episode
 from offby.inputs import numbers, times
 from offby.inputs.schema import FileOptions, Schema
+from offby.kernels.interrupts import Uninterrupted
 from offby.metrics import plans
 from offby.monitor import settings
-from offby.monitor.admission import Admission
+from offby.monitor.admission import Admission, as_batch
 from offby.monitor.columns import checked_columns
 from offby.monitor.counting import Counting
 from offby.monitor.drift_setup import DriftSetup
 from offby.monitor.history import History
 from offby.monitor.join import DEFAULT_PENDING, DEFAULT_TIMEOUT, LabelJoin
-from offby.monitor.messages import MAX_VERSIONS, BadMessage
+from offby.monitor.messages import MAX_VERSIONS, BadMessage, saved_time
 from offby.monitor.ordered_feed import OrderedFeed
 from offby.monitor.overdue import Overdue
 from offby.monitor.positions import Positions
@@ -110,10 +112,12 @@ class Monitor(MonitorReader):
         `offset` is the first one's, or each one's, and is recorded in `positions`. `stamps` are
         the broker's times, which serve if there is no time field.
         """
-        n = self._admission.take_messages(messages, source, offset, stamps, self.positions)
-        if stamps is None and self.fields.schema.time is None and not self._has_caught_up:
-            self._untimed += n
-        self._announce(is_idle=source is None and n > 1)
+        batch = as_batch(messages)
+        with Uninterrupted():
+            self._admission.take_messages(batch, source, offset, stamps, self.positions)
+            if stamps is None and self.fields.schema.time is None and not self._has_caught_up:
+                self._untimed += len(batch)
+            self._announce(is_idle=source is None and len(batch) > 1)
 
     def update(
         self,
@@ -129,7 +133,11 @@ class Monitor(MonitorReader):
 
         With a `model_field`, `model` is its value.
         """
-        self._admission.take_pair(y_true, y_pred, w, key, model, t)
+        if self._counting.is_near_upkeep():
+            with Uninterrupted():
+                self._admission.take_pair(y_true, y_pred, w, key, model, t)
+        else:
+            self._admission.take_pair(y_true, y_pred, w, key, model, t)
         self._announce()
 
     def update_many(
@@ -144,8 +152,9 @@ class Monitor(MonitorReader):
     ) -> None:
         """Take columns of pairs. With several models, `y_pred` has a column for each."""
         columns = checked_columns(self.fields, y_true, y_pred, w, key, model, t)
-        self._admission.take_columns(*columns)
-        self._announce(is_idle=True)
+        with Uninterrupted():
+            self._admission.take_columns(*columns)
+            self._announce(is_idle=True)
 
     def catch_up(self) -> None:
         """Say that every source has been read to its end, so that none holds the clock back."""
@@ -160,12 +169,18 @@ class Monitor(MonitorReader):
 
         It is learned from the predictions after `t`, or else after the newest so far.
         """
-        with self.locked():
+        self._reset_drift(self.models if model is None else [model], t, None)
+
+    def _reset_drift(self, models: Sequence[str], t: times.Time, length: str | None) -> None:
+        with self.locked(), Uninterrupted():
             self._readings, feed = None, self._counting.feed
             after = self._counting.history.newest if t is None else self._admission.checked_time(t)
-            for name in self.models if model is None else [model]:
+            for name in models:
                 if self._drift is not None and self.drift(name) is not None:
-                    feed.detectors[self._number(name)].reset(self._drift.reference_of(name), after)
+                    given = self._drift.reference_of(name)
+                    feed.detectors[self._number(name)].reset(
+                        length if given is None else given, after
+                    )
             feed.has_news = feed.has_resets = True
         self._announce()
 
@@ -182,12 +197,13 @@ class Monitor(MonitorReader):
 
     def merge(self, other: Self) -> None:
         """Add all that `other` has seen. Refused if both have read the same offsets."""
-        super().merge(other)
-        self._announce()
+        with Uninterrupted():
+            super().merge(other)
+            self._announce()
 
     def _pass_time(self, until: float | None) -> None:
         """With None, only act on a change in which sources are idle."""
-        with self.locked():
+        with self.locked(), Uninterrupted():
             clock = self._counting.clock
             if until is not None:
                 clock.catch_up(until)
@@ -201,15 +217,15 @@ class Monitor(MonitorReader):
         """Run the callbacks, outside the lock."""
         admission, feed, overdue = self._admission, self._counting.feed, self._overdue
         is_due = feed.steps is not None and feed.steps.is_due(is_idle)
-        if not (is_due or is_idle or admission.has_news()):
+        if not (is_due or is_idle or admission.has_news(self._has_told_of_sampling)):
             return
-        with self.locked():
-            notes = []
+        with self.locked(), Uninterrupted():
+            notes = self._sampling_notes()
             if self._drift is not None and (steps := feed.steps) is not None:
                 if is_due or feed.has_news:
                     steps.judge()
                 backlog = self._untimed if self._has_caught_up else 0
-                notes = self._drift.remarks(backlog, steps.taken, steps.left_out)
+                notes += self._drift.remarks(backlog, steps.taken, steps.left_out)
             refused, admission.refused, feed.has_news = admission.refused, [], False
             named = zip(self.models, feed.detectors, strict=False)
             news = [(model, episode) for model, detectors in named for episode in detectors.news()]
@@ -221,6 +237,16 @@ class Monitor(MonitorReader):
         for note in filter(None, [advice, *notes]):
             _call(self.on_note, note)
 
+    def _sampling_notes(self) -> list[str]:
+        tables = self._counting.tables
+        if self._has_told_of_sampling or tables is None or not tables.is_sampling():
+            return []
+        self._has_told_of_sampling = True
+        return [
+            f"more than {tables.limit:,} events wait for their other half, so only a fair sample "
+            "of them is kept: resume the monitor from a Checkpoint, and the rest wait on disk"
+        ]
+
     def _refusal(self, other: Any) -> str:
         if reason := settings.difference(self._settings(), other._settings()):
             return f"the monitors have different settings: {reason}"
@@ -229,8 +255,12 @@ class Monitor(MonitorReader):
         return ""
 
     def _absorb(self, other: Any) -> None:
+        if other._counting.shelved is not None:
+            other = copy.copy(other)  # which has it all in memory
         self.positions.absorb(other.positions)
+        self._counting.is_torn, was_torn = True, self._counting.is_torn or other._counting.is_torn
         self._counting.absorb(other._counting)
+        self._added = other._added | self._added
         self._admission.absorb(other._admission)
         if self._counting.feed.steps is not None:
             self._counting.feed.drain()
@@ -240,6 +270,7 @@ class Monitor(MonitorReader):
                 detectors.live.detector.refill_segments(days, model)
                 detectors.mark_told()
             self._readings = None
+        self._counting.is_torn = was_torn
 
     def _clear(self) -> None:
         fields, has_versions = self.fields, self.fields.model_field is not None
@@ -256,7 +287,7 @@ class Monitor(MonitorReader):
         self._admission = Admission(fields, self._counting, self.locked())
         self.positions = Positions()
         self._untimed, self._has_caught_up, self._was_reset_asked = 0, False, False
-        self._readings = None
+        self._readings, self._added, self._has_told_of_sampling = None, {}, False
 
     def _new_feed(self, names: list[str], timeout: float | None) -> OrderedFeed:
         settling = None if timeout is None else Settling(self._steps.finest, timeout)
@@ -285,16 +316,25 @@ class Monitor(MonitorReader):
         }
 
     def _content(self) -> Any:
-        with self.locked():
-            positions = {"positions": self.positions.to_list(), "reset": self._was_reset_asked}
-            return self._counting.content() | self._admission.content() | positions
+        with self.locked(), Uninterrupted():
+            shelved = self._counting.shelved
+            return self._content_in_memory() | (shelved.whole_content() if shelved else {})
+
+    def _content_in_memory(self) -> dict[str, Any]:
+        own: dict[str, Any] = {
+            "positions": self.positions.to_list(),
+            "reset": self._was_reset_asked,
+        }
+        own["added"] = [[*what, t] for what, t in self._added.items()]
+        return self._counting.content() | self._admission.content() | own
 
     def _load(self, content: Any) -> None:
         self._readings = None
         self._counting.load(content)
         self._admission.load(content)
         self.positions = Positions(content["positions"])
-        self._was_reset_asked, feed = bool(content.get("reset")), self._counting.feed
+        self._was_reset_asked, feed = bool(content["reset"]), self._counting.feed
+        self._added = {(str(kind), str(name)): saved_time(t) for kind, name, t in content["added"]}
         for detectors in feed.detectors:
             feed.has_news |= detectors.close_past(self._counting.history.newest)
 

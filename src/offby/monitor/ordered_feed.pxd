@@ -15,7 +15,7 @@ cdef double _INF
 
 @cython.final
 cdef class OrderedFeed:
-    cdef list names, live
+    cdef list names, live, dormant
     cdef readonly list detectors
     cdef object drift
     cdef readonly StepFeed steps

@@ -3,6 +3,7 @@
 
 from typing import Any
 
+from offby.inference import episode
 from offby.inference.comparison import Comparison
 from offby.inference.drift import Drift
 from offby.kernels import samples
@@ -52,6 +53,8 @@ class OrderedFeed:
         self.has_news = self.has_resets = False
         self.detectors: list[Detectors] = []
         self.live: list[Drift] = []
+        #: The saved episodes of the models that are not being watched, by name.
+        self.dormant: list[Any] = []
         self.steps = StepFeed(self.live, has_keys, settling is not None) if is_timed else None
         self.add_models()
 
@@ -124,6 +127,7 @@ class OrderedFeed:
     def absorb(self, other: "OrderedFeed", models: list[int]) -> None:
         """`models` has the number here of each of the other's."""
         self.queue.absorb(other.queue.content(), models)
+        self.dormant += [one for one in other.dormant if one[0] not in dict(self.dormant)]
         if self.steps is not None and other.steps is not None:
             self.steps.drain()
             other.steps.drain()
@@ -143,6 +147,7 @@ class OrderedFeed:
             "steps": None if self.steps is None else self.steps.content(),
             "queue": self.queue.content(),
             "drift": [detectors.content() for detectors in self.detectors],
+            "dormant": list(self.dormant),
             "settling": None if self.settling is None else self.settling.content(),
             "comparison": None if self.comparison is None else self.comparison._content(),
             "versions": None if self.versions is None else self.versions.content(),
@@ -154,11 +159,13 @@ class OrderedFeed:
         for detectors, saved in zip(self.detectors, content["drift"], strict=True):
             detectors.load(saved)
             self.has_resets = self.has_resets or detectors.reset_at > -_INF
-        if self.steps is not None and content.get("steps") is not None:
+        if self.steps is not None and content["steps"] is not None:
             self.steps.load(content["steps"])
         if self.settling is not None:
             self.settling.load(content["settling"])
-        if self.comparison is not None:
+        for name, episodes in content["dormant"]:
+            self.dormant.append([str(name), [episode.saved(episode.restore(e)) for e in episodes]])
+        if self.comparison is not None and content["comparison"] is not None:
             self.comparison._load(content["comparison"])
         if self.versions is not None:
             self.versions.load(content["versions"])

@@ -7,6 +7,7 @@ from typing import Any
 from offby.inference import Comparison, Drift, Episode
 from offby.inputs import keys, times
 from offby.inputs.periods import Period
+from offby.kernels.interrupts import Uninterrupted
 from offby.monitor.admission import Admission
 from offby.monitor.counting import Counting
 from offby.monitor.detectors import Detectors
@@ -34,11 +35,17 @@ class MonitorReader(Stateful):
     _readings: Readings | None
     _periods: list[int]
     _max_keys: int
+    _added: dict[tuple[str, str], float]
 
     @property
     def models(self) -> tuple[str, ...]:
         """Their names. Those from a `model_field` are in the order that they first came."""
         return tuple(self._counting.names)
+
+    @property
+    def added(self) -> dict[tuple[str, str], float]:
+        """Since when each `("model", name)` or `("metric", name)` that a restart added counts."""
+        return {what: t / 1e6 for what, t in self._added.items()}
 
     @property
     def settled(self) -> float | None:
@@ -119,10 +126,10 @@ class MonitorReader(Stateful):
 
     def drift(self, model: str | None = None) -> Drift | None:
         """The model's live detector."""
-        with self.locked():
+        with self.locked(), Uninterrupted():
             self._counting.feed.drain()
             number, detectors = self._number(model), self._counting.feed.detectors
-            return detectors[number].live if detectors else None
+            return detectors[number].live if number < len(detectors) else None
 
     def drifting(self, model: str | None = None) -> bool:
         with self.locked():
@@ -201,9 +208,10 @@ class MonitorReader(Stateful):
             return self._read().total(self._read().all_time(model))
 
     def _detectors(self, model: str | None) -> Detectors | None:
-        self._read().feed.drain()
+        with Uninterrupted():
+            self._read().feed.drain()
         number, detectors = self._number(model), self._read().feed.detectors
-        return detectors[number] if detectors else None
+        return detectors[number] if number < len(detectors) else None
 
     def _number(self, model: str | None) -> int:
         names = self._counting.names
@@ -212,6 +220,8 @@ class MonitorReader(Stateful):
         name = model
         if model is not None and self._counting.feed.versions is not None:
             name = str(keys.identity(keys.plain(model)))
+        if name in self._counting.former:
+            return self._counting.all_names().index(name)
         if name not in names:
             raise ValueError(f"name one of the models {names!r:.300}, not {model!r:.60}")
         return names.index(name)

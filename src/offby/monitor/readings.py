@@ -1,10 +1,11 @@
 """Readings of the history: totals, windows, the provisional steps, and any span as `Scores`."""
 
+import copy
 import math
 import time
 from functools import cached_property
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +14,11 @@ from offby.inputs import keys, times
 from offby.inputs.periods import Period
 from offby.kernels.table import Table
 from offby.monitor import history as histories
+from offby.monitor.cells import Cells, Mask
 from offby.monitor.counting import Counting
-from offby.monitor.history import History
 from offby.monitor.ordered_feed import OrderedFeed
 from offby.monitor.results import HistoryScores, Span, Window
+from offby.monitor.rows import Rows, part
 from offby.monitor.settling import Settling
 from offby.monitor.steps import HOUR
 from offby.summaries import errors
@@ -26,18 +28,7 @@ from offby.summaries.readings import worst_first
 from offby.summaries.scores import Scores
 from offby.summaries.time_rolling import TimeRolling
 
-Mask = NDArray[np.bool_]
 _GRACE = 300e6
-
-
-class Cells(NamedTuple):
-    """The columns that say where each of the history's rows belongs."""
-
-    is_copy: NDArray[np.float64]
-    model: NDArray[np.float64]
-    segment: NDArray[np.float64]
-    start: NDArray[np.float64]
-    length: NDArray[np.float64]
 
 
 class Readings:
@@ -68,19 +59,27 @@ class Readings:
         return lag + self._counting.corrections if lag < math.inf else math.nan
 
     @cached_property
-    def _history(self) -> History:
-        return self._counting.whole_history()
+    def _rows(self) -> Rows:
+        shelved = self._counting.shelved
+        archive = shelved.archive if shelved and len(shelved.archive.entries) else None
+        return Rows(self._counting.whole_history(), archive)
 
-    @cached_property
+    @property
     def _cells(self) -> Cells:
-        return Cells(*self._history.cells().T)
+        return self._rows.cells
+
+    def frozen(self) -> Self:
+        """A copy whose `worst` and `busiest`, which may read the disk, need no lock."""
+        twin = copy.copy(self)
+        twin.settled, twin._rows = self.settled, self._rows.frozen()
+        return twin
 
     def newest_models(self, k: int) -> list[int]:
         """The numbers of the `k` models that have predicted most recently."""
-        newest = np.full(len(self._counting.names), -math.inf)
+        newest = np.full(len(self._counting.all_names()), -math.inf)
         if len(newest) > k:
             np.maximum.at(newest, self._cells.model.astype(np.int64), self._cells.start)
-        return sorted(np.argsort(newest, kind="stable")[-k:].tolist())
+        return sorted(np.argsort(newest[: len(self._counting.names)], kind="stable")[-k:].tolist())
 
     def all_time(self, model: int | None) -> Mask:
         """Of one model, or with None, of all."""
@@ -95,17 +94,12 @@ class Readings:
         return self._of(model) & (self._cells.start >= max(self.settled, times.VALID.start - 1e11))
 
     def total(self, rows: Mask) -> Errors:
-        return errors.of_row(self._plan, self._history.table.regrouped(rows - 1, 1), 0)
+        return errors.of_row(self._plan, self._rows.total(rows), 0)
 
     def by_segment(self, rows: Mask) -> tuple[list[Any], Table]:
         """The segments that have any of these rows, and a row for each."""
-        used, places = _numbered(self._segments(rows))
-        everywhere = np.full(len(rows), -1)
-        everywhere[rows] = places
-        names = self._history.keys.keys
-        return [names[n] for n in used.tolist()], self._history.table.regrouped(
-            everywhere, len(used)
-        )
+        used, table = self._rows.by_segment(rows)
+        return self._rows.names(used), table
 
     def worst(
         self, model: int, period: int, k: int, metric: str | None
@@ -121,16 +115,15 @@ class Readings:
 
         Also returns how many more segments have had any.
         """
-        in_window = self.in_window(model, period)
-        recent = in_window | self.provisional(model)
-        used, places = _numbered(self._segments(recent))
-        sizes = np.bincount(places, self._history.table.counter(1)[recent], len(used))
-        order = np.argsort(-sizes, kind="stable")[:k]
-        ranks, everywhere = np.full(len(used), -1), np.full(len(recent), -1)
+        settled, table = self._rows.by_segment(self.in_window(model, period))
+        newer, newer_table = self._rows.by_segment(self.provisional(model))
+        used, places = np.unique(np.concatenate([settled, newer]), return_inverse=True)
+        predictions = np.concatenate([table.counter(1), newer_table.counter(1)])
+        order = np.argsort(-np.bincount(places, predictions, len(used)), kind="stable")[:k]
+        ranks = np.full(len(used), -1)
         ranks[order] = np.arange(len(order))
-        everywhere[recent] = ranks[places]
-        table = self._history.table.regrouped(np.where(in_window, everywhere, -1), len(order))
-        names = [self._history.keys.keys[number] for number in used[order].tolist()]
+        table = table.regrouped(ranks[places[: len(settled)]], len(order))
+        names = self._rows.names(used[order])
         found = [(name, errors.of_row(self._plan, table, i)) for i, name in enumerate(names)]
         return found, len(used) - len(order)
 
@@ -151,7 +144,11 @@ class Readings:
 
     def window(self, model: int, period: int) -> Window:
         window = Window(**self._window_settings(period))
-        self._fill(window, np.flatnonzero(self.in_window(model, period)), period)
+        steps, starts = Table(self._plan.layout, 0, 2), np.zeros(0)
+        for table, own, all_starts in self._rows.unsegmented(self.in_window(model, period)):
+            steps.absorb(table, np.where(own, len(steps) + own.cumsum() - 1, -1))
+            starts = np.append(starts, all_starts[own])
+        self._fill(window, steps, np.arange(len(steps)), starts, period)
         histories.set_late(window, self._counting.late)
         _, window.start, window.end, window.predictions, window.stale = self.window_span(
             model, period
@@ -168,14 +165,17 @@ class Readings:
 
     def window_segments(self, model: int, period: int, max_keys: int) -> Grouped[TimeRolling]:
         grouped = Grouped(TimeRolling(**self._window_settings(period)), max_keys)
-        rows = self.in_window(model, period) & self._has_pairs(self._history.table)
-        segments = self._segments(rows)
-        order = np.argsort(segments, kind="stable")
+        steps, found = Table(self._plan.layout, 0, 2), [np.zeros((2, 0), np.int64)]
+        for table, numbers, places in self._rows.segmented(self.in_window(model, period)):
+            kept = self._has_pairs(table)
+            steps.absorb(table, np.where(kept, len(steps) + kept.cumsum() - 1, -1))
+            found.append(np.array([numbers[kept], places[kept]]))
+        segments, places = np.hstack(found)
+        order, starts = np.argsort(segments, kind="stable"), self._cells.start[places]
         used, firsts = np.unique(segments[order], return_index=True)
-        parts = np.split(np.flatnonzero(rows)[order], firsts[1:])
-        for number, chosen in zip(used.tolist(), parts, strict=False):
-            member: Any = grouped._member(self._history.keys.keys[number])
-            self._fill(member, chosen, period)
+        for name, chosen in zip(self._rows.names(used), np.split(order, firsts[1:]), strict=False):
+            member: Any = grouped._member(name)
+            self._fill(member, steps, chosen, starts, period)
         return grouped
 
     def scores(self, start: float, end: float, period: Period | None) -> Scores:
@@ -184,8 +184,14 @@ class Readings:
         if period is not None or start > -math.inf or end < math.inf:
             rows, starts, left_out = self._steps_within(start, end, period)
         steps = {"every": period.name, "tz": period.tz} if period else {}
+        # A model that the monitor no longer has is shown where it has rows.
+        models = {
+            model: rows & self._of(number)
+            for number, model in enumerate(self._counting.all_names())
+            if model not in self._counting.former or (rows & self._of(number)).any()
+        }
         scores = (HistoryScores if period else Scores)(
-            self._counting.names or ["y_pred"],
+            list(models) or ["y_pred"],
             by=self._by,
             metrics=self._plan.chosen,
             max_groups=MAX_KEYS,
@@ -194,16 +200,15 @@ class Readings:
         if isinstance(scores, HistoryScores):
             scores.settled = self.settled / 1e6 if self.settled > -math.inf else None
             scores.left_out = left_out
-        names = self._history.keys.keys
-        for number, model in enumerate(self._counting.names):
-            own = rows & self._of(number)
+        for model, own in models.items():
             if period is None:
                 found, table = self._with_pairs(*self.by_segment(own))
-            else:
-                found = [names[n] for n in self._segments(own).tolist()]
-                table = _part(self._history.table, own)
-            if len(table):
-                scores.add_rows(model, table, found, starts[own].astype(np.int64))
+                if len(table):
+                    scores.add_rows(model, table, found, np.zeros(len(table), np.int64))
+                continue
+            for table, numbers, places in self._rows.segmented(own):
+                found = self._rows.names(numbers)
+                scores.add_rows(model, table, found, starts[places].astype(np.int64))
         return scores
 
     def period_for(self, start: float, end: float, tz: Any) -> Period:
@@ -252,12 +257,7 @@ class Readings:
 
     def _with_pairs(self, names: list[Any], table: Table) -> tuple[list[Any], Table]:
         kept = self._has_pairs(table)
-        return list(compress(names, kept)), _part(table, kept)
-
-    def _segments(self, rows: Mask) -> NDArray[np.int64]:
-        """Their segments' numbers, with the retired ones as the one of `OVERFLOW`."""
-        numbers = self._cells.segment[rows].astype(np.int64)
-        return np.where(np.isinf(self._history.keys.times())[numbers], 0, numbers)
+        return list(compress(names, kept)), part(table, kept)
 
     def _window_start(self, period: int) -> float:
         if math.isinf(self.settled):
@@ -278,24 +278,17 @@ class Readings:
             "week_start": "thursday",  # steps are counted from 1 January 1970
         }
 
-    def _fill(self, window: TimeRolling, rows: NDArray[np.int64], period: int) -> None:
+    def _fill(
+        self, window: TimeRolling, table: Table, rows: NDArray[np.int64], starts: Any, period: int
+    ) -> None:
         if self.settled > -math.inf:
-            steps = (self._cells.start[rows] // self._steps.step_for(period)).astype(np.int64)
+            steps = (starts[rows] // self._steps.step_for(period)).astype(np.int64)
             order = np.argsort(steps, kind="stable")
             last = min(int(self.settled), times.VALID.stop) - 1
-            histories.fill_window(window, self._history.table, rows[order], steps[order], last)
+            histories.fill_window(window, table, rows[order], steps[order], last)
 
     def _span(self, rows: Mask, start: float, end: float, is_stale: bool) -> Span:
-        predictions = int(self._history.table.counter(1)[rows].sum())
+        total = self._rows.total(rows)
         edges = [None if math.isinf(t) else float(t) / 1e6 for t in (start, end)]
-        return Span(self.total(rows), edges[0], edges[1], predictions, is_stale)
-
-
-def _part(table: Table, rows: Mask) -> Table:
-    return table.regrouped(np.where(rows, rows.cumsum() - 1, -1), int(rows.sum()))
-
-
-def _numbered(numbers: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The distinct ones of some small numbers, and each number's place among them."""
-    is_used = np.bincount(numbers) > 0
-    return np.flatnonzero(is_used), (is_used.cumsum() - 1)[numbers]
+        figures = errors.of_row(self._plan, total, 0)
+        return Span(figures, edges[0], edges[1], int(total.counter(1)[0]), is_stale)

@@ -12,7 +12,9 @@ from offby.monitor.checkpoint import Checkpoint
 from offby.monitor.health import Health
 from offby.monitor.monitor import Monitor
 from offby.monitor.outputs import Outputs
-from offby.monitor.sources.base import Notify, Source
+from offby.monitor.sources.base import WAIT_SECONDS, Notify, Source
+
+_MOST_PRESSURE = 10
 
 
 class Stop:
@@ -67,7 +69,8 @@ class Runner:
             # A crash loses at most one interval's work, so by then it has been done again.
             if overdue or self._reader.caught_up:
                 self._health.is_replaying = False
-            if overdue:
+            is_full = not self._health.is_failing and self._checkpoint.pressure(self._monitor) > 1
+            if overdue or is_full:
                 if self._unsaved:
                     self.commit()
                 due = time.monotonic() + self._interval
@@ -89,8 +92,12 @@ class Runner:
             self._unsaved = True
 
     def _step(self, between: Callable[[], None]) -> None:
-        with self._saving_on_failure():
-            stream, messages = self._reader.read()
+        if self._health.is_failing and self._checkpoint.pressure(self._monitor) > _MOST_PRESSURE:
+            stream, messages = None, list[bytes]()  # the sources keep what memory cannot
+            time.sleep(WAIT_SECONDS)
+        else:
+            with self._saving_on_failure():
+                stream, messages = self._reader.read()
         if stream is not None:
             self._monitor.feed(messages, source=stream.clock_name, stamps=stream.stamps())
             self._health.note_batch(len(messages))

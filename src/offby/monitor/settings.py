@@ -14,8 +14,6 @@ from offby.monitor.messages import MAX_MODELS, MICROSECONDS
 MAX_SEGMENT_FIELDS = 16
 MAX_WINDOWS = 8
 MESSAGE_PARTS = ("id", "label_id", "label_time", "model_field", "time_unit")
-# These say how to go on, not what the counts mean, so a state may be resumed with others.
-_MAY_CHANGE = ("timeout", "time_unit", "step")
 
 
 @dataclass(frozen=True)
@@ -85,19 +83,3 @@ def difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> str:
         elif name != "time_unit" and not np.array_equal(value, other):
             return f"{name} is {value!r:.100} against {other!r:.100}"
     return ""
-
-
-def _is_by_sample(drift: Any) -> bool:
-    return bool(drift) and "metric" not in drift
-
-
-def obstacle_to_resuming(saved: Mapping[str, Any], now: Mapping[str, Any]) -> str:
-    """The `difference`, but for what a monitor may change at a restart."""
-    if "max_keys" not in saved or "window" not in saved:
-        return difference(saved, now)
-    free = set(_MAY_CHANGE)
-    if set(saved["window"].split(",")) <= set(now["window"].split(",")):
-        free.add("window")
-    if _is_by_sample(saved["drift"]) and now["drift"] and not _is_by_sample(now["drift"]):
-        free.add("drift")  # its episodes are kept, and the detector on time starts to learn
-    return difference({name: saved[name] for name in saved if name not in free}, now)

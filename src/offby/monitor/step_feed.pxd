@@ -24,6 +24,7 @@ cdef class StepFeed:
 
     @cython.locals(i=Py_ssize_t, n=Py_ssize_t, number=Py_ssize_t, y_pred=double, size=double)
     cdef add(self, Event pair)
+    cdef bint is_nearly_full(self) except -1
     cdef advance(self, double clock)
     cdef bint would_move(self, double clock) except -1
     @cython.locals(has_moved=bint, is_worth=bint)

@@ -60,6 +60,9 @@ class StepFeed:
         self.taken += 1
         self.n_unjudged += 1
 
+    def is_nearly_full(self) -> bool:
+        return bool(self.n + len(self.live) > self.rows.shape[0])
+
     def advance(self, clock: float) -> None:
         """With a join, steps have settled up to `clock`. Without, the stream has come so far."""
         if self.disorder is not None:
