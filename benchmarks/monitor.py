@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import random
+import shutil
 import tempfile
 from collections import defaultdict
 from datetime import datetime, timedelta
@@ -72,7 +73,7 @@ def river_join(path):
 def watch(path, *options):
     """The whole command with its defaults: all metrics, totals, drift and checkpoints."""
     state = path.with_suffix(".state")
-    state.unlink(missing_ok=True)
+    shutil.rmtree(state, ignore_errors=True)
     command = ["watch", str(path), "--state", str(state), "--time", "t", "--by", "route"]
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         assert main([*command, "--until-end", *options]) == 0

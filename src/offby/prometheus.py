@@ -105,18 +105,18 @@ class Collector:
             scrape.segments(found, len(source) - len(found), labels)
 
     def _collect_monitor(self, scrape: "_Scrape", monitor: Monitor) -> None:
-        busiest = []
         with taking_turns(monitor) as make_way:
             self._collect_counts(scrape, monitor)
-            for number in monitor._read().newest_models(MAX_MODELS):
-                labels = {"model": _label(monitor.models[number])}
+            numbers = monitor._read().newest_models(MAX_MODELS)
+            models = {number: {"model": _label(monitor.models[number])} for number in numbers}
+            for number, labels in models.items():
                 for _ in _model_readings(scrape, monitor, monitor.models[number], labels):
                     make_way()
-                if monitor.by:
-                    found = monitor._read().busiest(number, monitor._periods[0], self._max_segments)
-                    busiest.append((found, labels))
-                    make_way()
-        for found, labels in busiest:
+            if not monitor.by:
+                return
+            readings = monitor._read().frozen()
+        for number, labels in models.items():
+            found = readings.busiest(number, monitor._periods[0], self._max_segments)
             scrape.segments(*found, labels)
 
     def _collect_counts(self, scrape: "_Scrape", monitor: Monitor) -> None:

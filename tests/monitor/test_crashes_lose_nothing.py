@@ -49,7 +49,7 @@ def test_a_signal_checkpoints(number, tmp_path):
 @pytest.mark.parametrize("broker", ["redis", "kafka"])
 def test_a_signal_during_an_outage_checkpoints(broker, request, tmp_path):
     server = request.getfixturevalue(broker)
-    server.send([b"seen"])
+    server.send([*pairs(1), b"seen"])
     with Watch(server.url, tmp_path / "s.state", "--checkpoint-every", "1h") as watch:
         watch.wait_for_log("not_json")
         server.fail()

@@ -79,7 +79,7 @@ class PlainJoin:
         }
 
 
-@pytest.mark.parametrize(("timeout", "limit"), [(50, 10_000), (400, 200), (900, 300), (5, 20)])
+@pytest.mark.parametrize(("timeout", "limit"), [(50, 10_000), (400, 200), (900, 300), (5, 100)])
 def test_it_runs_in_lockstep_with_plain_lists_through_saves(timeout, limit):
     rng = random.Random(timeout)
     join, plain = LabelJoin(f"{timeout}s", limit), PlainJoin(timeout, limit)

@@ -93,14 +93,10 @@ def _notifying(
     from offby.operations.destinations import destinations
     from offby.operations.notifier import Notifier
 
-    places = destinations(args.notify)
-    with Notifier(monitor, health, places, _outbox_path(checkpoint), _name(args), log) as notifier:
+    places, outbox = destinations(args.notify), checkpoint.folder / "notifications.json"
+    with Notifier(monitor, health, places, outbox, _name(args), log) as notifier:
         log(f"notifications go to {', '.join(place.name for place in places)}")
         yield notifier
-
-
-def _outbox_path(checkpoint: Checkpoint) -> Path:
-    return checkpoint.path.with_name(f".{checkpoint.path.name}.notifications.json")
 
 
 def _metrics(

@@ -5,7 +5,9 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from offby.cli.output import format_time
@@ -14,6 +16,8 @@ from offby.inputs.text import printable
 from offby.metrics.text_tables import HEADLINE_METRICS, format_table, format_value
 from offby.monitor import Monitor
 from offby.monitor.health import Health, minute
+from offby.monitor.sources.base import in_background
+from offby.summaries.errors import Errors
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -27,6 +31,7 @@ _MOST_MODELS = 32  # the newest
 # Drawing may take this share of the time, however many segments there are.
 _DRAWING_SHARE = 0.05
 _WIDE = 120
+_PATIENCE_SECONDS = 0.03
 _ALARM = "bold red"
 
 
@@ -51,6 +56,9 @@ class Display:
         self._live: Live | None = None
         self._due = 0.0 if self.is_live else time.monotonic() + _LOG_SECONDS
         self._logged: list[str] = []
+        self._search: Future[list[tuple[Any, Errors]]] | None = None
+        self._found: list[tuple[Any, Errors]] = []
+        self._searched_at = self._search_due = 0.0
 
     @contextmanager
     def showing(self, source_name: str) -> Iterator[None]:
@@ -142,10 +150,22 @@ class Display:
     def _segments(self, width: int) -> str:
         monitor = self._monitor
         model = monitor.models[-1 if monitor.fields.model_field else 0]
-        worst = monitor.worst_segments(_WORST_SEGMENTS, self._metrics[0], model)
-        lines = [[format_value("", key), *self._cells(errors)] for key, errors in worst]
+        lines = [
+            [format_value("", key), *self._cells(errors)] for key, errors in self._worst(model)
+        ]
         title = f"worst for {model}, {monitor.windows[0]} window"
         return self._fitted([title, "count", *self._metrics], lines, 1, width)
+
+    def _worst(self, model: str) -> list[tuple[Any, Errors]]:
+        """Many segments take long to read, and meanwhile the table shows the last answer."""
+        now = time.monotonic()
+        if self._search is None and now >= self._search_due:
+            search = partial(self._monitor.worst_segments, _WORST_SEGMENTS, self._metrics[0], model)
+            self._search, self._searched_at = in_background(search), now
+        if self._search is not None and wait([self._search], _PATIENCE_SECONDS).done:
+            self._found, self._search = self._search.result(), None
+            self._search_due = now + (now - self._searched_at) / _DRAWING_SHARE
+        return self._found
 
     def _fitted(self, header: list[str], lines: list[list[str]], labels: int, width: int) -> str:
         """Without its last metrics, where a figure would otherwise be cut in half."""

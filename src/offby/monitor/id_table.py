@@ -32,6 +32,10 @@ class IdTable:
     the oldest would leave only the rows whose wait is short, or none that lasts long enough.
     """
 
+    head: int
+    tail: int
+    searched: int
+
     def __init__(self, width: int, limit: int, capacity: int = 0) -> None:
         self.width = width
         self.limit = limit
@@ -159,8 +163,8 @@ class IdTable:
         self.rows: Any = new_rows.data
         self.slots: Any = slots.data
         self.mask: int = len(slots) - 1
-        self.head = self.searched = 0
-        self.tail = self.size = size
+        self.head, self.tail = 0, size
+        self.size, self.searched = size, 0
         self.latest, self.in_order = -_INF, True
         for row in range(size):
             self._index(row)

@@ -48,6 +48,7 @@ class Monitor(MonitorReader):
     """
 
     _was_reset_asked: bool
+    _has_told_of_sampling: bool
 
     def __init__(
         self,

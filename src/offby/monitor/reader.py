@@ -92,7 +92,8 @@ class MonitorReader(Stateful):
     ) -> list[tuple[keys.Key, Errors]]:
         """Up to `k` segments with their errors in the first window, worst first."""
         with self.locked():
-            return self._read().worst(self._number(model), self._periods[0], k, metric)
+            readings, number = self._read().frozen(), self._number(model)
+        return readings.worst(number, self._periods[0], k, metric)
 
     def history(
         self,

@@ -65,12 +65,12 @@ class Waiting:
         """Add every event to other tables, and leave it here as well."""
         for low, high in self.rolls.ids():
             for entry in self._entries(_id_key(low, high)):
-                roll: Roll = self.rolls.by_number.get(entry[0])
+                roll: Any = self.rolls.by_number.get(entry[0])
                 if roll is not None and roll.is_live(entry[1]):
                     self._restore(into, roll, low, high, entry)
 
     def _entries(self, key: bytes) -> list[Any]:
-        value = self.shelf.events.get(key, key)
+        value: Any = self.shelf.events.get(key, key)
         if value is key:
             try:
                 value = self.shelf.database and self.shelf.database.events(key)
