@@ -1,13 +1,9 @@
-"""The monitor's memory on a long stream, with a year of history, and with a million
-pending predictions.
-"""
+"""The monitor's memory on a long stream, and with a year of history and no checkpoint."""
 
 import multiprocessing
 import resource
 import sys
 import tempfile
-import time
-import uuid
 from pathlib import Path
 
 import msgspec
@@ -15,7 +11,7 @@ import numpy as np
 
 import offby
 from benchmarks.harness import Result
-from benchmarks.monitor import SEGMENTS, START, events
+from benchmarks.monitor import START, events
 from offby.monitor import Checkpoint, Monitor
 
 BATCH = 10_000
@@ -59,36 +55,13 @@ def year_of_history(per_minute, segments=100):
     return peak, len(offby.dumps(monitor)) / 1e6
 
 
-def pending(folder, n):
-    """What `n` waiting predictions add to the peak, without and with a checkpoint, and its time."""
-    monitor, before = Monitor(by="route", time="t", id="id"), peak_megabytes()
-    for start in range(0, n, BATCH):
-        monitor.feed(
-            {
-                "id": str(uuid.uuid4()),
-                "y_pred": i,
-                "t": START + i / 100,
-                "route": f"r{i % SEGMENTS}",
-            }
-            for i in range(start, start + BATCH)
-        )
-    assert monitor.join.pending == n
-    held, stalls = peak_megabytes() - before, []
-    with Checkpoint(Path(folder) / "pending.state") as checkpoint:
-        for _ in range(3):
-            started = time.perf_counter()
-            checkpoint.save(monitor)
-            stalls.append(time.perf_counter() - started)
-    return held, peak_megabytes() - before, max(stalls)
-
-
 def apart(function, *arguments):
     """In a small, new process. One started from this process would inherit its peak on Linux."""
     with multiprocessing.get_context("forkserver").Pool(1) as pool:
         return pool.apply(function, arguments)
 
 
-def run(n=50_000_000, waiting=1_000_000):
+def run(n=50_000_000):
     with tempfile.TemporaryDirectory() as folder:
         peaks = apart(long_stream, folder, n)
         for count, peak in zip((n // 10, n), peaks, strict=True):
@@ -98,7 +71,3 @@ def run(n=50_000_000, waiting=1_000_000):
             work = f"100 segments, a year of {100 * per_minute} pairs a minute (target: 50 MB)"
             yield Result(work, peak, unit="MB")
         yield Result("That history as saved state", size, unit="MB")
-        held, saving, stall = apart(pending, folder, waiting)
-    yield Result(f"{waiting:,} pending predictions with UUIDs", held, unit="MB")
-    yield Result("The same at the peak of a checkpoint (target: 200 MB)", saving, unit="MB")
-    yield Result("That checkpoint's stall, worst of 3 (target: 1,000 ms)", stall * 1e3, unit="ms")

@@ -131,11 +131,11 @@ def assert_same(monitor, expected):
 class Watch:
     """`offby watch` in a process of its own, with its output in files beside the state."""
 
-    def __init__(self, source, state, *options, **popen):
+    def __init__(self, source, state, *options, program=("-m", "offby"), **popen):
         self.state = state
         self._out, self._err = state.with_suffix(".out"), state.with_suffix(".err")
         sources = source if isinstance(source, list) else [source]
-        command = [sys.executable, "-m", "offby", "watch", *sources, "--state", state, *options]
+        command = [sys.executable, *program, "watch", *sources, "--state", state, *options]
         with self._out.open("wb") as out, self._err.open("wb") as err:
             self.process = subprocess.Popen(
                 list(map(str, command)), stdout=out, stderr=err, **popen
@@ -172,6 +172,27 @@ class Watch:
         return self.finish()
 
 
+# The command, with so little room in memory that most steps and waiting events are on disk.
+ON_DISK = (
+    "-c",
+    "from offby.monitor.store import archive, shelved\n"
+    "archive.MOST_ROWS, shelved.MOST_IN_MEMORY = 100, 50\n"
+    "from offby.__main__ import run\n"
+    "run()",
+)
+
+
+class Together:
+    """Two servers as one: labels go to the second."""
+
+    def __init__(self, first, second):
+        self._first, self._second, self.url = first, second, [first.url, second.url]
+
+    def send(self, messages):
+        self._first.send([message for message in messages if b"y_true" not in message])
+        self._second.send([message for message in messages if b"y_true" in message])
+
+
 def crash_drill(server, folder, rounds, seed=0, per_round=600):
     """Kill a consumer at random moments while events flow, then check what it ends up with.
 
@@ -185,7 +206,8 @@ def crash_drill(server, folder, rounds, seed=0, per_round=600):
     sent = replays = 0
     for round_number in range(rounds):
         interval = rng.choice(["1ms", "20ms", "150ms"])
-        with Watch(server.url, state, *options, "--checkpoint-every", interval) as watch:
+        every = ["--checkpoint-every", interval]
+        with Watch(server.url, state, *options, *every, program=ON_DISK) as watch:
             if rng.random() < 0.9:
                 watch.wait_for_log("watching")
             pause = rng.uniform(0, 0.04)
@@ -199,7 +221,7 @@ def crash_drill(server, folder, rounds, seed=0, per_round=600):
             time.sleep(rng.uniform(0, 0.02))
             assert watch.process.poll() is None, watch.log
         replays += not state.exists() or saved(state).count < fed(messages[:sent], **JOINED).count
-    with Watch(server.url, state, *options, "--until-end") as watch:
+    with Watch(server.url, state, *options, "--until-end", program=ON_DISK) as watch:
         assert_same(watch.finish(), fed(messages, **JOINED))
     written = [json.loads(line)["message"] for line in dead_letter.read_text().splitlines()]
     assert sorted(written) == sorted(m.decode() for m in messages if m.startswith(b"broken"))

@@ -10,6 +10,7 @@ from offby.monitor import Checkpoint, Monitor
 from offby.storage import in_use
 from tests.monitor.rig import (
     START,
+    Together,
     Watch,
     assert_same,
     crash_drill,
@@ -26,6 +27,10 @@ TIMED = {"time": "t", "by": "route"}
 @pytest.mark.parametrize("source", ["log_file", "redis", "kafka"])
 def test_kill_9_at_random_moments(source, request, tmp_path):
     crash_drill(request.getfixturevalue(source), tmp_path, rounds=3)
+
+
+def test_kill_9_with_two_sources(kafka, redis, tmp_path):
+    crash_drill(Together(kafka, redis), tmp_path, rounds=3)
 
 
 @pytest.mark.parametrize("broker", ["redis", "kafka"])
@@ -49,7 +54,7 @@ def test_a_signal_checkpoints(number, tmp_path):
 @pytest.mark.parametrize("broker", ["redis", "kafka"])
 def test_a_signal_during_an_outage_checkpoints(broker, request, tmp_path):
     server = request.getfixturevalue(broker)
-    server.send([*pairs(1), b"seen"])
+    server.send([*pairs(12), b"seen"])  # some before it in its partition
     with Watch(server.url, tmp_path / "s.state", "--checkpoint-every", "1h") as watch:
         watch.wait_for_log("not_json")
         server.fail()

@@ -220,8 +220,8 @@ class Health:
             ),
             "evicted": (
                 "predictions were evicted",
-                "Predictions were dropped while they waited for labels ({:,} in this run): raise "
-                "--max-pending.",
+                "Predictions were dropped while they waited for labels ({:,} in this run): no "
+                "more than 64 may share an id.",
             ),
         }
         return [

@@ -55,7 +55,7 @@ class Runner:
         self._health = health
         self._notify = notify
         self._interval = interval
-        self._unsaved = False
+        self._unsaved, self._saved_positions = False, list[Any]()
 
     def run(self, stop: Stop, between: Callable[[], None]) -> None:
         """Consume until the end or a signal, and call `between` after each batch."""
@@ -71,7 +71,8 @@ class Runner:
                 self._health.is_replaying = False
             is_full = not self._health.is_failing and self._checkpoint.pressure(self._monitor) > 1
             if overdue or is_full:
-                if self._unsaved:
+                # A position can move with no batch, as when its messages are lost.
+                if self._unsaved or self._monitor.positions.to_list() != self._saved_positions:
                     self.commit()
                 due = time.monotonic() + self._interval
         self._health.note_turn(self._sources, self._reader.caught_up, is_last=True)
@@ -123,4 +124,4 @@ class Runner:
         if self._health.is_failing:
             self._notify(f"{self._checkpoint.path} is being written again")
         self._health.note_commit()
-        self._unsaved = False
+        self._unsaved, self._saved_positions = False, self._monitor.positions.to_list()

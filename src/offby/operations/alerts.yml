@@ -104,7 +104,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The monitor at {{ $labels.instance }} drops predictions that wait for labels"
-          description: "Its errors are those of a part of the stream. Raise --max-pending."
+          description: "Its errors are those of a sample. In Python, resume it from a Checkpoint."
 
       - alert: LabelsMissing
         expr: rate(offby_join_expired_total[1h]) > 0.2 * rate(offby_join_matched_total[1h])
