@@ -18,7 +18,7 @@ import numpy as np
 
 from offby import state
 from offby.inference import Drift, drift_settings
-from offby.inputs import times
+from offby.inputs import forecasts, times
 from offby.inputs.keys import OVERFLOW, Key
 from offby.inputs.reading import read_batches
 from offby.inputs.schema import FileOptions, Schema
@@ -170,7 +170,7 @@ def _feeds(empty: Any, named: dict[str, Any]) -> list[Feed]:
     if isinstance(empty, Scores):
         if feed != {"y_true": "y_true", "y_pred": "y_pred"}:
             raise ValueError("a Scores names its own columns: give them to it, and none here")
-        own = empty.schema
+        own = forecasts.flat(empty.schema)
         named = {"y_true": own.true, "y_pred": own.preds, "w": own.weight, "t": own.time}
         return [{k: names for k, names in named.items() if names is not None} | {"key": own.by}]
     if isinstance(empty, MultiOutput):

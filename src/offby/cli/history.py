@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_period_options(parser, "the length of a period (default: 1d)")
     options.add_span_options(parser)
     add("--segments", action="store_true", help="a line for each segment in each period")
+    options.add_baseline_option(parser)
     options.add_output_options(parser)
 
 
@@ -34,7 +35,8 @@ def run(args: argparse.Namespace) -> int:
     if args.segments and not monitor.by:
         raise ValueError("this monitor has no segments: it ran without --by")
     history = monitor.history(args.every or "1d", start=args.start, end=args.end, tz=args.tz)
-    show(history if args.segments else history.rollup(by=[]), **options.output(args))
+    shown = history if args.baseline is None else history.against(args.baseline)
+    show(shown if args.segments else shown.rollup(by=[]), **options.output(args))
     if history.left_out:
         note(history.left_out)
     return 0

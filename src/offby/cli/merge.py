@@ -5,6 +5,7 @@ import argparse
 from offby.cli import options
 from offby.cli.display import show
 from offby.storage import check_state_target, save_state
+from offby.summaries.scores import Scores
 from offby.summaries.state_files import merge_files
 
 _EXAMPLES = """examples:
@@ -18,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     help = "a file or pattern of files from --save, offby watch or offby.dumps"
     parser.add_argument("states", nargs="+", metavar="STATE", help=help)
     options.add_save_option(parser)
+    options.add_baseline_option(parser)
     options.add_output_options(parser)
 
 
@@ -27,5 +29,12 @@ def run(args: argparse.Namespace) -> int:
     merged = merge_files(args.states)
     if args.save is not None:
         save_state(merged, args.save)
-    show(merged, **options.output(args))
+    show(merged if args.baseline is None else _against(merged, args.baseline), **options.output(args))
     return 0
+
+
+def _against(saved: object, baseline: str) -> Scores:
+    try:
+        return Scores.of(saved).against(baseline)
+    except TypeError as error:
+        raise ValueError(f"{error}, so it cannot be read against a baseline") from None

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
@@ -11,6 +12,9 @@ from offby.inputs.schema import FileOptions, Schema
 _METRIC_HELP = "track only these, such as rmse,p95,pinball:0.9; the first one ranks"
 _REFERENCE_HELP = "what is normal: the first days or N rows, or data or a state (default: 28d)"
 _BUDGET_HELP = "at most one false episode in so long, or with --reference N in so many rows"
+_QUANTILE_HELP = "such as 0.9=q90, or 0.9={model}_q90 for each model; may be repeated"
+_SERIES_HELP = "what tells the series of --train apart (default: those of --by that it has)"
+_FORECASTS = ("baseline", "quantiles", "train", "season", "series")
 DRIFT = ("reference", "tolerance", "false_alarm_every", "drift_metric")
 _TIME_FORMAT_HELP = "a pattern such as '%%d/%%m/%%Y %%H:%%M', or a unit: s, ms, us, ns, excel"
 
@@ -21,7 +25,7 @@ def schema(args: argparse.Namespace) -> Schema:
 
 def columns(args: argparse.Namespace) -> dict[str, Any]:
     """The library's keywords for the columns and the files' spelling, of those that were given."""
-    names = [*COLUMNS, *(field.name for field in (*fields(Layout), *fields(FileOptions)))]
+    names = [*COLUMNS, *_FORECASTS, *(field.name for field in (*fields(Layout), *fields(FileOptions)))]
     return {name: value for name in names if (value := getattr(args, name)) not in (None, [])}
 
 
@@ -42,6 +46,13 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     add("--labels", action="append", metavar="FILE", help="the targets, if they are kept apart")
     add("--id", action="append", metavar="COL", help="what matches rows; may be repeated")
     add("--model-field", metavar="COL", help="names each row's model, in long format")
+    add = parser.add_argument_group("forecasts").add_argument
+    add("--baseline", metavar="COL", help="what relative_mae and skill are measured against")
+    add("--train", action="append", metavar="FILE", help="the history that scales mase and rmsse")
+    add("--season", type=int, metavar="N", help="its rows in one cycle, such as 7 (default: 1)")
+    add("--series", action="append", metavar="COL", help=_SERIES_HELP)
+    several: dict[str, Any] = {"action": "append", "dest": "quantiles", "type": _quantile}
+    add("--quantile", metavar="LEVEL=COL", help=_QUANTILE_HELP, **several)
     add = parser.add_argument_group("for files that leave doubt").add_argument
     add("--format", choices=["csv", "json", "parquet"], help="the kind of file")
     add("--sheet", metavar="NAME", help="the sheet to read, if a workbook has several")
@@ -51,6 +62,20 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     add("--skip", type=int, metavar="N", help="the number of rows above the header")
     add("--missing", action="append", metavar="TEXT", help="means missing too; may be repeated")
     add("--time-format", metavar="FORMAT", help=_TIME_FORMAT_HELP)
+
+
+def _quantile(text: str) -> tuple[float, str]:
+    level, _, column = text.partition("=")
+    with suppress(ValueError):
+        if column:
+            return float(level), column
+    raise argparse.ArgumentTypeError(f"'{text}' is not a level and a column, such as 0.9=q90")
+
+
+def add_baseline_option(parser: argparse.ArgumentParser) -> None:
+    """For the commands that read saved state."""
+    help = "add relative_mae and skill, against this model"
+    parser.add_argument("--baseline", metavar="MODEL", help=help)
 
 
 def add_period_options(parser: argparse.ArgumentParser, help: str) -> None:

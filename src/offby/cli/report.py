@@ -12,6 +12,7 @@ _EXAMPLES = """examples:
   offby report predictions.csv -o report.html
   offby report 'logs/*.parquet' --pred old --pred new --time t --by route -o report.html
   offby report log.csv --time t --every 1d --tz Asia/Tokyo --metric mae -o report.html
+  offby report backtest.csv --true y --pred ets --pred arima --by unique_id --metric crps
   offby report monitor.state --from 2024-05-07 --to 2024-05-08 -o report.html"""
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offby.inputs.batch import Floats
+from offby.inputs.batch import Batch
 from offby.inputs.coding import Coded
 from offby.kernels.table import Table
 from offby.metrics.plans import Plan
-from offby.summaries import errors
+from offby.summaries import forecast_sums
 from offby.summaries.cells import Integers
 
 MOST_BLOCKS = 64
@@ -53,17 +53,15 @@ class BlockCutter:
     """
 
     def __init__(self, plan: Plan) -> None:
-        self._judge = errors.Errors(plan.chosen, on_invalid="skip")
+        self._plan = plan
         self._table = Table(plan.layout)
         self._owners: Integers = np.zeros(0, np.int64)
         self._starts: Integers = np.zeros(0, np.int64)
         self._counts: Integers = np.zeros(0, np.int64)
         self._time_bits = 0
 
-    def add(
-        self, y: Floats, p: Floats, w: Floats | None, owners: Integers, t: Integers | None
-    ) -> None:
-        if not len(y):
+    def add(self, batch: Batch, owners: Integers, t: Integers | None) -> None:
+        if not len(owners):
             return
         sizes = np.bincount(owners, minlength=len(self._counts))
         before = np.pad(self._counts, (0, len(sizes) - len(self._counts)))
@@ -81,7 +79,7 @@ class BlockCutter:
             old, new = (steps.searchsorted(each >> self._time_bits) for each in (self._starts, t))
         codes = owners * MOST_BLOCKS + new
         coded = Coded(codes, range(len(sizes) * MOST_BLOCKS))
-        table, firsts = errors.tabulate(self._judge, y, p, w, coded)
+        table, firsts = forecast_sums.tabulate(self._plan, batch, coded)
         cells, rows = np.unique(
             np.concatenate([self._owners * MOST_BLOCKS + old, codes[firsts]]), return_inverse=True
         )
@@ -98,7 +96,7 @@ class BlockCutter:
         targets = np.full(len(self._table), -1)
         targets[rows] = np.arange(len(rows))
         table, owners = self._table.regrouped(targets, len(rows)), self._owners[rows]
-        return Blocks(self._judge.plan, table, numbers[owners], _ranks(owners))
+        return Blocks(self._plan, table, numbers[owners], _ranks(owners))
 
 
 def _ranks(owners: Integers) -> Integers:

@@ -78,6 +78,8 @@ class Pair:
         if noise.is_bias(scale.record):  # a good model's is near zero, so it is no yardstick
             size = noise.size_beside(self.before, scale.record)
             yardstick = np.where(np.isnan(size), yardstick, size)
+        elif ideal := scale.record.ideal:  # an 80% interval is meant to miss 20%
+            yardstick = np.full(len(old), min(ideal, 1 - ideal))
         rise = scale.record.badness(new) - scale.record.badness(old)
         worsening = np.where((yardstick == 0) & (rise <= 0), 0.0, rise / yardstick)
         low = high = np.full(len(old), np.nan)

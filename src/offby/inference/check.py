@@ -12,7 +12,7 @@ from offby.inference.verdict import DRIFT, Row, Verdict
 from offby.inputs import numbers, times
 from offby.inputs.paths import STDIN
 from offby.inputs.preparing import Layout
-from offby.inputs.schema import FileOptions
+from offby.inputs.schema import FileOptions, Quantiles
 from offby.inputs.text import option
 from offby.metrics import plans
 from offby.summaries.state_files import files_of
@@ -36,6 +36,11 @@ def check(
     labels: Any = None,
     id: str | Iterable[str] | None = None,
     model_field: str | None = None,
+    baseline: str | None = None,
+    quantiles: Quantiles = None,
+    train: Any = None,
+    season: int | None = None,
+    series: str | Iterable[str] | None = None,
     start: times.Time = None,
     end: times.Time = None,
     reference_start: times.Time = None,
@@ -48,6 +53,7 @@ def check(
     state. Where one side is a `Scores`, the columns that are not named here are its own. With
     `strict`, a rise that chance can explain fails too. `explain` looks for its `causes`.
     `labels` are joined to the current data, and to a reference that has no targets of its own.
+    Forecasts are judged by default in `crps`, `mase` and `relative_mae`, as their columns allow.
 
     A current monitor gives its latest settled window, and fails during an open episode. Of a
     monitor, `start` and `end` take a span of the settled history, on either side.
@@ -60,9 +66,10 @@ def check(
         raise ValueError(f"tolerance must be a share of 0 or more, such as 0.1, not {tolerance}")
     if STDIN in files_of(current) and STDIN in files_of(reference):
         raise ValueError("standard input can be only one of the two sides")
-    asked = None if metrics is None else plans.plan(metrics)
+    asked = None if metrics is None else plans.for_scores(metrics)
     columns = {"true": true, "pred": pred, "weight": weight, "by": by, "time": time}
-    named = {**columns, "metrics": asked and asked.chosen}
+    named = {**columns, "metrics": asked and asked.chosen, "baseline": baseline}
+    named |= {"quantiles": quantiles, "train": train, "season": season, "series": series}
     given = {name: value for name, value in named.items() if value is not None}
     spans = (reference_start, reference_end), (start, end)
     options, layout = FileOptions(**file_options), Layout(labels, id, model_field)
@@ -101,9 +108,8 @@ def check(
     records, found = now.scores.plan.records, causes if explain else None
     counts = {"current": now.scores.unmatched, "reference": before.scores.unmatched}
     unmatched = {side: n for side, n in counts.items() if n is not None}
-    return Verdict(
-        rows, now.scores.by, records, tolerance, has_order, strict, found, now.span, unmatched
-    )
+    about = found, now.span, unmatched, now.scores.unscaled
+    return Verdict(rows, now.scores.by, records, tolerance, has_order, strict, *about)
 
 
 def _rows(

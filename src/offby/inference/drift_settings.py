@@ -8,10 +8,10 @@ from typing import Any
 
 from offby.inference.drift import Drift
 from offby.inference.timed.starts import DEFAULT_REFERENCE as DEFAULT_REFERENCE
-from offby.inputs import coding
+from offby.inputs import coding, remote
 from offby.inputs.batch import Batch
 from offby.inputs.reading import is_paths
-from offby.inputs.schema import FileOptions, Schema
+from offby.inputs.schema import MIDDLE, FileOptions, Schema
 from offby.inputs.text import option
 from offby.summaries.scores import Scores
 from offby.summaries.scoring import score
@@ -41,7 +41,9 @@ def opened(reference: Any, schema: Schema, options: FileOptions | None = None) -
     """What a file or a frame holds, scored with the stream's columns. Else `reference` itself."""
     if isinstance(reference, str) and _DURATION.fullmatch(reference):
         return reference
-    if isinstance(reference, str) and not os.path.lexists(reference) and "*" not in reference:
+    if isinstance(reference, str) and not (
+        os.path.lexists(reference) or "*" in reference or remote.is_url(reference)
+    ):
         raise ValueError(
             f"{option('reference', reference)} is no file, no duration such as 28d, and no count"
         )
@@ -53,6 +55,7 @@ def opened(reference: Any, schema: Schema, options: FileOptions | None = None) -
     def scored(columns: Schema) -> Scores:
         named: dict[str, Any] = {"weight": columns.weight, "by": columns.by, "time": columns.time}
         named |= {"every": columns.time and "15m", **asdict(options or FileOptions())}
+        named["quantiles"] = columns.quantiles if MIDDLE in columns.preds else None
         return score(
             reference, columns.true, columns.preds, metrics=_TRACKED, max_groups=10**7, **named
         )

@@ -17,7 +17,7 @@ from offby.summaries import errors
 
 # These give the shape of the errors' distribution, so data is always scored with them.
 SHAPE_METRICS = ("rmse", "mae", "max_error")
-_SQUARES = ("r2", "explained_variance", "pearson", "concordance", "msle", "log_cosh")
+_SQUARES = ("r2", "explained_variance", "pearson", "concordance", "msle", "log_cosh", "skill")
 _DEVIANCES = ("poisson", "gamma", "tweedie", "d2")
 _FEWEST_BLOCKS = 4
 _MOST_CORRELATION = 0.9
@@ -134,6 +134,9 @@ def from_sums(side: Measured, name: str, scale: Scale) -> Any:
     shape = np.nan_to_num((rmse / side.get("mae")) ** 2 - 1, nan=_UNKNOWN_SHAPE).clip(0)
     if is_order_statistic(record):
         return _of_order_statistic(side, name, shape)
+    if record.ideal:  # a share of the rows, which is no steadier for having left its level
+        shares = side.get(name)
+        return np.maximum(shares * (1 - shares), record.ideal * (1 - record.ideal)) / n
     if not scale.is_log:
         spread = size_beside(side, record) if is_bias(record) else 2 * side.get(name)
         spread = rmse if record.unit == "target" else spread

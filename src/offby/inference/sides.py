@@ -13,14 +13,16 @@ from offby.inference.slices import Slices
 from offby.inputs import coding, times
 from offby.inputs.batch import Batch, Floats, is_valid
 from offby.inputs.keys import OVERFLOW, Key, identity
-from offby.inputs.preparing import Layout, prepared
-from offby.inputs.schema import FileOptions
+from offby.inputs.preparing import COLUMNS, Layout
+from offby.inputs.schema import FileOptions, Schema
 from offby.inputs.text import option
 from offby.metrics import plans
 from offby.summaries.cells import Integers, used
 from offby.summaries.scores import Scores
-from offby.summaries.scoring import filled
+from offby.summaries.scoring import filled, opened, usual_metrics
 from offby.summaries.state_files import content, is_monitor, saved_in, settled_history
+
+_OF_FORECASTS = ("crps", "mase", "relative_mae")
 
 Span = tuple[times.Time, times.Time]
 
@@ -32,21 +34,22 @@ class _Rows:
         self.by_order, self.by_time = BlockCutter(plan), BlockCutter(plan)
         self.invalid: Floats = np.zeros(0)
 
-    def add(self, batch: Batch, y_pred: Floats, owners: Integers) -> None:
+    def add(self, batch: Batch, owners: Integers) -> None:
+        batch, (y_pred,) = replace(batch, keys=(), series=(), others={}), batch.y_preds
         is_labelled, is_sound = batch.labelled() & (owners >= 0), is_valid(y_pred)
         if batch.w is not None:
             is_labelled &= batch.w > 0
         invalid = np.bincount(owners[is_labelled & ~is_sound], minlength=len(self.invalid))
         self.invalid = np.pad(self.invalid, (0, len(invalid) - len(self.invalid))) + invalid
 
-        def cut(cutter: BlockCutter, rows: Any, t: Integers | None) -> None:
-            rows = slice(None) if rows.all() else rows
-            w, t = (None if column is None else column[rows] for column in (batch.w, t))
-            cutter.add(batch.y_true[rows], y_pred[rows], w, owners[rows], t)
+        def cut(cutter: BlockCutter, rows: Any) -> None:
+            part = batch if rows.all() else batch.taken(np.flatnonzero(rows))
+            t = part.t if cutter is self.by_time else None
+            cutter.add(part, owners if part is batch else owners[rows], t)
 
-        cut(self.by_order, is_labelled & is_sound, None)
-        if (t := batch.t) is not None:
-            cut(self.by_time, is_labelled & is_sound & batch.dated(), t)
+        cut(self.by_order, is_labelled & is_sound)
+        if batch.t is not None:
+            cut(self.by_time, is_labelled & is_sound & batch.dated())
 
 
 @dataclass
@@ -67,17 +70,17 @@ class Side:
     def read(self, data: Any, options: FileOptions, gated: Sequence[str], explains: bool) -> None:
         records = self.scores.plan.records
         kept = [n for n in (*gated, "rmse", "mae") if not noise.is_order_statistic(records[n])]
-        plan = plans.plan([records[name] if records[name].is_given else name for name in kept])
+        plan = plans.for_scores([records[n] if records[n].is_given else n for n in kept])
 
         def watch(batch: Batch) -> None:
             owners = {False: np.zeros(len(batch.y_true), np.int64)}
             if batch.keys:
                 owners[True] = self._owners(batch)
-            for model, y_pred in batch.predictions(self.scores.models):
+            for model, own in batch.each(self.scores.models):
                 for is_split, numbers in owners.items():
                     if (model, is_split) not in self._rows:
                         self._rows[model, is_split] = _Rows(plan)
-                    self._rows[model, is_split].add(batch, y_pred, numbers)
+                    self._rows[model, is_split].add(own, numbers)
             if explains:
                 self.slices = self.slices or Slices(self.scores.models, self.scores.by)
                 self.slices.add(_with_all(batch, self.scores.models))
@@ -105,7 +108,7 @@ class Side:
             return np.array([wanted.get(identity(_unwrapped(key)), -1) for key in keys], np.int64)
 
         keys, _, whole = self.scores.rows(model)
-        table, plan = whole.regrouped(places(keys), n), self.scores.plan
+        table, plan = self.scores.regrouped(model, places(keys), n), self.scores.plan
         if rows := self._rows.get((model, segments is not None)):
             numbers = places([()] if segments is None else list(self._numbers))
             found = numbers[: len(rows.invalid)] + 1
@@ -143,10 +146,13 @@ def sides(
     if layout.model_field is not None:  # a saved side's models are then no columns
         lent.pop("pred", None)
     settings = lent | given
-    tracked = plans.plan(settings.get("metrics"))
+    levels = [level for level, _ in Schema.of(quantiles=settings.get("quantiles")).quantiles]
+    usual = usual_metrics("baseline" in settings, "train" in settings, levels)
+    tracked = plans.for_scores(settings.get("metrics") or usual)
     names = [(side.scores.plan if side else tracked).names for side in found]
     shared = [name for name in names[1] if name in names[0]]
-    gated: list[str] = [name for name in ("rmse", "mae") if name in shared] or shared
+    choices = ([name for name in some if name in shared] for some in (_OF_FORECASTS, ("rmse", "mae")))
+    gated: list[str] = next(filter(None, choices), shared)
     if "metrics" in given:
         gated = list(tracked.names)
         if missing := [name for name in gated if name not in shared]:
@@ -158,10 +164,11 @@ def sides(
     settings["metrics"] = [*tracked.chosen, *noise.SHAPE_METRICS]
 
     def read(data: Any, is_now: bool) -> Side:
-        with prepared(
-            data, settings, options, layout, others=explains, may_have_targets=not is_now
-        ) as (rows, columns):
-            side = Side(Scores(**settings | columns))
+        how = {"others": explains, "may_have_targets": not is_now}
+        with opened(data, settings, options, layout, **how) as (rows, named):
+            if named["scales"] is not None:  # the training data is read once
+                settings.update(train=None, scales=named["scales"], series=named.get("series"))
+            side = Side(Scores(**named))
             side.read(rows, options, gated, explains)
         return side
 
@@ -178,7 +185,8 @@ def _saved(
     source: Any, span: Span, given: dict[str, Any], lent: dict[str, Any], is_now: bool
 ) -> Side | None:
     """None if `source` is data. Otherwise its settings are added to `lent`."""
-    saved, wanted = saved_in(source, given.get("metrics")), Scores(**given)
+    saved = saved_in(source, plans.of_pairs(given.get("metrics")))
+    wanted = Scores(**{name: given[name] for name in COLUMNS if name in given})
     if is_monitor(saved) or any(edge is not None for edge in span):
         side = _of_monitor(saved, span, is_now)
     elif saved is None:
@@ -189,6 +197,8 @@ def _saved(
         except TypeError:
             raise ValueError(f"one side holds {content(saved)}, with no error metrics") from None
     table = side.scores
+    if given.get("baseline") in table.models and table.schema.baseline is None:
+        table = table.against(given["baseline"])
     if wanted.by and not table.by:
         raise ValueError(f"a saved state has no segments: score it with {option('by')} too")
     # A user's metric that was loaded by name alone cannot score new rows.
@@ -196,6 +206,7 @@ def _saved(
     if isinstance(saved, Scores):
         schema = saved.schema
         lent.update(true=schema.true, pred=schema.preds, weight=schema.weight, by=schema.by)
+        lent.update(schema.forecast_columns(), scales=saved.scales)
     if "pred" in given and {*wanted.models} <= {*table.models}:
         table = table.select(wanted.models)
     if wanted.by and {*wanted.by} <= {*table.by}:

@@ -15,7 +15,7 @@ from offby.inputs.text import printable
 from offby.metrics.display import Records
 from offby.metrics.record import Metric
 from offby.metrics.text_tables import format_table, format_value
-from offby.summaries import export
+from offby.summaries import export, scales
 from offby.summaries.grouped import spread
 
 Row = dict[str, Any]
@@ -31,6 +31,7 @@ class Verdict:
 
     `causes` is None unless they were looked for. `span` is that of a monitor's window, if one was
     judged, in epoch seconds. `unmatched` has the counts of each side that was joined to labels.
+    `unscaled` has the current series that MASE and RMSSE leave out.
     """
 
     _rows: Sequence[Row]
@@ -42,6 +43,7 @@ class Verdict:
     causes: Sequence[Cause] | None = None
     span: tuple[float, float] | None = None
     unmatched: Mapping[str, Unmatched] = field(default_factory=dict)
+    unscaled: Sequence[Any] = ()
     _is_by_key: bool = False
 
     @property
@@ -104,6 +106,7 @@ class Verdict:
             for row in {row.get("model"): row for row in totals}.values()
         )
         lines += (f"In the {side} data. {counts}" for side, counts in self.unmatched.items())
+        lines += [scales.left_out(self.unscaled)] if self.unscaled else []
         if segments := [row for row in self._rows if "key" in row and row["verdict"]]:
             shown = sorted(segments, key=_urgency)[:_SHOWN_SEGMENTS]
             if self._is_by_key:

@@ -1,6 +1,6 @@
 """What every reader delivers."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -24,6 +24,8 @@ class Batch:
     midnight in UTC. With `has_text_keys`, the source has no types, so "7" may stand for 7.
     `others` has the columns that play no part, as they came, if the schema asks for them.
     In long format the rows are those of one `model`, and `shared` may say which all models have.
+    Forecasts may have a `baseline`, each model's `quantiles` by level, the keys of their `series`,
+    and for each power of the error the `factors` that scale it.
     """
 
     y_true: Floats
@@ -37,14 +39,40 @@ class Batch:
     others: Mapping[str, Any] = field(default_factory=dict)
     model: str | None = None
     shared: NDArray[np.bool_] | None = None
+    baseline: Floats | None = None
+    quantiles: tuple[Mapping[float, Floats], ...] = ()
+    series: tuple[Coded, ...] = ()
+    factors: Mapping[int, Floats] = field(default_factory=dict)
 
     def predictions(self, models: Sequence[str]) -> Iterable[tuple[str, Floats]]:
         """Those of the table's `models` that have rows here, each with its column."""
         return zip(models if self.model is None else [self.model], self.y_preds, strict=True)
 
-    def of_one(self, y_pred: Floats) -> Self:
-        """As if `y_pred` were the only model."""
-        return replace(self, y_preds=(y_pred,), model=None, shared=None)
+    def each(self, models: Sequence[str]) -> Iterator[tuple[str, Self]]:
+        """As `predictions`, each with the batch as it would be if that were the only model."""
+        for k, (name, y_pred) in enumerate(self.predictions(models)):
+            own = self.quantiles[k : k + 1]
+            yield name, replace(self, y_preds=(y_pred,), quantiles=own, model=None, shared=None)
+
+    def taken(self, rows: NDArray[np.int64]) -> Self:
+        """The batch of some of its rows."""
+
+        def part(column: Any) -> Any:
+            if isinstance(column, Coded):
+                return column._replace(codes=column.codes.take(rows))
+            if isinstance(column, list | tuple):
+                return [column[row] for row in rows.tolist()]
+            if hasattr(column, "gather"):  # Polars
+                return column.gather(rows)
+            return None if column is None else column.take(rows)
+
+        def parts(columns: Mapping[Any, Any]) -> dict[Any, Any]:
+            return {name: part(column) for name, column in columns.items()}
+
+        single = {n: part(getattr(self, n)) for n in ("y_true", "w", "t", "shared", "baseline")}
+        several = {n: tuple(map(part, getattr(self, n))) for n in ("y_preds", "keys", "series")}
+        named = {n: parts(getattr(self, n)) for n in ("others", "factors")}
+        return replace(self, quantiles=tuple(map(parts, self.quantiles)), **single | several | named)
 
     def labelled(self) -> NDArray[np.bool_]:
         """Which rows have a valid target and weight, so that only a prediction can spoil them."""

@@ -2,18 +2,19 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from offby.inputs import names
+from offby.inputs import forecasts, names
 from offby.inputs.reading import Data, Table, table_of
 from offby.inputs.schema import FileOptions, Schema, column_names
 from offby.inputs.text import IS_COMMAND, note, option
 
 COLUMNS = ("true", "pred", "weight", "by", "time")
+FORECAST_COLUMNS = ("baseline", "quantiles", "series")
 _USUAL_PAIRS = (("actual", "predicted"), ("y", "yhat"), ("target", "prediction"))
 
 
@@ -47,14 +48,25 @@ def prepared(
     *,
     others: bool = False,
     may_have_targets: bool = False,
+    needs_quantiles: bool = False,
 ) -> Iterator[tuple[Data, dict[str, Any]]]:
     """What to read, and `columns` with `true` and `pred` settled. In long format, `pred` is models.
 
     `others` is as in a `Schema`. With `may_have_targets`, data that has them is given no labels.
+    With `needs_quantiles`, they are looked for by name unless they are given.
     """
-    given = {name: columns[name] for name in COLUMNS if columns.get(name) is not None}
+    given = {n: columns[n] for n in (*COLUMNS, *FORECAST_COLUMNS) if columns.get(n) is not None}
     schema, ids = Schema.of(**given), tuple(layout.id or ())
-    is_open = not ("true" in given or "pred" in given)
+    is_open = not ("true" in given or "pred" in given or schema.quantiles)
+
+    def with_forecasts(schema: Schema, header: Sequence[str]) -> Schema:
+        if schema.quantiles and "pred" not in given:
+            schema = forecasts.with_point(schema, header)
+        elif needs_quantiles and not schema.quantiles:
+            schema = forecasts.with_intervals(schema, header)
+        forecasts.require_columns(schema, header)
+        return schema
+
     if distributed_by(data):
         if layout:
             raise ValueError(
@@ -62,7 +74,8 @@ def prepared(
                 "join or pivot the frame with its own library"
             )
         header = list(map(str, data.columns))
-        yield data, _settled(_usual(schema, header, header) if is_open else schema)
+        schema = _usual(schema, header, header) if is_open else schema
+        yield data, _settled(with_forecasts(schema, header))
         return
     with ExitStack() as stack:
         table: Table = stack.enter_context(closing(table_of(data, options)))
@@ -70,8 +83,11 @@ def prepared(
         if layout.labels is not None and not (may_have_targets and _has_targets(table, schema)):
             targets = stack.enter_context(closing(table_of(layout.labels, options)))
         if is_open:
-            sought = replace(schema, by=(*schema.by, *ids))
+            sought = forecasts.flat(replace(schema, by=(*schema.by, *ids)))
             schema = _usual(schema, targets.header(sought), table.header(sought))
+        if schema.is_forecast or needs_quantiles:
+            sought = replace(schema, by=(*schema.by, *ids))
+            schema = with_forecasts(schema, table.header(forecasts.flat(sought)))
         if targets is not table:
             from offby.inputs.joins.labels import Labelled
 
@@ -96,11 +112,11 @@ def distributed_by(data: Any) -> str | None:
 
 def _settled(schema: Schema) -> dict[str, Any]:
     values = schema.true, schema.preds, schema.weight, schema.by, schema.time
-    return dict(zip(COLUMNS, values, strict=True))
+    return dict(zip(COLUMNS, values, strict=True)) | schema.forecast_columns()
 
 
 def _has_targets(table: Table, schema: Schema) -> bool:
-    return names.has(table.header(schema), schema.true)
+    return names.has(table.header(forecasts.flat(schema)), schema.true)
 
 
 def _usual(schema: Schema, targets: Iterable[str], predictions: Iterable[str]) -> Schema:

@@ -5,7 +5,7 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from offby.inputs import frames
+from offby.inputs import forecasts, frames
 from offby.inputs.batch import Batch
 from offby.inputs.schema import FileOptions, Schema
 from offby.inputs.text import IS_COMMAND
@@ -48,6 +48,13 @@ class Table:
     def batches(self, schema: Schema) -> Generator[Batch]:
         raise NotImplementedError
 
+    def read(self, schema: Schema) -> Generator[Batch]:
+        """`batches`, for a schema that may have the columns of a forecast."""
+        flat = forecasts.flat(schema)
+        with closing(self.batches(flat)) as batches:
+            for batch in batches:
+                yield batch if flat is schema else forecasts.sorted_out(batch, schema, flat)
+
     def close(self) -> None:
         """Let go of temporary files."""
 
@@ -89,7 +96,7 @@ def read_batches(
     What cannot be read for sure raises an error that names the place and the cause.
     """
     if isinstance(data, Table):
-        yield from data.batches(schema)
+        yield from data.read(schema)
         return
     with closing(table_of(data, options, progress)) as table:
-        yield from table.batches(schema)
+        yield from table.read(schema)

@@ -1,7 +1,7 @@
 """Which column plays which part, and how files are written."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
@@ -10,6 +10,9 @@ from offby.inputs import numbers
 from offby.inputs.text import option
 
 MAX_MODELS = 10_000
+EACH_MODEL = "{model}"  # in the name of a quantile's column
+MIDDLE = "(median)"  # the model of quantiles that have no prediction among them
+Quantiles = Mapping[float, str] | Iterable[tuple[float, str]] | None
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,8 @@ class Schema:
     """Which column of a table, or field of an event, plays which part.
 
     With `others`, the columns that play no part are read too. `ids` and `model_field` say which
-    of `by` were chosen for a join, for messages.
+    of `by` were chosen for a join, for messages. `quantiles` has each level with its column, in
+    order, and `series` names the columns whose keys have a scale each.
     """
 
     true: str = "y_true"
@@ -28,6 +32,9 @@ class Schema:
     others: bool = False
     ids: tuple[str, ...] = ()
     model_field: str | None = None
+    baseline: str | None = None
+    quantiles: tuple[tuple[float, str], ...] = ()
+    series: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -37,6 +44,9 @@ class Schema:
         weight: str | None = None,
         by: str | Iterable[str] | None = None,
         time: str | None = None,
+        baseline: str | None = None,
+        quantiles: Quantiles = None,
+        series: str | Iterable[str] | None = None,
     ) -> Self:
         """From a user's keywords. `pred` and `by` are each a name or several."""
         if not (preds := column_names("pred", pred)):
@@ -47,7 +57,24 @@ class Schema:
             None if weight is None else _name("weight", weight),
             () if by is None else column_names("by", by),
             None if time is None else _name("time", time),
+            baseline=None if baseline is None else _name("baseline", baseline),
+            quantiles=() if quantiles is None else _levels(quantiles),
+            series=() if series is None else column_names("series", series),
         )
+
+    @property
+    def is_forecast(self) -> bool:
+        return bool(self.baseline is not None or self.quantiles or self.series)
+
+    @property
+    def grain(self) -> tuple[str, ...]:
+        """The segments' columns, and then those of series that are not among them."""
+        return (*self.by, *(name for name in self.series if name not in self.by))
+
+    def forecast_columns(self) -> dict[str, Any]:
+        """The keywords for those of a forecast's columns that it has."""
+        found = {"baseline": self.baseline, "quantiles": self.quantiles, "series": self.series}
+        return {name: value for name, value in found.items() if value not in (None, ())}
 
     @property
     def numbers(self) -> tuple[str, ...]:
@@ -58,6 +85,21 @@ def _name(part: str, name: object) -> str:
     if not isinstance(name, str):
         raise TypeError(f"{option(part)} takes a column's name, not {type(name).__name__} values")
     return str(name)
+
+
+def _levels(quantiles: Any) -> tuple[tuple[float, str], ...]:
+    found: dict[float, str] = {}
+    try:
+        given = quantiles.items() if isinstance(quantiles, Mapping) else quantiles
+        pairs = [(round(float(level), 12), name) for level, name in given]
+    except (TypeError, ValueError):
+        raise TypeError("quantiles must map levels to columns, as in {0.1: 'q10'}") from None
+    for level, name in pairs:
+        if not 0 < level < 1:
+            raise ValueError(f"a quantile's level is above 0 and below 1, such as 0.9, not {level:g}")
+        if found.setdefault(level, _name("quantiles", name)) != name:
+            raise ValueError(f"the {level} quantile is given two columns")
+    return tuple(sorted(found.items()))
 
 
 def column_names(part: str, names: Any) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import functools
 import re
 from dataclasses import replace
+from typing import Any
 
 from offby.metrics.record import Domain, Metric, Parameter
 
@@ -66,9 +67,25 @@ _ON_REQUEST = (
     ),
     Metric("median_ae", formula="quantile", unit="target", title="median error"),
 )
+_INTERVAL = Parameter("LEVEL", "above 0 and below 1", lambda level: 0 < level < 1, 0.8)
+_QUANTILE_LEVEL = _INTERVAL._replace(letter="Q", example=0.9)
+_AIMED: dict[str, Any] = {"needs": "quantiles", "unit": "fraction", "better": "zero"}
+_OF_FORECASTS = (
+    Metric("relative_mae", needs="baseline", title="relative MAE"),
+    Metric("skill", needs="baseline", better="higher"),
+    Metric("mase", needs="train", title="MASE"),
+    Metric("rmsse", needs="train", formula="root_mean", title="RMSSE"),
+    Metric("crps", needs="quantiles", unit="target", title="CRPS"),
+    Metric("winkler", needs="quantiles", unit="target", parameter=_INTERVAL),
+    Metric("coverage", parameter=_INTERVAL, **_AIMED),
+    Metric("calibration", parameter=_QUANTILE_LEVEL, **_AIMED),
+)
 
 RECORDS = {record.name: record for record in (*_BY_DEFAULT, *_ON_REQUEST)}
 DEFAULTS = tuple(record.name for record in _BY_DEFAULT)
+# These take more than a target and a prediction, so only a `Scores` can be filled with them.
+FORECASTS = {record.name: record for record in _OF_FORECASTS}
+_ALL = RECORDS | FORECASTS
 
 _QUANTILE = re.compile(r"p(\d+(?:\.\d+)?)", re.ASCII)
 _ANY_QUANTILE = Metric("p", formula="quantile", unit="target")
@@ -76,7 +93,7 @@ _UNKNOWN = Metric("figure")
 
 
 def is_built_in(name: str) -> bool:
-    return name.partition(":")[0] in RECORDS or _QUANTILE.fullmatch(name) is not None
+    return name.partition(":")[0] in _ALL or _QUANTILE.fullmatch(name) is not None
 
 
 @functools.lru_cache(maxsize=1024)
@@ -85,7 +102,7 @@ def describe(name: str) -> Metric:
     return (
         _ANY_QUANTILE
         if _QUANTILE.fullmatch(name)
-        else RECORDS.get(name.partition(":")[0], _UNKNOWN)
+        else _ALL.get(name.partition(":")[0], _UNKNOWN)
     )
 
 
@@ -98,18 +115,19 @@ def parse(name: str) -> tuple[Metric, float]:
             raise ValueError(f"the quantile {name!r:.60} must be above p0 and at most p100")
         return describe(name), float(quantile[1]) / 100
     family, _, text = name.partition(":")
-    if family in RECORDS and (wanted := RECORDS[family].parameter):
+    if family in _ALL and (wanted := _ALL[family].parameter):
         try:
             if wanted.accepts(value := float(text)):
-                record = RECORDS[family]
+                record = _ALL[family]
+                record = replace(record, ideal=value) if record.better == "zero" else record
                 return _for_power(record, value) if wanted is _POWER else record, value
         except ValueError:
             pass
         raise ValueError(f"{name!r:.60} must be written {family}:{wanted.letter}, {wanted.wording}")
-    if name not in RECORDS:
-        known = [f"{n}:{r.parameter.letter}" if r.parameter else n for n, r in RECORDS.items()]
+    if name not in _ALL:
+        known = [f"{n}:{r.parameter.letter}" if r.parameter else n for n, r in _ALL.items()]
         raise ValueError(f"unknown metric {name!r:.60}; choose from {', '.join(known)}, p95, ...")
-    return RECORDS[name], 0.0
+    return _ALL[name], 0.0
 
 
 def _for_power(record: Metric, power: float) -> Metric:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from offby.kernels import formulas, terms
@@ -19,7 +19,14 @@ if TYPE_CHECKING:
 Choice = str | Metric | Iterable[str | Metric] | None
 
 MAX_METRICS = 100
+CROSSED = "crossed"
+_WIDEST = 160  # the columns that a `Layout` has room for
 _N_DEFAULT_SUMS = 6
+_INPUTS = {
+    "baseline": "a baseline's prediction",
+    "train": "its series' scale in the training data",
+    "quantiles": "the predicted quantiles",
+}
 _RESERVED = {"count", "skipped", "late", "weight", "error", "model", "key", "start", "zero_targets"}
 
 
@@ -51,6 +58,11 @@ class Plan:
         self.count = formulas.named("total")
         self.count.top = self.layout.count
         self.has_attributes = False
+
+    @property
+    def forecasts(self) -> dict[str, Metric]:
+        """The records of the metrics that take more than a target and a prediction."""
+        return {name: record for name, record in self.records.items() if record.needs}
 
     @property
     def headline(self) -> str:
@@ -118,6 +130,32 @@ class Plan:
         for k, record in enumerate(self.given):
             self.columns[record.name, 0.0] = self.layout.first_given + 2 * k
             self.columns[f"{record.name}_weight", 0.0] = self.layout.first_given + 2 * k + 1
+        if self.forecasts:
+            self._make_room()
+
+    def _make_room(self) -> None:
+        """The sums of forecasts follow the given ones. Rows merge them, but samples add nothing."""
+        labels = []
+        for name, record in sorted(self.forecasts.items()):
+            is_whole = record.needs == "quantiles"  # it takes every valid sample
+            labels += [name, CROSSED] if is_whole else [name, f"{name}_weight", f"{name}_skipped"]
+        labels, layout = list(dict.fromkeys(labels)), self.layout
+        n = len(labels)
+        if layout.width + n > _WIDEST:
+            raise ValueError(f"too many metrics: together they may need {_WIDEST} sums")
+        for k in range(n):
+            self.columns[labels[k], 0.0] = layout.first_null + k
+        layout.is_default = False
+        layout.first_null += n
+        layout.first_left_out += n
+        layout.n_sums += n
+        layout.zoom += n
+        layout.largest += n if layout.largest else 0
+        layout.error_pivot += n if layout.error_pivot else 0
+        layout.target_pivot += n if layout.target_pivot else 0
+        layout.prediction_pivot += n if layout.prediction_pivot else 0
+        layout.first_mean += n
+        layout.width += n
 
     def _bind(self, name: str) -> Formula:
         record, parameter = self._parse(name)
@@ -129,6 +167,9 @@ class Plan:
         )
         formula.top = self.columns.get(top, 0) if top[0] else self.layout.weight
         formula.bottom = self.columns.get((bottom, 0.0), 0) if bottom else self.layout.weight
+        if record.needs:
+            formula.top = self.columns.get((name, 0.0), 0)
+            formula.bottom = self.columns.get((f"{name}_weight", 0.0), self.layout.weight)
         if record.formula == "d2":
             formula.bottom = 0
             if parameter in self.null_powers:
@@ -145,7 +186,10 @@ class Plan:
     def _count_left_out(self, metric: str) -> None:
         record, counter = self.records[metric], formulas.named("total")
         name, counter.top = f"{metric}_skipped", self.layout.first_left_out
-        if record.is_given:
+        if record.needs:
+            name = CROSSED if record.needs == "quantiles" else name
+            counter.top = self.columns[name, 0.0]
+        elif record.is_given:
             counter.top += len(self.domains) + self.given.index(record)
         elif type(record.domain) is Domain:
             counter.top += self.domains.index(record.domain)
@@ -172,7 +216,7 @@ def _checked(own: Metric) -> Metric:
     name = own.name
     if (
         catalogue.is_built_in(name)
-        or name in _RESERVED
+        or name in (*_RESERVED, CROSSED)
         or name in terms.SUMS
         or name.endswith(("_skipped", "_weight"))
     ):
@@ -186,8 +230,40 @@ _cached_plan = functools.lru_cache(maxsize=256)(Plan)
 
 
 def plan(metrics: Choice) -> Plan:
+    """For summaries that are fed pairs. A total of a `Scores` is saved with `{"scored": ...}`."""
     if metrics is None:
         return _cached_plan(DEFAULTS)
+    if isinstance(metrics, Mapping) and list(metrics) == ["scored"]:
+        return for_scores(metrics["scored"])
+    found: Plan = for_scores(metrics)
+    refuse_forecasts(found)
+    return found
+
+
+def of_pairs(metrics: Choice) -> list[str | Metric] | None:
+    """Those of the metrics that take only a target and a prediction, or None."""
+    chosen = for_scores(metrics)
+    return [one for one in chosen.chosen if _name(one) not in chosen.forecasts] or None
+
+
+def refuse_forecasts(chosen: Plan) -> None:
+    for name, record in chosen.forecasts.items():
+        remedy = "score a table with offby.score, check or report"
+        if record.needs == "baseline":
+            remedy += (
+                ", or track the baseline as one more model and read the result against it, "
+                "with offby history --baseline or Scores.against"
+            )
+        raise ValueError(
+            f"{name} takes {_INPUTS[record.needs]} with each sample, and a monitor, a window or "
+            f"an Errors is given only a target and a prediction: {remedy}"
+        )
+
+
+def for_scores(metrics: Choice) -> Plan:
+    """As `plan`, with the metrics of forecasts too."""
+    if metrics is None:
+        return _cached_plan(DEFAULTS)  # type: ignore[no-any-return]
     chosen = (metrics,) if isinstance(metrics, str | Metric) else tuple(dict.fromkeys(metrics))
     if not 0 < len(chosen) <= MAX_METRICS:
         raise ValueError(f"metrics must name 1 to {MAX_METRICS} metrics, or be None for defaults")

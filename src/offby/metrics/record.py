@@ -65,6 +65,8 @@ class Metric:
     better: Literal["lower", "higher", "zero"] = "lower"
     title: str = ""
     parameter: Parameter | None = None
+    needs: str = ""  # what a forecast's metric takes too: "baseline", "train" or "quantiles"
+    ideal: float = 0.0  # the best value, if `better` is "zero"
 
     def __post_init__(self) -> None:
         name = self.name
@@ -82,12 +84,13 @@ class Metric:
     @property
     def is_given(self) -> bool:
         """Whether NumPy computes its term. One that was loaded by name alone has lost it."""
-        return not isinstance(self.term, str) and self.formula in ("mean", "root_mean")
+        is_compiled = self.needs or isinstance(self.term, str)
+        return not is_compiled and self.formula in ("mean", "root_mean")
 
     def badness(self, value: _Value) -> _Value:
         """A number that rises as the metric gets worse."""
         if self.better == "zero":
-            return abs(value)
+            return abs(value - self.ideal)
         return -value if self.better == "higher" else value
 
     def terms(self, y_true: Floats, y_pred: Floats) -> Floats:

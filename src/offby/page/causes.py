@@ -55,14 +55,14 @@ def from_data(
     rows = dict.fromkeys(views, 0)
     with closing(read_batches(data, replace(schema, others=True), options)) as batches:
         for batch in batches:
-            for name, y_pred in batch.predictions(schema.preds):
-                places: Any = rows[name] + np.arange(len(y_pred))
+            for name, own in batch.each(schema.preds):
+                places: Any = rows[name] + np.arange(len(own.y_true))
                 rows[name] += len(places)
                 if batch.t is not None:
                     days = Period("1d", zones.name_of(views[name].zone))
                     ticks = days.midnights(batch.t) if batch.has_dates else batch.t
                     places = np.where(batch.dated(), ticks / 1e6, np.nan)
-                own, (_, edge, spans, *_) = batch.of_one(y_pred), found[name]
+                _, edge, spans, *_ = found[name]
                 inside = np.any([(places >= start) & (places < end) for start, end in spans], 0)
                 sides[name][0].add(own, places < edge)
                 sides[name][1].add(own, inside & (places >= edge))

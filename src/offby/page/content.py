@@ -2,25 +2,28 @@
 
 import importlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from offby import Errors, Grouped, Scores
 from offby.inference import Comparison, Drift, drift_settings
 from offby.inference.comparison import MAX_MODELS
-from offby.inputs import zones
+from offby.inputs import coding, zones
 from offby.inputs.batch import Batch
-from offby.inputs.preparing import COLUMNS, Layout, distributed_by, prepared
+from offby.inputs.preparing import COLUMNS, FORECAST_COLUMNS, Layout, distributed_by
 from offby.inputs.reading import Unmatched
-from offby.inputs.schema import FileOptions, Schema
+from offby.inputs.schema import MIDDLE, FileOptions, Schema
 from offby.inputs.text import option
 from offby.metrics import plans
 from offby.page import causes
 from offby.plot import Profile, words
 from offby.plot.profile import MAX_SEGMENTS
 from offby.plot.sources import views_of, views_of_span
-from offby.plot.view import View, ranked
-from offby.summaries.scoring import filled
+from offby.plot.view import View, on_shared_rows, ranked
+from offby.summaries.cells import used
+from offby.summaries.score_table import DEFAULT_GROUPS
+from offby.summaries.scoring import filled, of_quantiles, opened
 from offby.summaries.state_files import (
     NO_HISTORY,
     content,
@@ -33,7 +36,9 @@ from offby.summaries.summary import Summary
 
 _WIDE = Layout()
 _SPAN = {"from": "start", "to": "end"}
-_LOSSES: dict[str, Any] = {"rmse": "squared", "mse": "squared", "mae": "absolute"}
+_LOSSES = {"rmse": "squared", "mse": "squared", "mae": "absolute", "rmsle": "msle"}
+_OF_SCHEMA = (*COLUMNS, *FORECAST_COLUMNS)
+_MOST_COMPARED = 50_000  # segments times models, which take about 3 kB each
 
 
 @dataclass
@@ -56,6 +61,7 @@ class Report:
     explanations: Mapping[str, causes.Explanation] = field(default_factory=dict)
     shared: Mapping[str, View] = field(default_factory=dict)
     unmatched: Unmatched | None = None
+    unscaled: Sequence[Any] = ()
 
 
 def gather(
@@ -69,16 +75,17 @@ def gather(
     if explains := given.pop("explain", False):
         causes.require_rereadable(data)
         causes.require_rereadable(layout.labels)
-    saved = saved_in(data, metrics)
-    if "start" in given or "end" in given or ("every" in given and is_monitor(saved)):
+    saved = saved_in(data, plans.of_pairs(metrics))
+    if given.keys() & _SPAN.values() or (given.keys() & {"every", "baseline"} and is_monitor(saved)):
         report = _from_span(saved, given)
     elif saved is not None:
         report = _from_state(saved, given)
     else:
-        with prepared(data, given, options, layout, others=explains) as (rows, columns):
-            report = _ranked(_from_data(rows, options, metrics, given | columns), metrics, given)
-            if explains:
-                schema = Schema.of(**columns)
+        asked = given | {"metrics": metrics}
+        with opened(data, asked, options, layout, others=explains) as (rows, named):
+            metrics = _with_calibration(named, metrics)
+            report = _ranked(_from_data(rows, options, metrics, given | named), metrics, given)
+            if explains and (schema := report.columns):
                 report.explanations = causes.from_data(rows, schema, options, report.views, given)
         return replace(report, paths=files_of(data))
     if layout:
@@ -92,13 +99,20 @@ def gather(
     return replace(report, paths=files_of(data))
 
 
+def _with_calibration(named: dict[str, Any], asked: plans.Choice) -> plans.Choice:
+    """A forecast's metrics, with those that the page draws of its quantiles."""
+    levels = [level for level, _ in named.get("quantiles", ())]
+    plan = plans.for_scores([*named["metrics"], *of_quantiles(levels)])
+    return plan.chosen if plan.forecasts else asked
+
+
 def _ranked(report: Report, metrics: plans.Choice, given: dict[str, Any]) -> Report:
-    asked = () if metrics is None else plans.plan(metrics).names
+    asked = () if metrics is None else plans.for_scores(metrics).names
     if any(view.metrics for view in report.views.values()):
         for name in reversed(asked or [None]):  # each must be tracked, and the first one ranks
-            views, report.metric = ranked(report.shared or report.views, name)
-        report.views = {name: report.views[name] for name in views}
-        report.shared, report.asked = report.shared and views, asked or [str(report.metric)]
+            views, report.metric = ranked(report.views, name)
+        report.views, report.asked = views, asked or [str(report.metric)]
+        report.shared = on_shared_rows(views, str(report.metric))
     elif asked:
         raise ValueError(f"no metric can be chosen: the state holds {report.holds}")
     for view in report.views.values() if "tz" in given else ():
@@ -108,16 +122,14 @@ def _ranked(report: Report, metrics: plans.Choice, given: dict[str, Any]) -> Rep
 
 def _with_table(report: Report, table: Scores) -> Report:
     """With what only the table of all the models knows."""
-    shared = {name: table.shared(name) for name in report.views if name in table.models}
-    if len(shared) > 1:
-        report.shared = {n: View(e.to_dict(), table.plan) for n, e in shared.items() if e}
-    report.unmatched = table.unmatched
+    report.unmatched, report.unscaled = table.unmatched, table.unscaled
     return report
 
 
 def _from_data(data: Any, options: FileOptions, metrics: Any, given: dict[str, Any]) -> Report:
-    columns = {name: given[name] for name in given if name in COLUMNS}
-    schema, settings = Schema.of(**columns), {n: given[n] for n in given if n not in COLUMNS}
+    columns = {name: given[name] for name in given if name in _OF_SCHEMA}
+    spent = (*_OF_SCHEMA, "train", "season", "scales", "metrics")
+    schema, settings = Schema.of(**columns), {n: given[n] for n in given if n not in spent}
     if "every" in settings and schema.time is None:
         raise ValueError(f"{_flag('every')} needs {_flag('time')}, as in {option('time', 't')}")
     if len(schema.preds) > MAX_MODELS:
@@ -128,7 +140,7 @@ def _from_data(data: Any, options: FileOptions, metrics: Any, given: dict[str, A
         name: Profile(metrics, reference=references[name], on_invalid="skip", **settings)
         for name in schema.preds
     }
-    columns["metrics"] = profiles[schema.preds[0]].metrics
+    columns |= {"metrics": profiles[schema.preds[0]].metrics, "scales": given["scales"]}
     if distributed_by(data):  # its rows stay where they are, so there are only sums to draw
         every = schema.time and settings.get("every", "1d")
         empty = Scores(**columns, every=every, tz=settings.get("tz"))
@@ -137,19 +149,39 @@ def _from_data(data: Any, options: FileOptions, metrics: Any, given: dict[str, A
             _judge_in_place(view, data, options, replace(schema, preds=(name,)), profiles[name])
         return _with_table(Report(views, schema.by, None, schema), table)
 
-    loss, comparison = _LOSSES.get(plans.plan(metrics).headline), None
-    if loss and schema.preds[1:]:
-        comparison = Comparison(schema.preds, loss=loss, on_invalid="skip")
+    comparison = _comparison(schema.preds, plans.for_scores(metrics))
+    most = DEFAULT_GROUPS if schema.series else MAX_SEGMENTS
+    empty = Scores(**columns, max_groups=most)
 
     def watch(batch: Batch) -> None:
-        for name, y_pred in batch.predictions(schema.preds):
-            profiles[name].add(batch.of_one(y_pred), keeps_segments=False)
+        nonlocal comparison
+        for name, own in batch.each(schema.preds):
+            profiles[name].add(own, keeps_segments=False)
         if comparison and batch.model is None:
-            comparison.update_many(batch.y_true, batch.y_preds, batch.w)
+            # With its keys, a panel gets one verdict however its series are interleaved.
+            key = used(coding.combined(list(batch.keys))) if batch.keys else None
+            if key and len(key.keys) * len(schema.preds) > _MOST_COMPARED:
+                comparison = None
+            else:
+                comparison.update_many(batch.y_true, batch.y_preds, batch.w, key)
+        if len(empty) * len(schema.preds) > _MOST_COMPARED:
+            comparison = None
 
-    table = filled(Scores(**columns, max_groups=MAX_SEGMENTS), data, options, watch)
-    views = {name: replace(v, table=table.select(name)) for name, v in views_of(profiles).items()}
-    return _with_table(Report(views, schema.by, comparison, schema), table)
+    table, views = filled(empty, data, options, watch), views_of(profiles)
+    for name, view in views.items():
+        view.table = table.select(name)
+        view.figures = table.total(name).to_dict() | dict(view.figures)
+    is_compared = len(table) * len(schema.preds) <= _MOST_COMPARED
+    return _with_table(Report(views, schema.by, comparison if is_compared else None, schema), table)
+
+
+def _comparison(models: Sequence[str], plan: plans.Plan) -> Comparison | None:
+    """In the metric that ranks, if there are several models and that is a mean loss or its root."""
+    record = plan.records[plan.headline]
+    loss = record if record.is_given else _LOSSES.get(plan.headline, plan.headline)
+    with suppress(ValueError):
+        return Comparison(models, loss=loss, on_invalid="skip")
+    return None
 
 
 def _judge_in_place(
@@ -158,6 +190,9 @@ def _judge_in_place(
     """Drift on time merges, so each partition of a Dask or Spark frame is summed where it lies."""
     if own.time is None or (empty := like.empty_drift()) is None:
         view.drift_note = "drift by sample needs the rows, and a Dask or Spark frame keeps them"
+        return
+    if own.preds == (MIDDLE,):
+        view.drift_note = f"drift needs a column of predictions: name one with {option('pred')}"
         return
     adapter = importlib.import_module(f"offby.{distributed_by(frame)}")
     key = own.by[0] if len(own.by) == 1 else own.by or None
@@ -169,14 +204,18 @@ def _from_span(monitor: Any, given: dict[str, Any]) -> Report:
     if not is_monitor(monitor):
         raise ValueError(NO_HISTORY)
     history = settled_history(monitor, **_changes(given, ("start", "end", "every", "tz")))
-    views = views_of_span(monitor, history)
+    views = views_of_span(monitor, _against(history, given))
     edges = [f" {word} {given[name]}" for word, name in _SPAN.items() if name in given]
     holds = "a monitor's settled history" + "".join(edges)
     return _chosen(Report(views, monitor.by, None, holds=holds), given)
 
 
+def _against(saved: Any, given: dict[str, Any]) -> Any:
+    return Scores.of(saved).against(given["baseline"]) if "baseline" in given else saved
+
+
 def _changes(given: dict[str, Any], possible: Sequence[str]) -> dict[str, Any]:
-    changes = {name: given[name] for name in given if name not in ("true", "pred")}
+    changes = {name: given[name] for name in given if name not in ("true", "pred", "baseline")}
     if refused := [name for name in changes if name not in possible]:
         raise ValueError(f"{_flag(refused[0])} is for data files: a state is drawn as it was saved")
     return changes
@@ -184,7 +223,7 @@ def _changes(given: dict[str, Any], possible: Sequence[str]) -> dict[str, Any]:
 
 def _from_state(saved: Any, given: dict[str, Any]) -> Report:
     changes = _changes(given, ("by", "every", "tz") if isinstance(saved, Scores) else ("tz",))
-    saved = saved.rollup(**changes) if isinstance(saved, Scores) else saved
+    saved = _against(saved.rollup(**changes) if isinstance(saved, Scores) else saved, given)
 
     comparison = saved if isinstance(saved, Comparison) else getattr(saved, "comparison", None)
     report = Report(_views(saved), getattr(saved, "by", ()), comparison, holds=_holds(saved))

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from offby.inference import Episode
 from offby.inputs import times
+from offby.page import advice
 from offby.page.causes import Explanation
 from offby.page.content import Report
 from offby.plot.view import View
 from offby.plot.words import amount, label, step
+from offby.summaries import scales
 
 # A bias is worth a word when it is this share of the RMSE, and this many standard errors.
 _NOTABLE_BIAS = 0.25
-_SURE = 4
 _BIAS_BANDS = 5
 _MOST_NAMED = 3
 _NEARLY_ALL = 0.95  # of the rows: a headline need not say that it leaves out the rest
@@ -45,7 +46,7 @@ def headline(report: Report) -> str:
         return f"{opening}\n{len(drifted):,} models drifted."
     for name, view in drifted.items():
         return f"{opening}\n{label(name) if others else 'It'} {_drift_verb(view)}."
-    bias = None if others else _overall_bias(view)
+    bias = None if others else _lean(view, metric)
     return f"{opening}\nIt runs too {_side(bias)}." if bias else opening
 
 
@@ -54,12 +55,15 @@ def findings(report: Report) -> list[Finding]:
     views = {label(name, 200): v for name, v in report.views.items() if v.figures["count"]}
     if not views:
         return []
-    found = [_drift(views), _bias(views)]
+    aim = _bias(views) if advice.wants_mean(report.metric) else _aim(views, str(report.metric))
+    found = [_calibration(views), _drift(views), aim]
     if report.metric is not None:
         accuracy = Finding("Accuracy", list(_accuracy(report, views)))
         found = [accuracy, *found, _segments(views, report.metric)]
     if (unmatched := report.unmatched) is not None:
         found.append(Finding("Labels", [str(unmatched)], unmatched.predictions > 0))
+    if report.unscaled:
+        found.append(Finding("Scale", [scales.left_out(report.unscaled)], True))
     return [finding for finding in found if finding.sentences]
 
 
@@ -163,12 +167,19 @@ def _shared_leader(report: Report) -> str | None:
 def _accuracy(report: Report, views: dict[str, View]) -> Iterator[str]:
     name, view = next(iter(views.items()))
     figures = view.figures
-    if "median_ae" in figures and "p95" in figures:
+    # A prediction of a high or low quantile is meant to be off.
+    is_central = advice.level_of(str(report.metric)) in (None, 0.5)
+    if is_central and "median_ae" in figures and "p95" in figures:
         yield (
             f"Half of {name}'s predictions are within {_rough(figures['median_ae'])} of the truth, "
             f"and 95% are within {_rough(figures['p95'])}."
         )
-    if figures.get("r2", 0) < 0:
+    for metric in ("relative_mae", "mase"):
+        if not math.isnan(ratio := figures.get(metric, math.nan)) and ratio != 1:
+            rival = "the baseline's" if metric != "mase" else "a naive forecast's in training"
+            side = "above" if ratio > 1 else "below"
+            yield f"The MAE of {name} is {_percent(ratio - 1)} {side} {rival}."
+    if advice.wants_mean(report.metric) and figures.get("r2", 0) < 0:
         yield f"{name} does worse than always predicting the mean: R² is {amount(figures['r2'])}."
     if "max_error" in figures and len(report.views) == 1:
         yield f"The largest error is {amount(figures['max_error'])}."
@@ -260,12 +271,52 @@ def _bias(views: dict[str, View]) -> Finding:
             )
         elif hidden := _hidden_bias(view):
             sentences.append(f"{name} has little bias overall, but runs {hidden}.")
-        elif {"bias", "rmse"} <= view.figures.keys() and view.figures["count"] > _SURE**2:
+        elif {"bias", "rmse"} <= view.figures.keys() and view.figures["count"] > advice.SURE**2:
             fair.append(name)
     sentences, is_warning = _shortened(sentences), bool(sentences)
     if fair:
         sentences.append(f"{_listed(fair)} show{'s' * (len(fair) == 1)} no clear bias.")
     return Finding("Bias", sentences, is_warning)
+
+
+def _aim(views: dict[str, View], metric: str) -> Finding:
+    """For a metric that the mean does not minimise, removing the bias could raise it."""
+    sentences, fair, level = [], [], advice.level_of(metric)
+    for name, view in views.items():
+        if level is None or view.sample is None or view.figures["count"] <= advice.SURE**2:
+            continue
+        if (miss := advice.miss(view, level)) is None:
+            fair.append(name)
+            continue
+        title = view.title("mae" if metric == "mase" else metric)
+        sentences.append(
+            f"{name} runs {_too(-miss.shift)}: {miss.share:.0%} of the targets are at or below it, "
+            f"where {view.title(metric)} calls for {100 * level:g}%. "
+            f"Correcting that alone would cut its {title} by {_percent(miss.cut)}."
+        )
+    sentences, is_warning = _shortened(sentences), bool(sentences)
+    if fair and level:
+        aim = "the median" if level == 0.5 else f"the {100 * level:g}% quantile"
+        sentences.append(f"{_listed(fair)} show{'s' * (len(fair) == 1)} no clear bias from {aim}.")
+    return Finding("Bias", sentences, is_warning)
+
+
+def _calibration(views: dict[str, View]) -> Finding:
+    faults = {name: " ".join(advice.faults(name, view)) for name, view in views.items()}
+    sentences = _shortened(list(filter(None, faults.values())))
+    is_warning = bool(sentences)
+    if fair := [name for name, view in views.items() if view.calibration and not faults[name]]:
+        sentences.append(f"The quantiles of {_listed(fair)} show no clear fault.")
+    return Finding("Calibration", sentences, is_warning)
+
+
+def _lean(view: View, metric: str) -> float | None:
+    """By how much a model's predictions are above the best ones for the metric, if clearly."""
+    if advice.wants_mean(metric):
+        return _overall_bias(view)
+    level = advice.level_of(metric)
+    miss = advice.miss(view, level) if level and view.sample else None
+    return None if miss is None else -miss.shift
 
 
 def _overall_bias(view: View) -> float | None:
@@ -275,7 +326,7 @@ def _overall_bias(view: View) -> float | None:
 
 def _is_notable(bias: float, view: View, count: int) -> bool:
     rmse: float = view.figures.get("rmse", math.nan)
-    return abs(bias) > rmse * max(_NOTABLE_BIAS, _SURE / math.sqrt(max(count, 1))) > 0
+    return abs(bias) > rmse * max(_NOTABLE_BIAS, advice.SURE / math.sqrt(max(count, 1))) > 0
 
 
 def _hidden_bias(view: View) -> str:

@@ -1,6 +1,7 @@
 """The page: its sections in order, each present only if the report has something for it."""
 
 import functools
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from importlib import resources
@@ -12,9 +13,10 @@ from matplotlib.figure import Figure
 import offby
 from offby import plot
 from offby.metrics import display
+from offby.metrics.plans import CROSSED
 from offby.metrics.record import Domain
 from offby.metrics.text_tables import HEADLINE_METRICS
-from offby.page import findings
+from offby.page import advice, findings
 from offby.page.content import Report
 from offby.page.markup import Html, svg, table, tag
 from offby.plot import bars, shape, style, words
@@ -23,6 +25,7 @@ from offby.plot.view import FEWEST_SEGMENT_ROWS, View
 from offby.plot.words import amount, label
 
 _WIDTHS = {"wide": style.WIDTH, "narrow": 3.5}
+_NEEDS = {"baseline": "a valid baseline", "train": "a scale"}
 _MOST_EPISODES = 12
 _MOST_SEGMENTS = 8
 _HEAD = Html(
@@ -67,7 +70,8 @@ def _card(finding: findings.Finding) -> Html:
 def _shown_metrics(report: Report, view: View) -> list[str]:
     usual = [name for name in (*HEADLINE_METRICS, "p95") if name in view.figures]
     is_default = set(HEADLINE_METRICS) <= set(usual)
-    return list(dict.fromkeys([*report.asked, *(usual if is_default else view.metrics)]))
+    names = dict.fromkeys([*report.asked, *(usual if is_default else view.metrics)])
+    return [n for n in names if n == report.metric or view.record(n).name != "calibration"]
 
 
 def _tiles(report: Report) -> Iterator[Html]:
@@ -88,8 +92,7 @@ def _charts(report: Report) -> Iterator[Html]:
     drawn = {name: report.views[name] for name in style.colours(report.views)}
 
     def chart(draw: Callable[..., Figure], heading: str, caption: str, *more: Html) -> Html:
-        views = report.shared if report.shared and draw is plot.ranking else report.views
-        figure = functools.partial(draw, views, metric)
+        figure = functools.partial(draw, report.views, metric)
         pictures = (svg(figure(width=width), kind, caption) for kind, width in _WIDTHS.items())
         return _section(heading, caption, *pictures, *more)
 
@@ -109,6 +112,11 @@ def _charts(report: Report) -> Iterator[Html]:
                 "The table has each model on all the rows that are valid for it."
             )
         yield chart(plot.ranking, "Model ranking", caption, _models(report))
+    if any(view.calibration for view in drawn.values()):
+        caption = (
+            "A quantile that is right lies on the dashed line. Above it, the quantile is too high."
+        )
+        yield chart(plot.calibration, "Calibration", caption, _quantiles(drawn))
     if any(view.worst_segments(1, metric) for view in drawn.values()):
         caption, details = _segments_caption(report, drawn), _segments(report, drawn, metric)
         yield chart(plot.worst_segments, "Worst segments", caption, details)
@@ -123,6 +131,11 @@ def _charts(report: Report) -> Iterator[Html]:
             "Darker cells hold more rows. Where the line leaves zero the model is biased, "
             "however low its RMSE."
         )
+        if not advice.wants_mean(metric):
+            caption = (
+                "Darker cells hold more rows. The line is the mean error, which need not be zero "
+                f"for the best {view.title(metric)}."
+            )
         yield chart(plot.residuals, "Residuals against predictions", caption)
 
 
@@ -198,6 +211,15 @@ def _models(report: Report) -> Html:
     return table(["Model", *(_column(best, name) for name in names)], rows)
 
 
+def _quantiles(drawn: Mapping[str, View]) -> Html:
+    shares = [view.calibration for view in drawn.values()]
+    rows = (
+        [f"{100 * level:g}%", *(amount(one.get(level, math.nan), "mape") for one in shares)]
+        for level in sorted({level for one in shares for level in one})
+    )
+    return tag("details", tag("summary", "As a table"), table(["Quantile", *map(label, drawn)], rows))
+
+
 def _segments_caption(report: Report, drawn: Mapping[str, View]) -> str:
     segments = next(iter(drawn.values())).segments
     by = f" by {label(tuple(report.by))}" if report.by else ""
@@ -244,7 +266,8 @@ def _notes(report: Report) -> Iterator[str]:
         for metric, counter in display.counters(view.plan).items() if view.plan else ():
             domain = view.record(metric).domain
             needs = domain.wording if isinstance(domain, Domain) else "values in its domain"
-            if n := figures[counter]:
+            needs = _NEEDS.get(view.record(metric).needs, needs)
+            if (n := figures[counter]) and counter != CROSSED:
                 notes.append(
                     f"rows that {view.title(metric)} leaves out, as it needs {needs}: {n:,}"
                 )

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from offby.inputs.preparing import Layout
-from offby.inputs.schema import FileOptions
+from offby.inputs.schema import FileOptions, Quantiles
 from offby.inputs.times import Time
 from offby.metrics.plans import Choice
 from offby.storage import is_state, replace_file
@@ -41,6 +41,11 @@ def report(
     model_field: str | None = None,
     every: str | timedelta | None = None,
     tz: str | tzinfo | None = None,
+    baseline: str | None = None,
+    quantiles: Quantiles = None,
+    train: Any = None,
+    season: int | None = None,
+    series: str | Iterable[str] | None = None,
     metrics: Choice = None,
     reference: Any = None,
     tolerance: float | None = None,
@@ -73,7 +78,8 @@ def report(
         "reference": reference,
         "tolerance": tolerance,
     }
-    settings |= {"start": start, "end": end}
+    settings |= {"start": start, "end": end, "baseline": baseline, "quantiles": quantiles}
+    settings |= {"train": train, "season": season, "series": series}
     settings |= {"false_alarm_every": false_alarm_every, "drift_metric": drift_metric}
     given = {name: value for name, value in settings.items() if value is not None}
 

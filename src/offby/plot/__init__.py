@@ -14,6 +14,7 @@ It draws on a new figure, or on `ax`: a Matplotlib Axes, or a list with one for 
 from offby.plot.bars import ranking, worst_segments
 from offby.plot.history import over_time
 from offby.plot.profile import Profile
+from offby.plot.reliability import calibration
 from offby.plot.shape import distribution, residuals
 
-__all__ = ["Profile", "distribution", "over_time", "ranking", "residuals", "worst_segments"]
+__all__ = ["Profile", "calibration", "distribution", "over_time", "ranking", "residuals", "worst_segments"]

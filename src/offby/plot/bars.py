@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from offby.inputs import numbers
 from offby.plot import style, words
 from offby.plot.sources import ranked_views
-from offby.plot.view import View
+from offby.plot.view import View, on_shared_rows
 
 MAX_BARS = 32
 _BAR_HEIGHT = 0.4
@@ -20,8 +20,9 @@ _AXIS_HEIGHT = 0.3
 def ranking(
     source: Any, metric: str | None = None, *, width: float = style.WIDTH, ax: Any = None
 ) -> Figure:
-    """Draw a bar for each model, best first. `width` is in inches."""
+    """Draw a bar for each model, best first, on the rows that all share. `width` is in inches."""
     views, metric = ranked_views(source, metric)
+    views = on_shared_rows(views, metric) or views
     names, colours = list(views)[:MAX_BARS], style.colours(views)
     axes, width = style.single(ax, width, _AXIS_HEIGHT + _BAR_HEIGHT * len(names))
     bars = [(name, views[name].figures[metric], colours.get(name, style.MUTED)) for name in names]

@@ -59,8 +59,9 @@ class Profile:
         every: str | timedelta | None = None,
         tz: str | tzinfo | None = None,
     ) -> None:
-        self.metrics = (*plans.plan(metrics).chosen, *DEFAULTS)
-        self._total = Errors([*self.metrics, *_QUANTILES], on_invalid=on_invalid)
+        self.metrics = (*plans.for_scores(metrics).chosen, *DEFAULTS)
+        self._plan = plans.for_scores([*self.metrics, *_QUANTILES])
+        self._total = Errors(plans.of_pairs(self._plan.chosen), on_invalid=on_invalid)
         self._segments = Scores(by="key", metrics=self.metrics, max_groups=MAX_SEGMENTS)
         budget = {"tolerance": tolerance, "false_alarm_every": false_alarm_every}
         self._replay = Replay(reference=reference, metric=drift_metric, **budget)
@@ -118,7 +119,7 @@ class Profile:
 
     def _view(self) -> View:
         with self.locked():
-            view = View(self._total.to_dict(), self._total.plan, self._segments.rollup())
+            view = View(self._total.to_dict(), self._plan, self._segments.rollup())
             view.zone = self._stepper.period.zone
             view.timeline = self._stepper.read(self._total.count)
             view.sample = self._sampler.read()

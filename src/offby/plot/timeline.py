@@ -14,6 +14,7 @@ from offby.inputs import times
 from offby.inputs.batch import Batch
 from offby.inputs.periods import Period
 from offby.metrics.plans import Choice
+from offby.summaries.grouped import MAX_KEYS
 from offby.summaries.scores import Scores
 from offby.summaries.time_rolling import TimeRolling
 
@@ -89,6 +90,9 @@ class Stepper:
             self._scores = Scores(every=self._lengths[0], metrics=self._scores.plan.chosen)
         elif self._timed == (batch.t is None):
             raise ValueError("t must be given with every batch, or with none and without every=")
+        if batch.series and not self._scores.schema.series:  # a step's MASE is a mean over them
+            series = [str(k) for k in range(len(batch.series))]
+            self._scores = self._scores._like(series=series, max_groups=MAX_KEYS)
         self._timed, n = batch.t is not None, len(batch.y_true)
         t = 1000 * np.arange(self._rows, self._rows + n) if batch.t is None else batch.t
         # Making a million steps is slow, and a few rows show that there would be far too many.

@@ -58,6 +58,16 @@ class View:
         """A figure of the whole, or of some part."""
         return words.amount((figures or self.figures)[name], self.record(name))
 
+    def shares(self, family: str) -> dict[float, float]:
+        """The defined figures of `coverage` or `calibration`, by level, lowest first."""
+        records = {name: self.record(name) for name in self.metrics}
+        found = {r.ideal: self.figures[name] for name, r in records.items() if r.name == family}
+        return {level: found[level] for level in sorted(found) if not math.isnan(found[level])}
+
+    @property
+    def calibration(self) -> dict[float, float]:
+        return self.shares("calibration")
+
     def take_drift(self, drift: Drift) -> None:
         if drift.is_timed and drift.armed:
             self.drift_status = drift.status
@@ -90,6 +100,18 @@ def _whole(key: Key) -> Key:
     return key
 
 
+def on_shared_rows(views: Mapping[str, View], metric: str) -> dict[str, View]:
+    """The models' figures on the rows that rank them, if those are not simply their own."""
+    found = {}
+    for name, view in views.items() if len(views) > 1 else ():
+        if not (view.table and metric in view.table.metrics):
+            return {}
+        if (shared := view.table.shared(metric=metric)) is None:
+            return {}
+        found[name] = View(shared.to_dict(), shared.plan)
+    return found
+
+
 def ranked(views: Mapping[str, View], metric: str | None) -> tuple[dict[str, View], str]:
     """The models, best first, and the metric that ranks them. An undefined figure is the worst."""
     first, *others = views.values()
@@ -100,8 +122,10 @@ def ranked(views: Mapping[str, View], metric: str | None) -> tuple[dict[str, Vie
     if chosen not in shared:
         raise ValueError(f"{chosen!r:.60} is not tracked; choose from {', '.join(shared)}")
 
+    judged = on_shared_rows(views, chosen) or views
+
     def badness(name: str) -> float:
-        value = views[name].figures[chosen]
+        value = judged[name].figures[chosen]
         return math.inf if math.isnan(value) else first.record(chosen).badness(value)
 
     return {name: views[name] for name in sorted(views, key=badness)}, chosen

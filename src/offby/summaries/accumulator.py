@@ -11,6 +11,7 @@ from offby.inputs import numbers, pairing, times
 from offby.kernels import locks, native, rows, samples, terms
 from offby.kernels.interrupts import Uninterrupted
 from offby.kernels.locks import Lock
+from offby.metrics import plans
 from offby.summaries.stateful import Stateful
 
 if TYPE_CHECKING:
@@ -198,6 +199,7 @@ class Accumulator(Stateful):
 
     def _given_terms(self, y: Floats, p: Floats) -> Floats:
         """Users' functions run before anything changes, on sound values that they cannot alter."""
+        plans.refuse_forecasts(self.plan)
         sound = (np.abs(y) <= samples.LIMIT) & (np.abs(p) <= samples.LIMIT)
         y, p, given = y[sound], p[sound], np.zeros((len(y), len(self.plan.given)))
         y.flags.writeable = p.flags.writeable = False

@@ -116,6 +116,8 @@ class Errors(Summary):
 
     def _refusal(self, other: Any) -> str:
         peer: Errors = self._peer(other)
+        if self.has_given and "train" in [one.needs for one in self.plan.records.values()]:
+            return "a mean over series needs each series' sums: merge the Scores, not their totals"
         return self.plan.difference(peer.plan)
 
     def _merge(self, other: Any) -> None:
@@ -193,6 +195,13 @@ def as_table(plan: Plan, summaries: list[Summary]) -> Table:
         table.add_row(row, summary.hi, summary.lo, summary.sketch)
         table.count_in(row, 0, summary._skipped())
     return table
+
+
+def tabulate_for(plan: Any, y: Column, p: Column, w: Column, coded: Any) -> tuple[Table, Any]:
+    """`tabulate` for any plan. The sums of forecasts are left empty."""
+    judge = empty(plans.plan(plan.given or None), True)  # it reads, and works out users' terms
+    judge.layout = plan.layout
+    return tabulate(judge, y, p, w, coded)
 
 
 def tabulate(

@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta, tzinfo
+from itertools import batched
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from offby import state
 from offby.inputs import coding, keys, numbers, times
-from offby.inputs.batch import Batch, is_valid
+from offby.inputs.batch import Batch
 from offby.inputs.coding import Coded
 from offby.inputs.periods import NO_TIME, Period
 from offby.inputs.preparing import Layout, prepared
 from offby.inputs.reading import Unmatched, read_batches
-from offby.inputs.schema import MAX_MODELS, FileOptions, Schema
+from offby.inputs.schema import MAX_MODELS, FileOptions, Quantiles, Schema
 from offby.inputs.text import option
+from offby.kernels.interrupts import Uninterrupted
 from offby.kernels.table import Table
-from offby.metrics.plans import Choice
-from offby.summaries import errors
+from offby.metrics import plans
+from offby.metrics.catalogue import DEFAULTS
+from offby.summaries import forecast_sums, shared_rows
 from offby.summaries.accumulator import counter
 from offby.summaries.cells import Cells, Integers, TooManyError, used
-from offby.summaries.errors import Errors
 from offby.summaries.grouped import MAX_KEYS, spread
+from offby.summaries.scales import Scales
+from offby.summaries.shared_rows import EVERY_METRIC
 from offby.summaries.stateful import Stateful
 
 DEFAULT_GROUPS = 1_000_000
@@ -40,13 +45,15 @@ class ScoreTable(Stateful):
     `unlabelled` has the least and the most of a model's skipped rows that can be no fault
     of its predictions, for want of a valid target, weight or time.
 
-    `_shared` has each model's sums over the rows that are valid for all of them. It is made when
-    a first row is valid for some alone.
+    `_shared` has each model's sums over the rows that all of them share, under the names that
+    `shared_rows.of` gives. Each is made when a first row is fit for some models alone.
+
+    The cells are by `schema.grain`: series stay apart, shown or not, as a mean over them needs.
     """
 
     COUNTERS: ClassVar[tuple[str, ...]] = ("skipped",)
     unlabelled: Integers
-    _shared: Tables
+    _shared: dict[str, Tables]
     #: The predictions with no label and the labels with no prediction, or None without a join.
     unmatched: Unmatched | None
 
@@ -61,18 +68,22 @@ class ScoreTable(Stateful):
         every: str | timedelta | None = None,
         tz: str | tzinfo | None = None,
         week_start: str = "monday",
-        metrics: Choice = None,
+        metrics: plans.Choice = None,
         max_groups: int = DEFAULT_GROUPS,
+        baseline: str | None = None,
+        quantiles: Quantiles = None,
+        series: str | Iterable[str] | None = None,
+        scales: Mapping[str, Any] | None = None,
     ) -> None:
-        self.schema = Schema.of(true, pred, weight, by, time)
+        self.schema = Schema.of(true, pred, weight, by, time, baseline, quantiles, series)
+        self.scales = scales if isinstance(scales, Scales | None) else Scales(scales)
         self.models, self.by = self.schema.preds, self.schema.by
         if len(self.models) > MAX_MODELS:
             raise ValueError(f"there may be {MAX_MODELS:,} models, not {len(self.models):,}")
         self.period = None if every is None else Period(every, tz, week_start)
         self.max_groups = numbers.whole(max_groups, option("max_groups").rstrip("="), 1, MAX_KEYS)
         self._has_zone = tz is not None  # else the first rows will bring it
-        self._judge = Errors(metrics, on_invalid="skip")
-        self.plan = self._judge.plan
+        self.plan = plans.for_scores(metrics)
         self._clear()
         Stateful.__init__(self)
 
@@ -102,12 +113,21 @@ class ScoreTable(Stateful):
                 self.add(batch)
                 has_text_keys |= batch.has_text_keys
         if has_text_keys:
-            with self.locked():
+            with self.locked(), Uninterrupted():
                 self._cells.retype()
+
+    def scaled(self, batch: Batch) -> Batch:
+        """The batch with the factors that scale its errors, if a metric needs them."""
+        powers = [k for name, k in forecast_sums.POWERS.items() if name in self.plan.records]
+        if batch.factors or self.scales is None:
+            return batch
+        return replace(batch, factors=self.scales.of_rows(batch, powers))
 
     def add(self, batch: Batch) -> None:
         """Add a batch that has a column for each of `models` and `by`. Invalid rows are counted."""
-        y_true, columns, period = batch.y_true, list(batch.keys), self.period
+        batch, period = self.scaled(batch), self.period
+        series = zip(self.schema.series, batch.series, strict=False)
+        columns = [*batch.keys, *(column for name, column in series if name not in self.by)]
         if period is not None:
             if batch.t is None:
                 raise ValueError(f"{option('every', period.name)} needs {option('time')}")
@@ -115,14 +135,13 @@ class ScoreTable(Stateful):
                 period = Period(period.name, batch.zone, period.week_start)
             columns.append(period.pieces(batch.t, batch.has_dates))
         coded = coding.combined(columns) if len(columns) > 1 else columns[0] if columns else None
-        parts = [errors.tabulate(self._judge, y_true, p, batch.w, coded) for p in batch.y_preds]
-        models = [model for model, _ in batch.predictions(self.models)]
-        has_skipped = any(table.counter().any() for table, _ in parts)
-        if (is_shared := _shared_rows(batch, has_skipped)) is not None:
-            y_shared = np.where(is_shared, y_true, np.nan)
-            parts += [
-                errors.tabulate(self._judge, y_shared, p, batch.w, coded) for p in batch.y_preds
-            ]
+        models = dict(batch.each(self.models))
+        parts = [forecast_sums.tabulate(self.plan, own, coded) for own in models.values()]
+        masks = shared_rows.of(self.plan, batch, [table for table, _ in parts])
+        for is_shared in masks.values():
+            y_true = np.where(is_shared, batch.y_true, np.nan)
+            narrowed = (replace(own, y_true=y_true) for own in models.values())
+            parts += [forecast_sums.tabulate(self.plan, own, coded) for own in narrowed]
         firsts, tables = _aligned(parts)
         starts = np.zeros(len(firsts), np.int64)
         if period is not None:
@@ -134,14 +153,12 @@ class ScoreTable(Stateful):
         if any(table.counter().any() for table in tables[: len(models)]):
             is_dated = period is None or batch.dated()
             unlabelled = int(np.count_nonzero(~(batch.labelled() & is_dated)))
-        with self.locked():
-            self._add(
-                [taken(column, firsts) for column in columns],
-                starts,
-                dict(zip(models, tables, strict=False)),
-                True,
-                dict(zip(models, tables[len(models) :], strict=False)),
-            )
+        whole, *narrower = (
+            dict(zip(models, part, strict=True)) for part in batched(tables, len(models))  # noqa: B911
+        )
+        with self.locked(), Uninterrupted():
+            columns = [taken(column, firsts) for column in columns]
+            self._add(columns, starts, whole, True, dict(zip(masks, narrower, strict=True)))
             # In long format, the row is one model's alone.
             bounds = np.array([unlabelled * (batch.model is None), unlabelled])
             self.unlabelled = self.unlabelled + bounds
@@ -160,7 +177,7 @@ class ScoreTable(Stateful):
         pieces = np.zeros(len(table), np.int64)
         if self.period is not None:
             pieces = piece_starts(self.period, np.asarray(starts, np.int64))
-        with self.locked():
+        with self.locked(), Uninterrupted():
             self._add([coding.column(part) for part in parts], pieces, {model: table}, False)
             # Sums do not say why a row was skipped.
             self.unlabelled = self.unlabelled + np.array([0, table.counter().sum()], np.int64)
@@ -172,27 +189,24 @@ class ScoreTable(Stateful):
         starts: Integers,
         tables: Tables,
         is_mine: bool,
-        shared: Tables | None = None,
+        shared: Mapping[str, Tables] | None = None,
     ) -> None:
         """`is_mine` says that no one else holds the tables, so that they need not be copied."""
         is_first = not len(self._cells)
         try:
             rows = self._cells.rows_of(columns, starts)
         except TooManyError:
+            if self.period is None:
+                raise ValueError(
+                    f"the series make more than {self.max_groups:,} groups: score with a higher "
+                    f"{option('max_groups')}"
+                ) from None
             raise ValueError(
                 f"{option('every', self._settings()['every'])} makes more than "
                 f"{self.max_groups:,} groups: score with a longer period or a higher "
                 f"{option('max_groups')}"
             ) from None
-        if shared and not self._shared:
-            self._shared = {
-                model: own.regrouped(np.arange(len(own)), len(own))
-                for model, own in self._tables.items()
-            }
-        for model, own in self._shared.items():
-            own.grow(len(self._cells))
-            if model in tables:
-                own.absorb((shared or tables)[model], rows)
+        self._add_shared(rows, tables, shared or {})
         can_keep = (
             is_mine and is_first and len(rows) == len(self._cells) and (rows[1:] > rows[:-1]).all()
         )
@@ -204,6 +218,18 @@ class ScoreTable(Stateful):
             if model in tables:
                 own.absorb(tables[model], rows)
 
+    def _add_shared(self, rows: Integers, tables: Tables, shared: Mapping[str, Tables]) -> None:
+        """Until a choice of rows has sums of its own, it has those of the next wider choice."""
+        for name in [name for name in shared if name not in self._shared]:
+            wider = self._shared.get(EVERY_METRIC, self._tables).items()
+            self._shared[name] = {m: t.regrouped(np.arange(len(t)), len(t)) for m, t in wider}
+        for name, mine in self._shared.items():
+            theirs = shared.get(name) or shared.get(EVERY_METRIC) or tables
+            for model, own in mine.items():
+                own.grow(len(self._cells))
+                if model in theirs:
+                    own.absorb(theirs[model], rows)
+
     def _like(self, **changes: Any) -> Self:
         """An empty table with some other settings."""
         return state.blank(type(self), self._settings() | changes)
@@ -214,7 +240,17 @@ class ScoreTable(Stateful):
         for name in ("pred", "by", "every", "tz", "week_start"):
             if mine[name] != theirs[name] and (name != "tz" or (mine[name] and theirs[name])):
                 return f"{option(name).rstrip('=')} differs: {mine[name]} and {theirs[name]}"
-        return self.plan.difference(other.plan)
+        return self.plan.difference(other.plan) or self._forecast_refusal(other)
+
+    def _forecast_refusal(self, other: ScoreTable) -> str:
+        mine, theirs = ([level for level, _ in one.schema.quantiles] for one in (self, other))
+        if mine != theirs and "crps" in self.plan.records:
+            return f"the quantiles differ: {mine} and {theirs}"
+        if self.schema.series != other.schema.series:
+            return f"the series differ: by {[*self.schema.series]} and by {[*other.schema.series]}"
+        if self.scales and other.scales and not self.scales.agrees_with(other.scales):
+            return "the scales differ: score both with the same training data and season"
+        return ""
 
     def _absorb(self, other: Any) -> None:
         self._add(other._cells.columns(), other._cells.starts, other._tables, False, other._shared)
@@ -226,8 +262,9 @@ class ScoreTable(Stateful):
             self.period, self._has_zone = other.period, True
 
     def _clear(self) -> None:
-        # Segments may share an overflow group. Periods may not: a stretch of time would vanish.
-        self._cells = Cells(len(self.by), self.max_groups, overflows=self.period is None)
+        # Segments may share an overflow group. Periods and series may not: they would vanish.
+        overflows = self.period is None and not self.schema.series
+        self._cells = Cells(len(self.schema.grain), self.max_groups, overflows)
         self._tables = {
             model: Table(self.plan.layout, 0, len(self.COUNTERS)) for model in self.models
         }
@@ -247,8 +284,10 @@ class ScoreTable(Stateful):
             "every": period and period.name,
             "tz": period.tz if period and self._has_zone else None,
             "week_start": period.week_start if period and period.name.endswith("w") else "monday",
-            "metrics": self._judge._settings()["metrics"],
+            "metrics": None if self.plan.chosen == DEFAULTS else self.plan.chosen,
             "max_groups": self.max_groups,
+            **schema.forecast_columns(),
+            **({"scales": self.scales} if self.scales else {}),
         }
 
     def _content(self) -> Any:
@@ -259,16 +298,16 @@ class ScoreTable(Stateful):
                 [*(column.codes for column in columns), self._cells.starts]
             ).ravel(),
             "tables": [table.content() for table in self._tables.values()],
-            "shared": [table.content() for table in self._shared.values()],
+            "shared": [[n, [t.content() for t in one.values()]] for n, one in self._shared.items()],
             "unmatched": self.unmatched and list(self.unmatched),
             "cut": self._is_cut,
             "unlabelled": self.unlabelled.tolist(),
         }
 
     def _load(self, content: Any) -> None:
-        matrix = np.asarray(content["cells"], np.int64).reshape(-1, len(self.by) + 1)
+        matrix = np.asarray(content["cells"], np.int64).reshape(-1, len(self.schema.grain) + 1)
         starts, tables = matrix[:, -1], self._loaded(content["tables"])
-        shared = self._loaded(content["shared"]) if content.get("shared") else {}
+        shared = {name: self._loaded(saved) for name, saved in content.get("shared") or ()}
         columns = [
             coding.from_dictionary(codes, [keys.decode(key) for key in names])
             for codes, names in zip(matrix.T[:-1], content["keys"], strict=True)
@@ -280,7 +319,8 @@ class ScoreTable(Stateful):
         if (
             not is_sound.all()
             or (matrix[:, :-1] < 0).any()
-            or {len(t) for t in (*tables.values(), *shared.values())} != {len(matrix)}
+            or {len(t) for one in (tables, *shared.values()) for t in one.values()} != {len(matrix)}
+            or not {*shared} <= {EVERY_METRIC, *shared_rows.by_domain(self.plan)}
         ):
             raise ValueError("the cells of a table of scores are impossible")
         self._add(columns, starts, tables, True, shared)
@@ -296,17 +336,6 @@ class ScoreTable(Stateful):
         for table, content in zip(tables.values(), saved, strict=True):
             table.load(content)
         return tables
-
-
-def _shared_rows(batch: Batch, has_skipped: bool) -> Any:
-    """Which rows have a valid prediction from every model, or None if that leaves none out."""
-    if batch.model is not None:
-        return None if batch.shared is None or batch.shared.all() else batch.shared
-    if not (has_skipped and batch.y_preds[1:]):
-        return None
-    counts = sum(is_valid(y_pred).astype(np.int16) for y_pred in batch.y_preds)
-    is_shared = counts == len(batch.y_preds)
-    return is_shared if (~is_shared & (counts > 0) & batch.labelled()).any() else None
 
 
 def taken(column: Coded, rows: Integers) -> Coded:

@@ -11,16 +11,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from offby.inputs import coding, times
+from offby.inputs.coding import Coded
 from offby.inputs.keys import Key
 from offby.inputs.periods import NO_TIME, Period
 from offby.kernels.table import Table
 from offby.metrics import display
-from offby.summaries import errors, export, readings
+from offby.summaries import baselines, errors, export, forecast_sums, readings
 from offby.summaries.cells import Integers
 from offby.summaries.errors import Errors
 from offby.summaries.grouped import MAX_KEYS, Grouped
 from offby.summaries.multioutput import MultiOutput
 from offby.summaries.score_table import ScoreTable, Tables, from_earliest, piece_starts, taken
+from offby.summaries.shared_rows import EVERY_METRIC
 from offby.summaries.summary import Summary
 
 _SHOWN_ROWS = 20
@@ -99,19 +101,56 @@ class Scores(ScoreTable):
     def total(self, model: str | None = None) -> Errors:
         """Return a model's errors over all segments and steps. One model needs no name."""
         with self.locked():
-            table = self._tables[self._model(model)]
-            return errors.of_row(self.plan, table.regrouped(np.zeros(len(table)), 1), 0)
+            return self._total(self._tables[self._model(model)])
 
-    def shared(self, model: str | None = None) -> Errors | None:
+    def shared(self, model: str | None = None, metric: str | None = None) -> Errors | None:
         """Return a model's errors on the rows that are valid for every model that was scored.
 
-        It is None where no row is known to be valid for some models alone, or none is for all.
+        With `metric`, they are also in its domain for every model. It is None where no row is
+        known to be fit for some models alone, or none is for all.
         """
         with self.locked():
-            if (table := self._shared.get(self._model(model))) is None:
-                return None
-            found = errors.of_row(self.plan, table.regrouped(np.zeros(len(table)), 1), 0)
-        return found if found.count else None
+            name = self._model(model)
+            tables = self._shared.get(self._sharing(metric)) or self._shared.get(EVERY_METRIC)
+            found = tables and self._total(tables[name])
+        return found if found and found.count else None
+
+    @property
+    def unscaled(self) -> list[Key]:
+        """The series that MASE and RMSSE leave out, as the training data gives them no scale."""
+        names = [name for name in forecast_sums.POWERS if name in self.plan.records]
+        with self.locked():
+            counters = [self.plan.figures[f"{name}_skipped"] for name in names]
+            counts = [table.read(counters) for table in self._tables.values() if counters]
+            rows = np.flatnonzero(np.any(counts, axis=(0, 1))) if counts else np.zeros(0, np.int64)
+            parts = [coding.keys_at(column, rows) for column in self._series()]
+        found = zip(*parts, strict=True) if parts else [()] * len(rows)
+        return [key[0] if len(key) == 1 else key for key in dict.fromkeys(found)]
+
+    def against(self, baseline: str) -> Self:
+        """Return the table with `relative_mae` and `skill` against one of its models.
+
+        Where it has `shared` rows, it is the table of those. A row of the table in which a model
+        and the baseline hold different samples is left out of the two metrics, and counted.
+        """
+        with self.locked():
+            tables, plan = self._shared.get(EVERY_METRIC, self._tables), self.plan
+            base = tables[self._model(baseline)]
+            wider = self._like(metrics=[*baselines.possible(plan), *plan.chosen])
+            found = {}
+            for model, own in tables.items() if len(base) else ():
+                is_paired = baselines.paired(plan, own, base, int(self.unlabelled[0]))
+                is_paired |= tables is not self._tables
+                if own.weights().any() and not own.weights()[is_paired].any():
+                    raise ValueError(
+                        f"{model} and {baseline} were not scored on the same samples, so their "
+                        "sums do not tell how one does against the other"
+                    )
+                found[model] = baselines.against(plan, wider.plan, own, base, is_paired)
+            wider._add(self._cells.columns(), self._cells.starts, found, True)
+            wider.unlabelled, wider.unmatched = self.unlabelled, self.unmatched
+            wider._is_cut = self._is_cut
+        return wider
 
     def rollup(
         self,
@@ -131,7 +170,7 @@ class Scores(ScoreTable):
             if unknown := [name for name in coarser.by if name not in self.by]:
                 raise ValueError(f"the scores are by {list(self.by)}, so not by {unknown[0]!r}")
             columns, starts = (
-                dict(zip(self.by, self._cells.columns(), strict=True)),
+                dict(zip(self.schema.grain, self._cells.columns(), strict=True)),
                 self._cells.starts,
             )
             if coarser.period is None:
@@ -139,7 +178,7 @@ class Scores(ScoreTable):
             else:
                 coarser._is_cut = self._lie_within(coarser.period)
                 starts = piece_starts(coarser.period, starts)
-            kept = [columns[name] for name in coarser.by]
+            kept = [columns[name] for name in coarser.schema.grain]
             coarser._add(kept, starts, self._tables, False, self._shared)
             coarser.unlabelled, coarser.unmatched = self.unlabelled, self.unmatched
         return coarser
@@ -171,7 +210,7 @@ class Scores(ScoreTable):
         """
         metric = metric or self.plan.headline
         with self.locked():
-            values = {m: (self.shared(m) or self.total(m)).get(metric) for m in self.models}
+            values = {m: (self.shared(m, metric) or self.total(m)).get(metric) for m in self.models}
         badness = self.plan.record(metric).badness
         return sorted(
             values, key=lambda m: math.inf if math.isnan(values[m]) else badness(values[m])
@@ -181,7 +220,7 @@ class Scores(ScoreTable):
         self, k: int = 5, metric: str | None = None, *, model: str | None = None, min_count: int = 1
     ) -> list[tuple[Key, float]]:
         """Return up to `k` segments with their metric over all time, as `Grouped.worst` does."""
-        segments = self.rollup(every=None)
+        segments = self.rollup(every=None)._shown()
         table = segments._tables[self._model(model)]
         order, values = readings.worst_first(
             self.plan, table, metric or self.plan.headline, min_count
@@ -209,6 +248,12 @@ class Scores(ScoreTable):
             rows = np.arange(len(self._cells))
             table = self._tables[model].regrouped(rows, len(rows))
             return self._keys(rows), self._cells.starts.copy(), table
+
+    def regrouped(self, model: str, places: Integers, n: int) -> Table:
+        """Return `n` rows to read, each of those of a model's `rows` that have that place."""
+        with self.locked():
+            table = self._tables[model]
+            return forecast_sums.over_series(self.plan, table, places, n, self._series())
 
     def to_dicts(self, model: str | None = None) -> list[dict[str, Any]]:
         """Return a model's rows, in the order of `cells`: `key`, `start` and the figures."""
@@ -285,7 +330,7 @@ class Scores(ScoreTable):
         return readings.figures(self.plan, table, order) | counts
 
     def _keys(self, rows: Integers) -> list[tuple[Key, ...]]:
-        parts = [coding.keys_at(column, rows) for column in self._cells.columns()]
+        parts = [coding.keys_at(column, rows) for column in self._cells.columns()[: len(self.by)]]
         return list(zip(*parts, strict=True)) if parts else [()] * len(rows)
 
     def _names(self, rows: Integers) -> list[Any]:
@@ -293,28 +338,43 @@ class Scores(ScoreTable):
         return [key[0] if len(key) == 1 else key for key in self._keys(rows)]
 
     def _shown(self) -> Self:
-        """With whole steps for its rows, where they are kept in pieces."""
-        if self.period is None or not self.period.is_cut:
+        """With whole steps and segments for its rows, where they are kept in pieces. To read."""
+        is_cut, starts = self.period is not None and self.period.is_cut, self._cells.starts
+        if not is_cut and self.schema.grain == self.by:
             return self
-        whole = self._like(max_groups=MAX_KEYS)
-        whole._add(
-            self._cells.columns(),
-            _period_starts(self.period, self._cells.starts),
-            self._tables,
-            False,
-        )
+        whole = self._like(max_groups=MAX_KEYS, series=None)
+        starts = _period_starts(self.period, starts) if self.period and is_cut else starts
+        places = whole._cells.rows_of(self._cells.columns()[: len(self.by)], starts)
+        whole._tables = {m: self.regrouped(m, places, len(whole._cells)) for m in self.models}
         return whole
+
+    def _total(self, table: Table) -> Errors:
+        places = np.zeros(len(table), np.int64)
+        whole = forecast_sums.over_series(self.plan, table, places, 1, self._series())
+        return errors.of_row(self.plan, whole, 0)
+
+    def _series(self) -> list[Coded]:
+        columns = dict(zip(self.schema.grain, self._cells.columns(), strict=True))
+        return [columns[name] for name in self.schema.series]
+
+    def _sharing(self, metric: str | None) -> str:
+        """The tracked metric that has the domain of `metric`, as `rmsle` has that of `msle`."""
+        if metric is None or metric in self.plan.records:
+            return metric or EVERY_METRIC
+        domain, records = self.plan.record(metric).domain, self.plan.records
+        return next((n for n in records if domain and records[n].domain == domain), EVERY_METRIC)
 
     def _part(self, rows: Integers, models: Sequence[str]) -> Self:
         part, places = self._like(pred=models), np.full(len(self._cells), -1)
         places[rows] = np.arange(len(rows))
 
         def chosen(tables: Tables) -> Tables:
-            return {m: tables[m].regrouped(places, len(rows)) for m in part.models if tables}
+            return {m: tables[m].regrouped(places, len(rows)) for m in part.models}
 
         columns = [taken(column, rows) for column in self._cells.columns()]
         starts = self._cells.starts[rows]
-        part._add(columns, starts, chosen(self._tables), True, chosen(self._shared))
+        shared = {name: chosen(tables) for name, tables in self._shared.items()}
+        part._add(columns, starts, chosen(self._tables), True, shared)
         part.unmatched = self.unmatched if len(rows) == len(places) else None
         part._is_cut = self._is_cut
         part.unlabelled = self.unlabelled * np.array([len(rows) == len(places), 1], np.int64)

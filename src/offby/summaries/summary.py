@@ -58,7 +58,7 @@ class Summary(Accumulator):
         self._configure(on_invalid)
         self.plan, self.layout = plan, plan.layout
         self.checks_domains = self.layout.has_strict_domain and not self.skips
-        self.has_given = self.layout.n_given > 0
+        self.has_given = self.layout.first_null > self.layout.first_given  # or those of forecasts
         if not plan.has_attributes:
             _add_attributes(plan.names)
             plan.has_attributes = True
@@ -223,7 +223,8 @@ class Summary(Accumulator):
         return True
 
     def _settings(self) -> dict[str, Any]:
-        names = self._ready_plan().chosen
+        plan = self._ready_plan()
+        names = {"scored": plan.chosen} if plan.forecasts else plan.chosen
         return {
             "metrics": None if names == DEFAULTS else names,
             "on_invalid": self.on_invalid,

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from offby.inputs import coding
 from offby.inputs.batch import Batch, is_valid
 from offby.inputs.joins.ids import numbered
 from offby.inputs.joins.spool import Spool, id_list, store, workspace
@@ -38,7 +37,7 @@ class LongFormat(Table):
         self._database = stack.enter_context(workspace()) if ids else None
         present: set[int] = set()
         wide = replace(schema, by=self._by, ids=tuple(ids), model_field=field)
-        with closing(rows.batches(wide)) as batches:
+        with closing(rows.read(wide)) as batches:
             for batch in (batch for batch in batches if len(batch.y_true)):
                 models = self._numbers(batch)
                 present.update(np.flatnonzero(np.bincount(models)).tolist())
@@ -54,13 +53,16 @@ class LongFormat(Table):
         self.models = tuple(sorted(self._names.values())) or schema.preds
         self.unmatched = rows.unmatched
 
+    def read(self, schema: Schema) -> Generator[Batch]:
+        return self.batches(schema)  # their columns were sorted out before they were kept
+
     def batches(self, schema: Schema) -> Generator[Batch]:
         for batch, is_shared in self._marked():
             models = self._numbers(batch)
             order = np.argsort(models.astype(np.int16), kind="stable")
             batch = replace(batch, keys=batch.keys[: len(schema.by)], shared=is_shared)
             for rows in np.split(order, np.flatnonzero(np.diff(models[order])) + 1):
-                yield replace(_taken(batch, rows), model=self._names[int(models[rows[0]])])
+                yield replace(batch.taken(rows), model=self._names[int(models[rows[0]])])
 
     def _numbers(self, batch: Batch) -> Any:
         return numbered(batch.keys[self._field], self._index, True).clip(0)
@@ -75,23 +77,3 @@ class LongFormat(Table):
             f"FROM rows LEFT JOIN ({counts}) USING ({on}) ORDER BY place"
         )
         return ((b, found["shared"]) for b, found in self._spool.beside(self._database, query))
-
-
-def _taken(batch: Batch, rows: Any) -> Batch:
-    def part(column: Any) -> Any:
-        if isinstance(column, list | tuple):
-            return [column[row] for row in rows.tolist()]
-        if hasattr(column, "gather"):  # Polars
-            return column.gather(rows)
-        return None if column is None else column.take(rows)
-
-    return replace(
-        batch,
-        y_true=part(batch.y_true),
-        y_preds=tuple(map(part, batch.y_preds)),
-        w=part(batch.w),
-        keys=tuple(coding.Coded(part(key.codes), key.keys, key.base) for key in batch.keys),
-        t=part(batch.t),
-        others={name: part(column) for name, column in batch.others.items()},
-        shared=part(batch.shared),
-    )
