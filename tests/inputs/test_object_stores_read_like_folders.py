@@ -26,6 +26,8 @@ OBJECTS = {
     "logs/_SUCCESS": b"done",
     "logs-old/a.csv": b"y_true,y_pred\n10,1000\n",
     "labels.csv": b"id,y_true\n1,10\n",
+    "reference.csv": b"y_true,y_pred,t\n"
+    + b"".join(b"0,%d,%d\n" % (k % 7 - 3, 99 * 10**7 + 600 * k) for k in range(5000)),
     "delta/_delta_log/0.json": b"{}",
     "delta/a.csv": b"y_true,y_pred\n10,11\n",
 }
@@ -102,6 +104,17 @@ def test_labels_too_and_no_secret_is_shown(url):
     assert offby.score(url("p.parquet"), **join).total().mae == 4
     page = offby.report(url("p.parquet"), None, **join)
     assert "p.parquet" in page.html
+    assert SECRET not in page.html
+
+
+def test_a_reference_of_a_report_too(url):
+    rows = {
+        "y_true": [0] * 3000,
+        "y_pred": [30, -31] * 1500,
+        "t": range(10**9, 10**9 + 18 * 10**5, 600),
+    }
+    page = offby.report(rows, None, time="t", reference=url("reference.csv"))
+    assert page.headline.endswith("It is drifting.")  # against its own start, it would be steady
     assert SECRET not in page.html
 
 

@@ -106,7 +106,7 @@ def test_rows_that_a_metric_left_out_are_counted():
 def test_scores_are_drawn_and_can_be_rolled_up(flights):
     scores = offby.score(flights, **COLUMNS, every="1d")
     bars = plot.ranking(scores, "mae").axes[0].containers[0].datavalues
-    assert bars.tolist() == [scores.total(model).mae for model in scores.ranked("mae")]
+    assert bars.tolist() == [scores.shared(model).mae for model in scores.ranked("mae")]
     assert "RMSE per month from 1 Feb 2013" in page_of(scores, every="1mo").text
     with pytest.raises(ValueError, match="do not add up"):
         page_of(scores, tz="Asia/Tokyo")

@@ -9,12 +9,14 @@ import signal
 import sys
 import threading
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import offby
 import offby.river
+from offby.inputs.reading import read_batches
 from offby.kernels.interrupts import Uninterrupted
 
 pytestmark = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs POSIX timers")
@@ -145,6 +147,30 @@ def test_the_state_is_the_one_before_or_the_one_after(name):
             saved = offby.dumps(summary)
             assert saved == after or (saved == before and was_interrupted), way
             assert type(offby.loads(saved)) is type(start)
+
+
+@pytest.mark.parametrize("method", ["add", "add_rows", "add_batches"])
+def test_each_way_into_a_table_is_all_or_nothing(method):
+    rows = {"y_true": [1, None, 3], "a": [2, 2, None], "b": [3, 3, 3], "k": ["1", "2", "3"]}
+    start = offby.score(
+        {n: v[:1] for n, v in rows.items()} | {"j": ["7"]}, pred=["a", "b"], by=["k", "j"]
+    )
+    (batch,) = read_batches(rows | {"j": ["7", "8", "9"]}, start.schema)
+    keys, _, table = start.rows("a")
+    change = {
+        "add": lambda scores: scores.add(batch),
+        "add_rows": lambda scores: scores.add_rows("b", table, [("5", *keys[0][1:])]),
+        "add_batches": lambda s: s.add_batches(replace(b, has_text_keys=True) for b in [batch]),
+    }[method]
+    states = {offby.dumps(start)}
+    for step in (change, *[lambda scores: scores.add(batch)] * (method == "add_batches")):
+        step(done := copy.copy(start))  # a batch may be in, with its keys not yet retyped
+        states.add(offby.dumps(done))
+    n_steps = at_step(-1, functools.partial(change, copy.copy(start)))
+    for step in range(0, n_steps, 1 if offby.COMPILED else n_steps // 20 + 1):
+        with pytest.raises(Interrupt):
+            at_step(step, functools.partial(change, scores := copy.copy(start)))
+        assert offby.dumps(scores) in states, step
 
 
 def test_signals_wait_for_the_outermost_block_and_none_is_lost():

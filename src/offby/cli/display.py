@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from offby import OVERFLOW, Grouped, MultiOutput, Scores, TimeRolling
@@ -14,6 +14,7 @@ from offby.inputs.text import note, printable
 from offby.metrics import display
 from offby.metrics.catalogue import DEFAULTS
 from offby.metrics.text_tables import HEADLINE_METRICS, format_table, format_value
+from offby.summaries import scales
 
 _LABELS = ("key", "start", "window", "predicted (UTC)", "model")
 
@@ -48,10 +49,14 @@ def show(saved: Any, as_json: bool, as_csv: bool = False, by_key: bool = False) 
         for row in _window_rows(saved, model, as_json or as_csv)
     ]
     status = saved.status() if is_monitor else {}
-    unmatched = scores.unmatched
+    unmatched, unscaled = scores.unmatched, scores.unscaled
+    added = _added(saved) if is_monitor else []
     if as_json or as_csv:
         # Whoever adds up the lines must not count a sample twice, so groups come alone.
-        is_whole, counts = is_monitor or not is_split, unmatched.to_dict() if unmatched else {}
+        is_whole = is_monitor or not is_split
+        counts: dict[str, Any] = {**unmatched.to_dict()} if unmatched else {}
+        counts |= {"unscaled_series": len(unscaled)} if scores.scales else {}
+        counts |= {"added": added if as_json else " ".join(map(_since, added))} if added else {}
         lines = [*({**t, **status, **counts} for t in totals if is_whole), *groups, *windows]
         if as_csv:
             print_csv(spread_keys(lines, scores.by))
@@ -59,11 +64,26 @@ def show(saved: Any, as_json: bool, as_csv: bool = False, by_key: bool = False) 
             print_json(lines)
         if unmatched and any(unmatched) and not is_whole:
             note(str(unmatched))
+        if unscaled:
+            note(scales.left_out(unscaled))
     else:
         verdict = [printable(saved.comparison)] if is_monitor and saved.comparison else []
-        print("\n\n".join([*_tables(scores, totals, groups, windows, status), *verdict]))
+        notes = filter(None, [scales.left_out(unscaled), "\n".join(map(_since, added))])
+        print("\n\n".join([*_tables(scores, totals, groups, windows, status, notes), *verdict]))
     if any(row.get("overflow") for row in groups):
         note(f"there are more segments than the limit, so the later ones share {OVERFLOW}")
+
+
+def _added(monitor: Any) -> list[Row]:
+    return [
+        {"kind": kind, "name": name, "since": format_time(t)}
+        for (kind, name), t in monitor.added.items()
+    ]
+
+
+def _since(added: Row) -> str:
+    what = f"The {added['kind']} {printable(added['name'])}"
+    return f"{what} was added at a restart, and counts from {added['since']}."
 
 
 def _window_rows(monitor: Any, model: str, as_json: bool) -> Iterator[Row]:
@@ -121,11 +141,17 @@ def _labels(row: Row) -> dict[str, Any]:
 
 
 def _tables(
-    scores: Scores, totals: list[Row], groups: list[Row], windows: list[Row], status: Row
+    scores: Scores,
+    totals: list[Row],
+    groups: list[Row],
+    windows: list[Row],
+    status: Row,
+    notes: Iterable[str],
 ) -> Iterator[str]:
     ranking = f"Ranked by {scores.plan.headline}, best first"
     models = [total["model"] for total in totals] if totals[1:] else []
-    shared = [{"model": m} | errors.to_dict() for m in models if (errors := scores.shared(m))]
+    found = {model: scores.shared(model, scores.plan.headline) for model in models}
+    shared = [{"model": model} | errors.to_dict() for model, errors in found.items() if errors]
     if groups:
         yield _wide(groups, scores)
     if groups or totals[1:]:
@@ -140,6 +166,7 @@ def _tables(
         yield "The counts differ: each model is scored on the rows that are valid for it."
     if scores.unmatched is not None:
         yield str(scores.unmatched)
+    yield from notes
     if windows:
         yield _wide(windows, scores)
     if counts := {name: value for name, value in status.items() if value > 0}:

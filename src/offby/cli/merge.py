@@ -29,7 +29,9 @@ def run(args: argparse.Namespace) -> int:
     merged = merge_files(args.states)
     if args.save is not None:
         save_state(merged, args.save)
-    show(merged if args.baseline is None else _against(merged, args.baseline), **options.output(args))
+    show(
+        merged if args.baseline is None else _against(merged, args.baseline), **options.output(args)
+    )
     return 0
 
 

@@ -25,7 +25,11 @@ def schema(args: argparse.Namespace) -> Schema:
 
 def columns(args: argparse.Namespace) -> dict[str, Any]:
     """The library's keywords for the columns and the files' spelling, of those that were given."""
-    names = [*COLUMNS, *_FORECASTS, *(field.name for field in (*fields(Layout), *fields(FileOptions)))]
+    names = [
+        *COLUMNS,
+        *_FORECASTS,
+        *(field.name for field in (*fields(Layout), *fields(FileOptions))),
+    ]
     return {name: value for name in names if (value := getattr(args, name)) not in (None, [])}
 
 

@@ -151,7 +151,9 @@ def sides(
     tracked = plans.for_scores(settings.get("metrics") or usual)
     names = [(side.scores.plan if side else tracked).names for side in found]
     shared = [name for name in names[1] if name in names[0]]
-    choices = ([name for name in some if name in shared] for some in (_OF_FORECASTS, ("rmse", "mae")))
+    choices = (
+        [name for name in some if name in shared] for some in (_OF_FORECASTS, ("rmse", "mae"))
+    )
     gated: list[str] = next(filter(None, choices), shared)
     if "metrics" in given:
         gated = list(tracked.names)

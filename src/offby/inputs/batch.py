@@ -23,7 +23,8 @@ class Batch:
     names the time column's own zone. With `has_dates`, each time is a calendar day, given as its
     midnight in UTC. With `has_text_keys`, the source has no types, so "7" may stand for 7.
     `others` has the columns that play no part, as they came, if the schema asks for them.
-    In long format the rows are those of one `model`, and `shared` may say which all models have.
+    In long format the rows are those of one `model`, and `lowest` may have the least of all the
+    models' predictions for each row's id, or NaN if one of them has none.
     Forecasts may have a `baseline`, each model's `quantiles` by level, the keys of their `series`,
     and for each power of the error the `factors` that scale it.
     """
@@ -38,7 +39,7 @@ class Batch:
     has_text_keys: bool = False
     others: Mapping[str, Any] = field(default_factory=dict)
     model: str | None = None
-    shared: NDArray[np.bool_] | None = None
+    lowest: Floats | None = None
     baseline: Floats | None = None
     quantiles: tuple[Mapping[float, Floats], ...] = ()
     series: tuple[Coded, ...] = ()
@@ -52,7 +53,7 @@ class Batch:
         """As `predictions`, each with the batch as it would be if that were the only model."""
         for k, (name, y_pred) in enumerate(self.predictions(models)):
             own = self.quantiles[k : k + 1]
-            yield name, replace(self, y_preds=(y_pred,), quantiles=own, model=None, shared=None)
+            yield name, replace(self, y_preds=(y_pred,), quantiles=own, model=None, lowest=None)
 
     def taken(self, rows: NDArray[np.int64]) -> Self:
         """The batch of some of its rows."""
@@ -69,10 +70,12 @@ class Batch:
         def parts(columns: Mapping[Any, Any]) -> dict[Any, Any]:
             return {name: part(column) for name, column in columns.items()}
 
-        single = {n: part(getattr(self, n)) for n in ("y_true", "w", "t", "shared", "baseline")}
+        single = {n: part(getattr(self, n)) for n in ("y_true", "w", "t", "lowest", "baseline")}
         several = {n: tuple(map(part, getattr(self, n))) for n in ("y_preds", "keys", "series")}
         named = {n: parts(getattr(self, n)) for n in ("others", "factors")}
-        return replace(self, quantiles=tuple(map(parts, self.quantiles)), **single | several | named)
+        return replace(
+            self, quantiles=tuple(map(parts, self.quantiles)), **single | several | named
+        )
 
     def labelled(self) -> NDArray[np.bool_]:
         """Which rows have a valid target and weight, so that only a prediction can spoil them."""

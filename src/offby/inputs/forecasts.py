@@ -10,7 +10,7 @@ import numpy as np
 from offby.inputs import names
 from offby.inputs.batch import Batch, Floats, is_valid
 from offby.inputs.schema import EACH_MODEL, MIDDLE, Schema
-from offby.inputs.text import option, printable
+from offby.inputs.text import IS_COMMAND, option, printable
 
 
 def flat(schema: Schema) -> Schema:
@@ -77,13 +77,20 @@ def with_intervals(schema: Schema, header: Sequence[str]) -> Schema:
 def require_columns(schema: Schema, header: Sequence[str]) -> None:
     """A reader would blame `pred` for any of these."""
     if schema.preds[1:] and any(EACH_MODEL not in name for _, name in schema.quantiles):
-        example = option("quantile", f"0.1={EACH_MODEL}_q10").replace("quantile='0.1=", "0.1: '")
+        example = quantile_option(0.1, f"{EACH_MODEL}_q10")
         raise ValueError(f"each model has quantiles of its own, so name them as in {example}")
     wanted = [(name, "a quantile") for m in schema.preds for name in _quantiles(schema, m).values()]
     for name, part in [*wanted, (schema.baseline, "the baseline")]:
         if name is not None and header and not names.has(header, name):
             listed = ", ".join(printable(column, 40) for column in header[:50])
             raise ValueError(f"there is no column '{name}' for {part}; the columns are: {listed}")
+
+
+def quantile_option(level: float, column: str) -> str:
+    """As its caller would write it."""
+    if IS_COMMAND.get():
+        return option("quantile", f"{level}={column}")
+    return f"quantiles={ {level: column} }"
 
 
 def _quantiles(schema: Schema, model: str) -> dict[float, str]:

@@ -96,7 +96,9 @@ def _levels(quantiles: Any) -> tuple[tuple[float, str], ...]:
         raise TypeError("quantiles must map levels to columns, as in {0.1: 'q10'}") from None
     for level, name in pairs:
         if not 0 < level < 1:
-            raise ValueError(f"a quantile's level is above 0 and below 1, such as 0.9, not {level:g}")
+            raise ValueError(
+                f"a quantile's level is above 0 and below 1, such as 0.9, not {level:g}"
+            )
         if found.setdefault(level, _name("quantiles", name)) != name:
             raise ValueError(f"the {level} quantile is given two columns")
     return tuple(sorted(found.items()))

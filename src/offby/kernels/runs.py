@@ -75,7 +75,9 @@ class Runs:
             else:
                 first, second = native.at(ys, start), native.at(ps, start)
                 weights = native.at(ws, start)
-                total = terms.total(term, level, 1.0, first, second, weights, weighted, stop - start)
+                total = terms.total(
+                    term, level, 1.0, first, second, weights, weighted, stop - start
+                )
             rows._add_to_sum(table.hi(row), table.lo(row), column, scale * total)
         native.take_back(thread)
 

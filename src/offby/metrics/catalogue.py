@@ -100,9 +100,7 @@ def is_built_in(name: str) -> bool:
 def describe(name: str) -> Metric:
     """A name's record, for showing it. Any name that is not built in gets a plain one."""
     return (
-        _ANY_QUANTILE
-        if _QUANTILE.fullmatch(name)
-        else _ALL.get(name.partition(":")[0], _UNKNOWN)
+        _ANY_QUANTILE if _QUANTILE.fullmatch(name) else _ALL.get(name.partition(":")[0], _UNKNOWN)
     )
 
 

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 Choice = str | Metric | Iterable[str | Metric] | None
 
 MAX_METRICS = 100
-CROSSED = "crossed"
+# These count the rows whose quantiles are out of order, and whose target equals one of them.
+CROSSED, TIED = "crossed", "tied"
 _WIDEST = 160  # the columns that a `Layout` has room for
 _N_DEFAULT_SUMS = 6
 _INPUTS = {
@@ -139,6 +140,7 @@ class Plan:
         for name, record in sorted(self.forecasts.items()):
             is_whole = record.needs == "quantiles"  # it takes every valid sample
             labels += [name, CROSSED] if is_whole else [name, f"{name}_weight", f"{name}_skipped"]
+            labels += [TIED] * bool(record.ideal)
         labels, layout = list(dict.fromkeys(labels)), self.layout
         n = len(labels)
         if layout.width + n > _WIDEST:
@@ -197,6 +199,10 @@ class Plan:
         else:
             return
         self.figures[name] = counter
+        if record.needs and record.ideal:
+            counter = formulas.named("total")
+            counter.top = self.columns[TIED, 0.0]
+            self.figures[TIED] = counter
 
 
 def _name(metric: str | Metric) -> str:
@@ -216,7 +222,7 @@ def _checked(own: Metric) -> Metric:
     name = own.name
     if (
         catalogue.is_built_in(name)
-        or name in (*_RESERVED, CROSSED)
+        or name in (*_RESERVED, CROSSED, TIED)
         or name in terms.SUMS
         or name.endswith(("_skipped", "_weight"))
     ):

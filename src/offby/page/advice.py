@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offby.metrics import catalogue
-from offby.metrics.plans import CROSSED
+from offby.metrics.plans import CROSSED, TIED
 from offby.plot.view import View
 
 SURE = 4  # standard errors
@@ -57,13 +57,19 @@ def miss(view: View, level: float) -> Miss | None:
 def faults(name: str, view: View) -> Iterator[str]:
     """What is wrong with a model's intervals and quantiles."""
     count = view.figures["count"]
+
+    def is_wrong(share: float, level: float) -> bool:
+        """Where most targets are 0, say, a right quantile of 0 has more than its share."""
+        least = share - view.figures[TIED] / count
+        return _is_off(min(max(level, least), share), level, count)
+
     for level, share in view.shares("coverage").items():
-        if _is_off(share, level, count):
+        if is_wrong(share, level):
             yield (
                 f"The {100 * level:g}% intervals of {name} hold {share:.1%} of the targets, so "
                 f"they are too {'wide' if share > level else 'narrow, or off centre'}."
             )
-    off = {q: share for q, share in view.calibration.items() if _is_off(share, q, count)}
+    off = {q: share for q, share in view.calibration.items() if is_wrong(share, q)}
     if off:
         level = max(off, key=lambda q: abs(off[q] - q))
         yield (

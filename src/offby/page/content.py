@@ -23,7 +23,7 @@ from offby.plot.sources import views_of, views_of_span
 from offby.plot.view import View, on_shared_rows, ranked
 from offby.summaries.cells import used
 from offby.summaries.score_table import DEFAULT_GROUPS
-from offby.summaries.scoring import filled, of_quantiles, opened
+from offby.summaries.scoring import filled, of_quantiles, of_ratios, opened
 from offby.summaries.state_files import (
     NO_HISTORY,
     content,
@@ -62,6 +62,7 @@ class Report:
     shared: Mapping[str, View] = field(default_factory=dict)
     unmatched: Unmatched | None = None
     unscaled: Sequence[Any] = ()
+    is_all_time: bool = False  # of a monitor, whose readers may expect its window
 
 
 def gather(
@@ -76,11 +77,16 @@ def gather(
         causes.require_rereadable(data)
         causes.require_rereadable(layout.labels)
     saved = saved_in(data, plans.of_pairs(metrics))
-    if given.keys() & _SPAN.values() or (given.keys() & {"every", "baseline"} and is_monitor(saved)):
+    if given.keys() & _SPAN.values() or (
+        given.keys() & {"every", "baseline"} and is_monitor(saved)
+    ):
         report = _from_span(saved, given)
     elif saved is not None:
         report = _from_state(saved, given)
     else:
+        if metrics is not None:  # they are shown beside the usual ones
+            usual = of_ratios("baseline" in given, "train" in given)
+            metrics = [*plans.for_scores(metrics).chosen, *usual]
         asked = given | {"metrics": metrics}
         with opened(data, asked, options, layout, others=explains) as (rows, named):
             metrics = _with_calibration(named, metrics)
@@ -159,7 +165,8 @@ def _from_data(data: Any, options: FileOptions, metrics: Any, given: dict[str, A
             profiles[name].add(own, keeps_segments=False)
         if comparison and batch.model is None:
             # With its keys, a panel gets one verdict however its series are interleaved.
-            key = used(coding.combined(list(batch.keys))) if batch.keys else None
+            parts = [*batch.keys, *batch.series]
+            key = used(coding.combined(parts)) if parts else None
             if key and len(key.keys) * len(schema.preds) > _MOST_COMPARED:
                 comparison = None
             else:
@@ -229,6 +236,7 @@ def _from_state(saved: Any, given: dict[str, Any]) -> Report:
     report = Report(_views(saved), getattr(saved, "by", ()), comparison, holds=_holds(saved))
     if is_monitor(saved):
         report.counts = {name: n for name, n in saved.status().items() if n and n == n}
+        report.is_all_time = True
     elif not report.views and not isinstance(saved, Grouped):
         is_metric = not hasattr(saved, "to_dict")
         report.counts = {type(saved).__name__: saved.get()} if is_metric else saved.to_dict()
@@ -263,6 +271,8 @@ def _holds(saved: Any) -> str:
         return " and ".join(dict.fromkeys(map(_holds, saved.values())))
     if isinstance(saved, Grouped):
         return f"{_holds(saved.template)} for each of {len(saved):,} segments"
+    if is_monitor(saved):
+        return "a monitor's all-time errors"
     if isinstance(saved, Errors | Scores | Profile):
         return "all-time errors"
     if isinstance(saved, Summary):

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 import offby
 from offby import plot
 from offby.metrics import display
-from offby.metrics.plans import CROSSED
+from offby.metrics.plans import CROSSED, TIED
 from offby.metrics.record import Domain
 from offby.metrics.text_tables import HEADLINE_METRICS
 from offby.page import advice, findings
@@ -26,6 +26,7 @@ from offby.plot.words import amount, label
 
 _WIDTHS = {"wide": style.WIDTH, "narrow": 3.5}
 _NEEDS = {"baseline": "a valid baseline", "train": "a scale"}
+_ALL_TIME = "The headline, tiles and tables have all-time figures, not those of the latest window."
 _MOST_EPISODES = 12
 _MOST_SEGMENTS = 8
 _HEAD = Html(
@@ -45,9 +46,10 @@ def render(report: Report) -> str:
     css = resources.files("offby.page").joinpath("page.css").read_text(encoding="utf-8")
     head = tag("head", _HEAD, tag("title", headline), tag("style", Html(css)))
     header = tag("header", tag("p", _origin(report), class_="origin"), tag("h1", headline))
+    scope = [tag("p", _ALL_TIME, class_="caption scope")] * report.is_all_time
     cards = tag("div", *map(_card, findings.findings(report)), class_="findings")
     footer = tag("footer", *(tag("p", note) for note in _notes(report)))
-    body = tag("body", tag("main", header, *_tiles(report), cards, *sections, footer))
+    body = tag("body", tag("main", header, *scope, *_tiles(report), cards, *sections, footer))
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
 
 
@@ -116,6 +118,8 @@ def _charts(report: Report) -> Iterator[Html]:
         caption = (
             "A quantile that is right lies on the dashed line. Above it, the quantile is too high."
         )
+        if any(view.figures.get(TIED) for view in drawn.values()):
+            caption += " Targets that equal their quantile lift it too, and are no fault."
         yield chart(plot.calibration, "Calibration", caption, _quantiles(drawn))
     if any(view.worst_segments(1, metric) for view in drawn.values()):
         caption, details = _segments_caption(report, drawn), _segments(report, drawn, metric)
@@ -217,7 +221,9 @@ def _quantiles(drawn: Mapping[str, View]) -> Html:
         [f"{100 * level:g}%", *(amount(one.get(level, math.nan), "mape") for one in shares)]
         for level in sorted({level for one in shares for level in one})
     )
-    return tag("details", tag("summary", "As a table"), table(["Quantile", *map(label, drawn)], rows))
+    return tag(
+        "details", tag("summary", "As a table"), table(["Quantile", *map(label, drawn)], rows)
+    )
 
 
 def _segments_caption(report: Report, drawn: Mapping[str, View]) -> str:
@@ -267,7 +273,7 @@ def _notes(report: Report) -> Iterator[str]:
             domain = view.record(metric).domain
             needs = domain.wording if isinstance(domain, Domain) else "values in its domain"
             needs = _NEEDS.get(view.record(metric).needs, needs)
-            if (n := figures[counter]) and counter != CROSSED:
+            if (n := figures[counter]) and counter not in (CROSSED, TIED):
                 notes.append(
                     f"rows that {view.title(metric)} leaves out, as it needs {needs}: {n:,}"
                 )

@@ -17,4 +17,12 @@ from offby.plot.profile import Profile
 from offby.plot.reliability import calibration
 from offby.plot.shape import distribution, residuals
 
-__all__ = ["Profile", "calibration", "distribution", "over_time", "ranking", "residuals", "worst_segments"]
+__all__ = [
+    "Profile",
+    "calibration",
+    "distribution",
+    "over_time",
+    "ranking",
+    "residuals",
+    "worst_segments",
+]

@@ -60,13 +60,16 @@ class Profile:
         tz: str | tzinfo | None = None,
     ) -> None:
         self.metrics = (*plans.for_scores(metrics).chosen, *DEFAULTS)
-        self._plan = plans.for_scores([*self.metrics, *_QUANTILES])
         self._total = Errors(plans.of_pairs(self._plan.chosen), on_invalid=on_invalid)
         self._segments = Scores(by="key", metrics=self.metrics, max_groups=MAX_SEGMENTS)
         budget = {"tolerance": tolerance, "false_alarm_every": false_alarm_every}
         self._replay = Replay(reference=reference, metric=drift_metric, **budget)
         self._sampler = Sampler()
         self._stepper = Stepper(self.metrics, every, tz)
+
+    @property
+    def _plan(self) -> plans.Plan:
+        return plans.for_scores([*self.metrics, *_QUANTILES])
 
     def locked(self) -> Lock:
         """Return the lock, for a `with` block in which no other thread uses this profile."""
@@ -83,6 +86,7 @@ class Profile:
     ) -> None:
         """Add a batch: all of it, or none. Without `t`, the rows' order stands in for time."""
         given = {"y_true": y_true, "y_pred": y_pred, "w": w, "t": t}
+        plans.refuse_forecasts(self._plan)
         for name, column in (given | {"key": key}).items():
             pairing.require_same_order(y_true, column, name)
         schema = Schema(weight=None if w is None else "w", time=None if t is None else "t")

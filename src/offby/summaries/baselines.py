@@ -8,7 +8,6 @@ import numpy as np
 from offby.kernels.runs import set_sums, sums
 from offby.kernels.table import Table
 from offby.metrics.plans import NotTrackedError, Plan
-from offby.summaries.forecast_sums import LARGEST_ERROR
 
 _SOURCES = {"relative_mae": "mae", "skill": "rmse"}
 
@@ -56,7 +55,6 @@ def against(plan: Plan, wider: Plan, own: Table, baseline: Table, is_paired: Any
         formula = plan.formula(_SOURCES[name])
         mine, theirs = (np.nan_to_num(one.read([formula])[0]) for one in (own, baseline))
         if name == "skill":
-            mine, theirs = mine.clip(None, LARGEST_ERROR), theirs.clip(None, LARGEST_ERROR)
             mine, theirs = (theirs - mine) * (theirs + mine), theirs * theirs
         left_out = np.where(is_paired, 0.0, sums(own, 0))
         for suffix, values in (("", mine * weights), ("_weight", theirs * weights)):

@@ -8,17 +8,17 @@ import numpy as np
 
 from offby.inputs.batch import Batch, Floats, is_valid
 from offby.inputs.coding import Coded
-from offby.inputs.text import IS_COMMAND, option
+from offby.inputs.forecasts import quantile_option
+from offby.inputs.text import option
 from offby.kernels import distinct
 from offby.kernels.runs import Runs, set_sums
 from offby.kernels.table import Table
 from offby.metrics import catalogue
-from offby.metrics.plans import CROSSED, Plan
+from offby.metrics.plans import CROSSED, TIED, Plan
 from offby.summaries import errors
 from offby.summaries.cells import Integers
 
 POWERS = {"mase": 1, "rmsse": 2}
-LARGEST_ERROR = 1e75  # `skill` cuts errors here, so that weighted squares stay finite
 
 
 def tabulate(plan: Plan, batch: Batch, coded: Coded | None) -> tuple[Table, Integers]:
@@ -44,11 +44,10 @@ def require_inputs(
         if record.needs == "quantiles":
             lacking = [level for level in _levels(name, levels or [0.1]) if level not in levels]
             for level in lacking:
-                example = f"quantiles={{{level}: 'COL'}}"
-                example = f"--quantile {level}=COL" if IS_COMMAND.get() else example
                 raise ValueError(
                     f"{name} needs {f'the {level} quantile' if levels else 'quantiles'}, as in "
-                    f"{example}, or columns named like MODEL-lo-80 and MODEL-hi-80"
+                    f"{quantile_option(level, 'COL')}, or columns named like MODEL-lo-80 and "
+                    "MODEL-hi-80"
                 )
 
 
@@ -89,6 +88,9 @@ class _Filler:
             for lower, upper in pairwise(columns):
                 is_crossed |= lower > upper
             self._count(CROSSED, is_crossed)
+        if TIED in self._plan.figures:
+            columns = list(self._batch.quantiles[0].values())
+            self._count(TIED, np.any([column == self._y for column in columns], axis=0))
 
     def _of_quantiles(self, name: str, family: str) -> None:
         y, w, add, column = self._y, self._w, self._runs.add, self._column(name)
@@ -114,9 +116,9 @@ class _Filler:
             add(top, "absolute", y, p, w)
             add(bottom, "absolute", y, baseline, w)
             return
-        own, theirs = (np.abs(column - y).clip(None, LARGEST_ERROR) for column in (p, baseline))
-        add(top, "first", (theirs - own) * (theirs + own), y, w)
-        add(bottom, "first", theirs * theirs, y, w)
+        # The difference of the two squared errors, which keeps its digits where they are alike.
+        add(top, "first", (baseline - p) * ((baseline - y) + (p - y)), y, w)
+        add(bottom, "squared", y, baseline, w)
 
     def _scaled(self, name: str) -> None:
         factors, w, (top, bottom) = self._batch.factors[POWERS[name]], self._w, self._quotient(name)

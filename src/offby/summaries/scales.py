@@ -109,7 +109,9 @@ def measured(train: Table, schema: Schema, season: int) -> Scales:
 
 def left_out(unscaled: Sequence[Any]) -> str:
     """A sentence that counts and names the series that have no scale, or nothing."""
-    shown = ", ".join("the only one" if k == () else printable(k, 60) for k in unscaled[:_MOST_NAMED])
+    shown = ", ".join(
+        "the only one" if k == () else printable(k, 60) for k in unscaled[:_MOST_NAMED]
+    )
     rest = f" and {len(unscaled) - _MOST_NAMED:,} more" * (len(unscaled) > _MOST_NAMED)
     return (
         f"Series with no scale, which MASE and RMSSE leave out: {len(unscaled):,} ({shown}{rest}). "

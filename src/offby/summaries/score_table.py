@@ -154,7 +154,8 @@ class ScoreTable(Stateful):
             is_dated = period is None or batch.dated()
             unlabelled = int(np.count_nonzero(~(batch.labelled() & is_dated)))
         whole, *narrower = (
-            dict(zip(models, part, strict=True)) for part in batched(tables, len(models))  # noqa: B911
+            dict(zip(models, part, strict=True))
+            for part in batched(tables, len(models))  # noqa: B911
         )
         with self.locked(), Uninterrupted():
             columns = [taken(column, firsts) for column in columns]
@@ -246,6 +247,8 @@ class ScoreTable(Stateful):
         mine, theirs = ([level for level, _ in one.schema.quantiles] for one in (self, other))
         if mine != theirs and "crps" in self.plan.records:
             return f"the quantiles differ: {mine} and {theirs}"
+        if not (self.scales and other.scales) and forecast_sums.POWERS.keys() & self.plan.records:
+            return "a mean over series needs each series' sums: merge the Scores, not their totals"
         if self.schema.series != other.schema.series:
             return f"the series differ: by {[*self.schema.series]} and by {[*other.schema.series]}"
         if self.scales and other.scales and not self.scales.agrees_with(other.scales):

@@ -120,10 +120,14 @@ def opened(
 
 def usual_metrics(has_baseline: bool, has_train: bool, levels: list[float]) -> list[str] | None:
     """What a forecast is scored by, given its columns. None if it has none of them."""
-    found = [*["mase", "rmsse"] * has_train, *["relative_mae", "skill"] * has_baseline]
+    found = of_ratios(has_baseline, has_train)
     if levels:
         return ["crps", *found, *of_quantiles(levels)]
     return [*found, "mae", "rmse", "bias"] if found else None
+
+
+def of_ratios(has_baseline: bool, has_train: bool) -> list[str]:
+    return [*["mase", "rmsse"] * has_train, *["relative_mae", "skill"] * has_baseline]
 
 
 def of_quantiles(levels: list[float]) -> list[str]:

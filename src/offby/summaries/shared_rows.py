@@ -26,8 +26,7 @@ def of(plan: Plan, batch: Batch, tables: Sequence[Table]) -> dict[str, Any]:
     `tables` has each model's sums, which tell when there is nothing to look for.
     """
     if batch.model is not None:
-        is_whole = batch.shared is None or batch.shared.all()
-        return {} if is_whole else {EVERY_METRIC: batch.shared}
+        return {} if batch.lowest is None else _in_long_format(plan, batch.y_true, batch.lowest)
     found: dict[str, Any] = {}
     if not batch.y_preds[1:]:
         return found
@@ -41,6 +40,18 @@ def of(plan: Plan, batch: Batch, tables: Sequence[Table]) -> dict[str, Any]:
         is_shared = counts == len(batch.y_preds)
         if (~is_shared & (counts > 0) & batch.labelled()).any():
             found[name] = is_shared
+    return found
+
+
+def _in_long_format(plan: Plan, y: Floats, lowest: Floats) -> dict[str, Any]:
+    """Each built-in domain bounds predictions from below, so the lowest one decides for all."""
+    is_shared = is_valid(lowest)
+    found = {} if is_shared.all() else {EVERY_METRIC: is_shared}
+    for name in by_domain(plan):
+        if not (record := plan.records[name]).is_given:
+            is_inside = _is_fit(record, y, lowest)
+            if (is_shared & ~is_inside & _is_fit(record, y, np.ones(len(y)))).any():
+                found[name] = is_inside
     return found
 
 

@@ -21,7 +21,7 @@ _UNNAMED = "(missing)"
 class LongFormat(Table):
     """The models are known only at the end, so the rows are read at once, onto disk.
 
-    With `ids`, the rows whose id has a valid prediction from every model are marked as shared.
+    With `ids`, a row whose id has a valid prediction from every model gets the lowest of them.
     """
 
     def __init__(
@@ -47,7 +47,8 @@ class LongFormat(Table):
                     place = self._spool.rows + np.arange(len(models))
                     valid = np.where(is_valid(batch.y_preds[0]) & batch.labelled(), models, -1)
                     keys = [batch.keys[self._by.index(name)] for name in ids]
-                    store(self._database, "rows", keys, {"place": place, "model": valid})
+                    columns = {"place": place, "model": valid, "pred": batch.y_preds[0]}
+                    store(self._database, "rows", keys, columns)
                 self._spool.add(batch)
         self._names = {number: str(self._index.keys[number]) for number in sorted(present)}
         self.models = tuple(sorted(self._names.values())) or schema.preds
@@ -57,10 +58,10 @@ class LongFormat(Table):
         return self.batches(schema)  # their columns were sorted out before they were kept
 
     def batches(self, schema: Schema) -> Generator[Batch]:
-        for batch, is_shared in self._marked():
+        for batch, lowest in self._marked():
             models = self._numbers(batch)
             order = np.argsort(models.astype(np.int16), kind="stable")
-            batch = replace(batch, keys=batch.keys[: len(schema.by)], shared=is_shared)
+            batch = replace(batch, keys=batch.keys[: len(schema.by)], lowest=lowest)
             for rows in np.split(order, np.flatnonzero(np.diff(models[order])) + 1):
                 yield replace(batch.taken(rows), model=self._names[int(models[rows[0]])])
 
@@ -71,9 +72,12 @@ class LongFormat(Table):
         if self._database is None or not self._spool.rows:
             return ((batch, None) for batch in self._spool)
         on = id_list(self._n_ids)
-        counts = f"SELECT {on}, count(DISTINCT model) AS n FROM rows WHERE model >= 0 GROUP BY ALL"
-        query = (
-            f"SELECT coalesce(n, 0) = {len(self.models)} AS shared "
-            f"FROM rows LEFT JOIN ({counts}) USING ({on}) ORDER BY place"
+        shared = (
+            f"SELECT {on}, min(pred) AS lowest FROM rows WHERE model >= 0 GROUP BY ALL "
+            f"HAVING count(DISTINCT model) = {len(self.models)}"
         )
-        return ((b, found["shared"]) for b, found in self._spool.beside(self._database, query))
+        query = (
+            "SELECT coalesce(lowest, 'nan'::DOUBLE) AS lowest "
+            f"FROM rows LEFT JOIN ({shared}) USING ({on}) ORDER BY place"
+        )
+        return ((b, found["lowest"]) for b, found in self._spool.beside(self._database, query))
