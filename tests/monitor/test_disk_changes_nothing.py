@@ -153,7 +153,7 @@ def test_a_reader_keeps_its_moment_while_the_monitor_goes_on(tmp_path):
         for start in range(2000, len(messages), 200):
             monitor.feed(messages[start : start + 200])
             checkpoint.save(monitor)
-        monitor._counting.shelved.shelf.database._whole.compact_range(None, None)
+        monitor._counting.shelved.shelf.database._spaces["blocks"].compact_range(None, None)
         assert str(frozen.worst(0, 3600 * 10**6, 5, None)) == str(worst)
         del frozen
     assert_same(reader, fed(messages[:2000], **JOINED))

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 cdef double _INF
 cdef double _REMOVED, _RANGE, _NARROWING
 cdef Py_ssize_t MOST_OF_ONE_ID
+cdef uint64_t _SLOT_BITS
 
 @cython.final
 cdef class IdTable:
@@ -20,7 +21,7 @@ cdef class IdTable:
     cdef int64_t dropped, evicted
 
     cdef Py_ssize_t find(self, uint64_t low, uint64_t high) except -2
-    @cython.locals(row=Py_ssize_t, is_same=bint)
+    @cython.locals(row=uint64_t, entry=int64_t, tag=uint64_t, is_same=bint)
     cdef Py_ssize_t find_next(self, uint64_t low, uint64_t high) except -2
     @cython.locals(row=Py_ssize_t)
     cdef Py_ssize_t append(self, uint64_t low, uint64_t high, double since) except -1
@@ -41,6 +42,7 @@ cdef class IdTable:
     cdef fill(self, ids, rows, capacity)
     @cython.locals(row=Py_ssize_t)
     cdef sweep(self)
-    @cython.locals(slot=Py_ssize_t)
+    @cython.locals(slot=Py_ssize_t, tag=uint64_t, other=uint64_t)
     cdef _index(self, Py_ssize_t row)
-    cdef Py_ssize_t _home(self, uint64_t low) noexcept
+    cdef inline uint64_t _tag(self, uint64_t low) noexcept
+    cdef inline Py_ssize_t _home(self, uint64_t low) noexcept

@@ -17,13 +17,15 @@ _GROWTH = 1.5
 _REMOVED = float("nan")
 _RANGE = 2.0**64
 _NARROWING = 0.875
+_SLOT_BITS = 2**31 - 1
 
 
 class IdTable:
     """Column 0 is the time from which a row has waited, and NaN once the row is removed.
 
     Rows are only appended, so they stay in order of arrival; the gaps are closed when the table
-    is full. `slots` is an open-addressed index of row numbers, with -1 for empty.
+    is full. `slots` is an open-addressed index of row numbers, with -1 for empty. Their spare bits
+    have a tag from the id, so that a search seldom has to fetch another id's row from memory.
 
     A row that has waited since before `due` counts as lapsed, and one from before `gone` is no
     longer found. Between the two, a source that is not yet known could still need it.
@@ -52,12 +54,13 @@ class IdTable:
         return self.find_next(low, high) if self.size else -1
 
     def find_next(self, low: int, high: int) -> int:
+        tag = self._tag(low)
         while True:
-            row: int = self.slots[self.slot]
-            if row < 0:
+            entry: int = self.slots[self.slot]
+            if entry < 0:
                 return -1
-            self.slot = (self.slot + 1) & self.mask
-            is_same = self.ids[row, 0] == low and self.ids[row, 1] == high
+            self.slot, row = (self.slot + 1) & self.mask, entry ^ tag
+            is_same = row <= self.mask and self.ids[row, 0] == low and self.ids[row, 1] == high
             if is_same and self.rows[row, 0] >= self.gone:
                 return row
 
@@ -204,14 +207,20 @@ class IdTable:
         self.fill(ids, rows, 0)
 
     def _index(self, row: int) -> None:
-        slot = self._home(self.ids[row, 0])
-        # A removed row's slot is free again, so an id that keeps returning leaves no long run.
-        while self.slots[slot] >= 0 and self.is_live(self.slots[slot]):
+        slot, tag = self._home(self.ids[row, 0]), self._tag(self.ids[row, 0])
+        while self.slots[slot] >= 0:
+            # An id that keeps returning takes its old slot again, and so leaves no long run.
+            other = self.slots[slot] ^ tag
+            if other <= self.mask and not self.is_live(other):
+                break
             slot = (slot + 1) & self.mask
-        self.slots[slot] = row
+        self.slots[slot] = row | tag
         if self.rows[row, 0] < self.latest:
             self.in_order = False
         self.latest = self.rows[row, 0]
+
+    def _tag(self, low: int) -> int:
+        return (low * self.salt >> 1) & _SLOT_BITS & ~self.mask
 
     def _home(self, low: int) -> int:
         return (low * self.salt >> 32) & self.mask

@@ -142,9 +142,11 @@ class Store:
 
     def content(self) -> dict[str, Any]:
         table = self.table()
+        rows = table.segments
         return {
             "whole": table.whole.content(),
-            "segments": table.segments.content(),
+            # Not copied, since they are never changed and may be most of a monitor's memory.
+            "segments": [a.ravel().view(np.uint8).data for a in (rows.at, rows.key, rows.sums)],
             "names": [keys.encode(name) for name in table.names],
             "dropped": [self.dropped, self.is_whole],
         }

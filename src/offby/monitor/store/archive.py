@@ -5,7 +5,6 @@ changed: rows add up, so those of one place are simply read together, and joined
 """
 
 import copy
-import math
 import struct
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -19,7 +18,6 @@ from offby.monitor.cells import Cells, Mask
 from offby.monitor.history import History
 from offby.monitor.live_keys import LiveKeys
 from offby.monitor.reshaping import reshaped
-from offby.monitor.steps import LONG_AGO
 from offby.monitor.store.database import Shelf
 
 # An entry of the catalogue is a cell, whose segment stands for a range of serial numbers, and:
@@ -31,10 +29,10 @@ _CROWD = 4
 
 
 class Archive:
-    """A row goes to its step, as a copy, and to its segment's all-time total.
+    """`summary` has the same rows without their segments, so most readings need no disk.
 
-    `summary` has the same rows without their segments, so most readings need no disk. `eras` has
-    each choice of metrics that the monitor has had, since a block keeps the columns of its time.
+    `eras` has each choice of metrics that the monitor has had, since a block keeps the columns of
+    its time.
     """
 
     def __init__(self, history: History, shelf: Shelf) -> None:
@@ -78,7 +76,7 @@ class Archive:
         moved = self.entries[:, BYTES].sum() - before
         if len(self.entries):
             self._age(history, now)
-            self._join(history.keys, _LEAST_JOINED + 2.5 * moved, _CROWD if moved else 2)
+            self._join(history.keys, _LEAST_JOINED + 1.5 * moved, _CROWD if moved else 2)
 
     def _take(self, history: History, now: float) -> None:
         table, rows = history.take_all()
@@ -88,11 +86,11 @@ class Archive:
         Cells.of(unsegmented).segment[:] = 0
         self.summary.add_numbered(table, unsegmented)
         self.summary.coarsen(now)
-        is_counted, is_timed = cells.is_copy == 0, np.isfinite(cells.length)
-        cells.is_copy[:] = 1
-        self._write(table, rows, is_timed)
-        cells.is_copy[:], cells.start[:], cells.length[:] = 0, LONG_AGO, math.inf
-        self._write(table, rows, is_counted)
+        order = np.lexsort((cells.segment, cells.length, cells.start, cells.model, cells.is_copy))
+        firsts, sizes = _runs(rows[order])
+        places = np.empty(len(rows), np.int64)
+        places[order] = np.repeat(np.arange(len(firsts)), sizes)
+        self._put(table.regrouped(places, len(firsts)), rows[order[firsts]])
 
     def _age(self, history: History, now: float) -> None:
         """Rename the steps that have grown, and the ranges whose segments have all retired."""
@@ -102,7 +100,6 @@ class Archive:
         in_use = np.unique(history.keys.serial_numbers()[history.keys.is_live()] // self._range)
         cells.segment[~np.isin(cells.segment, in_use)] = 0
         self.entries = entries
-        self._delete(np.flatnonzero((cells.is_copy > 0) & np.isinf(cells.length)))
 
     def _join(self, keys: LiveKeys, budget: float, least: int) -> None:
         """Small blocks wait until they add up to a good part of a large one."""
@@ -130,22 +127,12 @@ class Archive:
         if joined:
             self._delete(np.concatenate(joined))
 
-    def _write(self, table: Table, rows: Any, chosen: Mask) -> None:
-        """`rows` are the table's cells, with serial numbers as their segments."""
-        cells = Cells.of(rows[chosen])
-        order = np.lexsort((cells.segment, cells.length, cells.start, cells.model))
-        order = np.flatnonzero(chosen)[order]
-        firsts, sizes = _runs(rows[order])
-        places = np.full(len(rows), -1)
-        places[order] = np.repeat(np.arange(len(firsts)), sizes)
-        self._put(table.regrouped(places, len(firsts)), rows[order[firsts]])
-
     def _put(self, table: Table, rows: Any) -> None:
-        """The rows are distinct and in order."""
+        """`rows` are the table's cells, distinct and in order, with segments by serial number."""
         serials = Cells.of(rows).segment.astype("<i8")
         Cells.of(rows).segment[:] = serials // self._range
         values, sketches = table.content()
-        values, entries = values.reshape(len(rows), -1 if len(rows) else 0), []
+        values, entries = values.reshape(len(rows), -1), []
         for first, size in zip(*_runs(rows), strict=True):
             part = slice(first, first + size)
             block = msgspec.msgpack.encode([serials[part].data, values[part].data, sketches[part]])

@@ -10,7 +10,8 @@ from typing import Any
 
 Changes = Mapping[bytes, bytes | None]  # None deletes
 
-_EVENTS = "events"
+# Each key space has its own files, since their keys come and go in such different ways.
+_CHUNKS, _BLOCKS, _EVENTS = _SPACES = "default", "blocks", "events"
 _MEBIBYTE = 2**20
 _READ_ATTEMPTS = 20
 
@@ -23,18 +24,18 @@ class Damaged(OSError):
 
 
 class Database:
-    """Two key spaces: blocks, whose keys rise with time, and events, whose keys are random."""
+    """Holds the chunks of an `Image`, blocks that are written once, and events by id."""
 
     def __init__(self, path: Path, *, writable: bool, is_new: bool = False) -> None:
         self._rocks = rocks = _rocksdict()
         self.writable = writable
         access = rocks.AccessType.read_write() if writable else rocks.AccessType.read_only(False)
-        blocks, events = _options(rocks, is_new)
+        options = {space: _options(rocks, space, is_new) for space in _SPACES}
         with _translated():
-            self._whole = rocks.Rdict(str(path), blocks, {_EVENTS: events}, access)
-            self._events = self._whole.get_column_family(_EVENTS)
+            self._whole = rocks.Rdict(str(path), options[_CHUNKS], options, access)
+            self._spaces = {space: self._whole.get_column_family(space) for space in _SPACES}
         #: The stored events of an id, or None. It is called for each event, so it is left bare.
-        self.events: Callable[[bytes], bytes | None] = self._events.get
+        self.events: Callable[[bytes], bytes | None] = self._spaces[_EVENTS].get
 
     @classmethod
     def reader(cls, path: Path) -> "Database":
@@ -54,9 +55,9 @@ class Database:
         raise Damaged(failure[1]) if failure[0] is Damaged else OSError(errno.EIO, failure[1])
 
     def block(self, key: bytes) -> bytes:
-        return _read(self._whole, key)
+        return _read(self._spaces[_BLOCKS], key)
 
-    def blocks(self, keys: list[bytes]) -> list[bytes]:
+    def chunks(self, keys: list[bytes]) -> list[bytes]:
         with _translated():
             found: list[bytes] = self._whole.get(keys)
         if None in found:
@@ -65,20 +66,32 @@ class Database:
 
     def snapshot(self) -> Callable[[bytes], bytes]:
         """`block`, as of now."""
-        frozen = self._whole.snapshot()
+        frozen = self._spaces[_BLOCKS].snapshot()
         return lambda key: _read(frozen, key)
 
-    def write(
-        self, blocks: Changes, events: Changes, cleared: tuple[bytes, bytes] | None = None
-    ) -> None:
-        """All or nothing, and on the disk when it returns. `cleared` is a range of blocks."""
+    def write(self, chunks: Changes, blocks: Changes, events: Changes, is_whole: bool) -> None:
+        """All or nothing, and on the disk when it returns. `is_whole` drops all other chunks."""
+        self._write({_CHUNKS: chunks, _BLOCKS: blocks, _EVENTS: events}, is_whole)
+
+    def copy_from(self, other: "Database") -> None:
+        """Its blocks and events."""
+        for space in (_BLOCKS, _EVENTS):
+            changes, size = dict[bytes, bytes](), 0
+            for key, value in other._spaces[space].items():
+                changes[key], size = value, size + len(value) + 100
+                if size > 16 * _MEBIBYTE:
+                    self._write({space: changes}, False)
+                    changes, size = {}, 0
+            self._write({space: changes}, False)
+
+    def _write(self, spaces: Mapping[str, Changes], drops_chunks: bool) -> None:
         batch, durable = self._rocks.WriteBatch(raw_mode=True), self._rocks.WriteOptions()
         durable.sync = True
-        if cleared:
-            batch.delete_range(*cleared)
+        if drops_chunks:
+            batch.delete_range(b"\0", b"\xff")
         put, delete = batch.put, batch.delete
-        for name, changes in (("default", blocks), (_EVENTS, events)):
-            batch.set_default_column_family(self._whole.get_column_family_handle(name))
+        for space, changes in spaces.items():
+            batch.set_default_column_family(self._whole.get_column_family_handle(space))
             for key in sorted(changes):  # in order, they go in several times as fast
                 value = changes[key]
                 delete(key) if value is None else put(key, value)
@@ -88,17 +101,6 @@ class Database:
         finally:
             del batch, put, delete  # in a traceback, they would hold the database open
 
-    def copy_from(self, other: "Database") -> None:
-        for space, items in enumerate([other._whole.items(), other._events.items()]):
-            changes: list[dict[bytes, bytes]] = [{}, {}]
-            size = 0
-            for key, value in items:
-                changes[space][key], size = value, size + len(value) + 100
-                if size > 16 * _MEBIBYTE:
-                    self.write(changes[0], changes[1])
-                    changes, size = [{}, {}], 0
-            self.write(changes[0], changes[1])
-
     def link_to(self, path: Path) -> None:
         """Make a database of the newest commit, which shares this one's files while it can."""
         with _translated():
@@ -106,7 +108,7 @@ class Database:
 
     def close(self) -> None:
         """RocksDB closes as its last handle goes."""
-        del self.events, self._events, self._whole
+        del self.events, self._spaces, self._whole
 
 
 class Shelf:
@@ -179,36 +181,33 @@ def _names(path: Path) -> set[str]:
     return {name for name in names if not name.startswith(("rocksdict", "LOG", "OPTIONS"))}
 
 
-def _options(rocks: Any, is_new: bool) -> tuple[Any, Any]:
-    cache, spaces = rocks.Cache(8 * _MEBIBYTE), []
-    for is_events in (False, True):
-        options, table = rocks.Options(raw_mode=True), rocks.BlockBasedOptions()
-        options.create_if_missing(is_new)
-        options.create_missing_column_families(is_new)
-        options.set_write_buffer_size(16 * _MEBIBYTE)
-        options.set_max_total_wal_size(48 * _MEBIBYTE)  # which a restart and each reader replay
-        options.set_max_manifest_file_size(_MEBIBYTE)
-        options.set_manifest_preallocation_size(0)
-        options.set_max_log_file_size(_MEBIBYTE)
-        options.set_keep_log_file_num(2)
-        options.set_stats_dump_period_sec(0)
-        options.set_stats_persist_period_sec(0)
-        options.set_max_open_files(-1)  # so that a reader keeps the files that a writer deletes
-        options.set_target_file_size_base(256 * _MEBIBYTE)
-        table.set_block_cache(cache)
-        if is_events:
-            # Most look-ups are of new ids, which the filter answers. Digests do not compress.
-            table.set_bloom_filter(10, False)
-            options.set_memtable_prefix_bloom_ratio(0.02)
-            options.set_memtable_whole_key_filtering(True)
-            options.set_compaction_style(rocks.DBCompactionStyle.universal())
-            options.set_compression_type(rocks.DBCompressionType.none())
-        else:
-            options.set_max_bytes_for_level_base(32 * _MEBIBYTE)
-            options.set_compression_type(rocks.DBCompressionType.lz4())
-        options.set_block_based_table_factory(table)
-        spaces.append(options)
-    return spaces[0], spaces[1]
+def _options(rocks: Any, space: str, is_new: bool) -> Any:
+    options, table = rocks.Options(raw_mode=True), rocks.BlockBasedOptions()
+    options.create_if_missing(is_new)
+    options.create_missing_column_families(is_new)
+    options.set_write_buffer_size(16 * _MEBIBYTE)
+    options.set_max_write_buffer_number(3)
+    options.set_max_total_wal_size(64 * _MEBIBYTE)  # which a restart and each reader replay
+    options.set_max_background_jobs(4)  # so that a flush never waits for a compaction
+    options.set_max_manifest_file_size(_MEBIBYTE)
+    options.set_manifest_preallocation_size(0)
+    options.set_max_log_file_size(_MEBIBYTE)
+    options.set_keep_log_file_num(2)
+    options.set_stats_dump_period_sec(0)
+    options.set_stats_persist_period_sec(0)
+    options.set_max_open_files(-1)  # so that a reader keeps the files that a writer deletes
+    options.set_max_bytes_for_level_base(32 * _MEBIBYTE)
+    compression = rocks.DBCompressionType
+    options.set_compression_type(compression.lz4() if space == _BLOCKS else compression.none())
+    table.set_block_cache(rocks.Cache(4 * _MEBIBYTE))
+    if space == _EVENTS:  # most look-ups are of new ids, which the filters answer
+        table.set_bloom_filter(10, False)
+        options.set_memtable_prefix_bloom_ratio(0.02)
+        options.set_memtable_whole_key_filtering(True)
+    if space != _BLOCKS:  # each flush touches all of their range
+        options.set_compaction_style(rocks.DBCompactionStyle.universal())
+    options.set_block_based_table_factory(table)
+    return options
 
 
 def _rocksdict() -> Any:

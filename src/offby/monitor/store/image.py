@@ -17,7 +17,6 @@ from offby.monitor.store.chunks import cut
 from offby.monitor.store.database import Damaged, Database
 
 ROOT = b"root"
-CHUNKS = b"c", b"d"  # the range of their keys
 _MOST_IN_ROOT = 32
 _key = struct.Struct(">cq").pack
 
@@ -53,7 +52,7 @@ class Image:
 
     def read(self, database: Database, metrics: Iterable[Any], to_write: bool) -> Any:
         """The tree of the newest commit."""
-        root = json.loads(database.block(ROOT))
+        root = json.loads(database.chunks([ROOT])[0])
         state.require_known(root["format"])
         self.commit, self._next, numbers = root["commit"], root["next"], root["chunks"]
         for _ in range(root["depth"]):
@@ -84,7 +83,7 @@ class Image:
         whole = bytearray()
         for start in range(0, len(numbers), 4096):
             some = numbers[start : start + 4096]
-            chunks = database.blocks([_key(b"c", number) for number in some])
+            chunks = database.chunks([_key(b"c", number) for number in some])
             if to_write:
                 self._numbers.update(zip(map(digest_of, chunks), some, strict=True))
             whole += b"".join(chunks)

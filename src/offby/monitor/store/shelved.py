@@ -34,7 +34,7 @@ class Shelved:
     def pressure(self) -> float:
         """At 1, there is enough for a commit to move out."""
         history, tables = self._counting.history, self._counting.tables
-        shares = [len(history.table) / self.archive.most_rows]
+        shares = [len(history.table) / (2 * self.archive.most_rows)]
         shares.append(len(self.shelf.events) / _MOST_CHANGES)
         shares.append(sum(map(len, filter(None, self.shelf.blocks.values()))) / _MOST_BYTES)
         if tables is not None:

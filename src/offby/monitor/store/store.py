@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from offby.monitor.monitor import Monitor
 from offby.monitor.store.database import Database, Shelf
 from offby.monitor.store.folder import Folder
-from offby.monitor.store.image import CHUNKS, Image
+from offby.monitor.store.image import Image
 from offby.monitor.store.shelved import Shelved
 
 _EARLIER_SECONDS = 3600.0
@@ -135,8 +135,8 @@ class Store:
         return self._database
 
     def _write(self, database: Database, tree: dict[str, Any]) -> None:
-        cleared = CHUNKS if self._image.is_blank else None
-        database.write(self._shelf.blocks | self._image.changes(tree), self._shelf.events, cleared)
+        is_whole, shelf = self._image.is_blank, self._shelf
+        database.write(self._image.changes(tree), shelf.blocks, shelf.events, is_whole)
 
     def _begin_anew(self, monitor: Monitor, tree: dict[str, Any]) -> None:
         """For a first commit, for a monitor that came from elsewhere, and for a deleted folder."""
