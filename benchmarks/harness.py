@@ -1,5 +1,8 @@
 """Times offby beside its peers. Each benchmark script defines `run()`, which yields `Result`s."""
 
+import multiprocessing
+import resource
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -78,3 +81,14 @@ def show(results: Iterable[Result]) -> None:
     print("| Work | offby | Fastest peer | Ratio | Target |\n| --- | --- | --- | --- | --- |")
     for result in results:
         print(result.line(), flush=True)
+
+
+def peak_megabytes():
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
+
+
+def apart(function, *arguments):
+    """In a small, new process. One started from this process would inherit its peak on Linux."""
+    with multiprocessing.get_context("forkserver").Pool(1) as pool:
+        return pool.apply(function, arguments)

@@ -1,8 +1,5 @@
 """The monitor's memory on a long stream, and with a year of history and no checkpoint."""
 
-import multiprocessing
-import resource
-import sys
 import tempfile
 from pathlib import Path
 
@@ -10,17 +7,12 @@ import msgspec
 import numpy as np
 
 import offby
-from benchmarks.harness import Result
+from benchmarks.harness import Result, apart, peak_megabytes
 from benchmarks.monitor import START, events
 from offby.monitor import Checkpoint, Monitor
 
 BATCH = 10_000
 CHECKPOINT_EVERY = 2_500_000
-
-
-def peak_megabytes():
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6
 
 
 def long_stream(folder, n):
@@ -53,12 +45,6 @@ def year_of_history(per_minute, segments=100):
     peak = peak_megabytes() - before
     assert len(monitor.history()) == 366 * segments
     return peak, len(offby.dumps(monitor)) / 1e6
-
-
-def apart(function, *arguments):
-    """In a small, new process. One started from this process would inherit its peak on Linux."""
-    with multiprocessing.get_context("forkserver").Pool(1) as pool:
-        return pool.apply(function, arguments)
 
 
 def run(n=50_000_000):

@@ -14,11 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Result
-from benchmarks.monitor import START
-from benchmarks.monitor_memory import apart, peak_megabytes
+from benchmarks.harness import Result, apart, peak_megabytes
 from offby.monitor import Checkpoint, Monitor
 
+START = 1_700_000_000
 BATCH = 10_000
 INTERVAL = 5.0
 BY_SEGMENT = {"by": "route", "time": "t"}
@@ -76,7 +75,6 @@ def fill_windows(loop, rng, segments, minutes=75):
         for start in range(0, segments, BATCH):
             loop.feed(pairs(rng, routes[start : start + BATCH], times[start : start + BATCH]))
     loop.feed([], commit=True)
-    return START + 60 * minutes
 
 
 def full_windows(state, segments, metrics):
@@ -88,8 +86,8 @@ def full_windows(state, segments, metrics):
     return peak_megabytes(), 1e3 * max(loop.turns)
 
 
-def quiet(state, segments=10_000, hours=2):
-    """Bytes that the process hands to the kernel, the store's own rewriting included."""
+def quiet(state, segments=10_000, hours=3):
+    """After three days: all that the process writes, with the store's own rewriting."""
 
     def written():
         return int(Path("/proc/self/io").read_text().split("wchar:")[1].split()[0])
@@ -97,7 +95,9 @@ def quiet(state, segments=10_000, hours=2):
     rng = np.random.default_rng(0)
     with Checkpoint(state) as checkpoint:
         loop = Loop(checkpoint, **BY_SEGMENT)
-        t, marks = fill_windows(loop, rng, segments), []
+        t, marks = START + 3 * 86400, []
+        for times in np.split(np.arange(START, t), 36):
+            loop.feed(pairs(rng, rng.integers(segments, size=len(times)), times), commit=True)
         time.sleep(3)  # for the store to digest that
         for commit in range(hours * 720):
             marks.append(written())

@@ -39,7 +39,8 @@ flink.get_config().set("parallelism.default", "1")  # one file is one split
 for name, columns in [("predictions", "route STRING, y_pred DOUBLE"), ("labels", "y_true DOUBLE")]:
     flink.execute_sql(f'''CREATE TABLE {name} (id STRING, t DOUBLE, {columns},
         ts AS TO_TIMESTAMP_LTZ(CAST(t * 1000 AS BIGINT), 3), WATERMARK FOR ts AS ts)
-        WITH ('connector' = 'filesystem', 'format' = 'json', 'path' = '{os.getcwd()}/{name}.jsonl')''')
+        WITH ('connector' = 'filesystem', 'format' = 'json',
+        'path' = '{os.getcwd()}/{name}.jsonl')''')
 flink.execute_sql(f'''CREATE TABLE errors (route STRING, w TIMESTAMP(3), n BIGINT, rmse DOUBLE,
     mae DOUBLE, bias DOUBLE) WITH ('connector' = 'filesystem', 'format' = 'csv',
     'path' = '{os.getcwd()}/flink')''')

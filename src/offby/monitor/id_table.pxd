@@ -38,8 +38,11 @@ cdef class IdTable:
     @cython.locals(row=Py_ssize_t, found=Py_ssize_t)
     cdef Py_ssize_t overdue(self) except -1
     cdef bint is_live(self, Py_ssize_t row) except -1
-    @cython.locals(size=Py_ssize_t, row=Py_ssize_t)
     cdef fill(self, ids, rows, capacity)
+    @cython.locals(row=Py_ssize_t)
+    cdef _index_first(self, Py_ssize_t size)
+    @cython.locals(size=Py_ssize_t, row=Py_ssize_t, column=Py_ssize_t)
+    cdef _compact(self)
     @cython.locals(row=Py_ssize_t)
     cdef sweep(self)
     @cython.locals(slot=Py_ssize_t, tag=uint64_t, other=uint64_t)

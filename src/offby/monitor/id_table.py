@@ -143,14 +143,6 @@ class IdTable:
     def is_live(self, row: int) -> bool:
         return not math.isnan(self.rows[row, 0])
 
-    def live(self) -> tuple[Any, Any]:
-        """The ids and rows that are in the table, oldest first. They may be views."""
-        ids, rows = np.asarray(self.ids)[self.head : self.tail], self.view()
-        if len(rows) == self.size:
-            return ids, rows
-        kept = ~np.isnan(rows[:, 0])
-        return ids.compress(kept, axis=0), rows.compress(kept, axis=0)
-
     def view(self) -> Any:
         """The rows themselves, removed ones included."""
         return np.asarray(self.rows)[self.head : self.tail]
@@ -161,11 +153,14 @@ class IdTable:
         capacity = max(capacity, _LEAST_CAPACITY, int(size * _GROWTH))
         new_ids, new_rows = np.empty((capacity, 2), np.uint64), np.empty((capacity, self.width))
         new_ids[:size], new_rows[:size] = ids, rows
-        slots = np.full(1 << int(capacity * _GROWTH).bit_length(), -1, np.int32)
         self.ids: Any = new_ids.data
         self.rows: Any = new_rows.data
-        self.slots: Any = slots.data
-        self.mask: int = len(slots) - 1
+        self.slots: Any = np.empty(1 << int(capacity * _GROWTH).bit_length(), np.int32).data
+        self.mask: int = self.slots.shape[0] - 1
+        self._index_first(size)
+
+    def _index_first(self, size: int) -> None:
+        np.asarray(self.slots).fill(-1)
         self.head, self.tail = 0, size
         self.size, self.searched = size, 0
         self.latest, self.in_order = -_INF, True
@@ -173,13 +168,14 @@ class IdTable:
             self._index(row)
 
     def content(self) -> dict[str, Any]:
-        ids, rows = self.live()
+        ids, rows = np.asarray(self.ids)[self.head : self.tail], self.view()
+        kept = ~np.isnan(rows[:, 0])
         return {
             "dropped": self.dropped,
             "evicted": self.evicted,
             "share": self.share,
-            "ids": ids.astype("<u8", copy=False).tobytes(),
-            "rows": rows.astype("<f8", copy=False).tobytes(),
+            "ids": ids.compress(kept, axis=0).ravel().view(np.uint8).data,
+            "rows": rows.compress(kept, axis=0).ravel().view(np.uint8).data,
         }
 
     def load(self, content: dict[str, Any]) -> None:
@@ -202,9 +198,19 @@ class IdTable:
                 self.drop(row)
 
     def _compact(self) -> None:
+        """In place if the room will do, since a second table would double the memory."""
         self.sweep()
-        ids, rows = self.live()
-        self.fill(ids, rows, 0)
+        size = 0
+        for row in range(self.head, self.tail):
+            if self.is_live(row):
+                self.ids[size, 0], self.ids[size, 1] = self.ids[row, 0], self.ids[row, 1]
+                for column in range(self.width):
+                    self.rows[size, column] = self.rows[row, column]
+                size += 1
+        if 1.2 * size < self.rows.shape[0] <= 4 * size + _LEAST_CAPACITY:
+            self._index_first(size)
+        else:
+            self.fill(self.ids[:size], self.rows[:size], 0)
 
     def _index(self, row: int) -> None:
         slot, tag = self._home(self.ids[row, 0]), self._tag(self.ids[row, 0])

@@ -34,6 +34,9 @@ class Database:
         with _translated():
             self._whole = rocks.Rdict(str(path), options[_CHUNKS], options, access)
             self._spaces = {space: self._whole.get_column_family(space) for space in _SPACES}
+        once = rocks.ReadOptions()
+        once.fill_cache(False)  # an event is read once, and its neighbours are strangers
+        self._spaces[_EVENTS].set_read_options(once)
         #: The stored events of an id, or None. It is called for each event, so it is left bare.
         self.events: Callable[[bytes], bytes | None] = self._spaces[_EVENTS].get
 

@@ -8,7 +8,7 @@ from offby.monitor.store.archive import Archive
 from offby.monitor.store.database import Shelf
 from offby.monitor.store.waiting import Waiting
 
-MOST_IN_MEMORY = 300_000  # waiting events of each kind, since every commit looks through them
+MOST_IN_MEMORY = 200_000  # waiting events of each kind, since every commit looks through them
 _MOST_CHANGES, _MOST_BYTES = 100_000, 50_000_000  # that wait for a commit
 
 
@@ -34,7 +34,7 @@ class Shelved:
     def pressure(self) -> float:
         """At 1, there is enough for a commit to move out."""
         history, tables = self._counting.history, self._counting.tables
-        shares = [len(history.table) / (2 * self.archive.most_rows)]
+        shares = [len(history.table) / (1.5 * self.archive.most_rows)]
         shares.append(len(self.shelf.events) / _MOST_CHANGES)
         shares.append(sum(map(len, filter(None, self.shelf.blocks.values()))) / _MOST_BYTES)
         if tables is not None:
