@@ -15,15 +15,16 @@ import offby
 from offby.cli import main
 from offby.inputs.files import database
 from offby.inputs.joins import matching
+from offby.inputs.keys import identity
 
 IDS = ["series", "ds"]
 
 
-@pytest.fixture(params=["grid", "query"], autouse=True)
+@pytest.fixture(params=["memory", "query"], autouse=True)
 def way(request, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     if request.param == "query":
-        monkeypatch.setattr(matching, "MOST_GRID_ROWS", 0)
+        monkeypatch.setattr(matching, "MOST_HELD_ROWS", 0)
 
 
 def panel(n_series=30, days=40):
@@ -92,6 +93,30 @@ def test_an_id_is_a_key(ours, theirs, is_one):
     labels = {"id": ["x", theirs], "y_true": [1, 5]}
     scores = offby.score(predictions, labels=labels, id="id")
     assert (scores.total().count, *scores.unmatched) == (1 + is_one, 1 - is_one, 1 - is_one)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["7.00", "-7.0", "700", "0.0", "1.50", "TRUE", "False", "tree", "", None, "é", " x ", "x\xa0",
+     "2024-01-02 00:00:00", "2024-01-02T01:00+01:00", "2024-01-02 03:04:05", "x" * 70],
+)  # fmt: skip
+def test_a_column_of_text_ids_matches_as_each_key_would(text):
+    key = None if not text else identity(text)
+    labels = pa.table({"id": ["cut", "a", text], "y_true": [0, 1, 5]})[1:]
+    scores = offby.score({"id": ["a", key], "y_pred": [1, 1]}, labels=labels, id="id")
+    assert scores.total().count == 1 + bool(text)
+    labels.to_pandas().to_csv("l.csv", index=False)
+    stripped = {"id": ["a", key.strip() if type(key) is str else key], "y_pred": [1, 1]}
+    assert offby.score(stripped, labels="l.csv", id="id").total().count == 1 + bool(text)
+
+
+def test_unique_ids_of_any_length_find_their_own_labels():
+    rng, n = np.random.default_rng(0), 5000
+    ids = [f"{'r' * (i % 23)}{i}" for i in range(n)]
+    labels = pa.table({"id": ids, "y_true": np.arange(n)}).take(rng.permutation(n)[:-9])
+    predictions = pl.DataFrame({"id": ids, "y_pred": np.arange(n)})
+    scores = offby.score(predictions, labels=labels.to_reader(100), id="id")
+    assert (scores.total().max_error, scores.total().count, scores.unmatched) == (0, n - 9, (9, 0))
 
 
 def test_a_time_comes_from_the_labels_if_only_they_have_it():

@@ -8,6 +8,7 @@ import numpy as np
 
 from offby.inputs import names, nested, numbers, pairing
 from offby.inputs.batch import Batch, Floats, segments
+from offby.inputs.id_columns import id_column
 from offby.inputs.schema import FileOptions, Schema
 from offby.inputs.time_columns import TimeColumn
 
@@ -17,6 +18,9 @@ _KEYED_ROWS = 2**21  # a batch has a cost for each segment in it
 
 
 def read(data: Any, schema: Schema, options: FileOptions) -> Generator[Batch]:
+    if hasattr(type(data), "batches"):  # a `reading.Table`
+        yield from data.batches(schema)
+        return
     time = TimeColumn(schema.time or "", options)
     ways: dict[str, nested.Steps] = {}
     for columns in _parts(data, schema, ways):
@@ -24,14 +28,17 @@ def read(data: Any, schema: Schema, options: FileOptions) -> Generator[Batch]:
         y_true, *others = [_numbers(columns[name], name, options) for name in schema.numbers]
         keys = tuple(segments(columns[name], name) for name in schema.by)
         t = None if schema.time is None else time.read(columns[schema.time])
-        read = [*others, *(key.codes for key in keys), *([] if t is None else [t])]
-        for name, column in zip([*schema.numbers[1:], *schema.by, schema.time], read, strict=False):
+        ids = {name: id_column(columns[name], name) for name in names.bare_ids(schema)}
+        codes = (getattr(column, "codes", column) for column in (*keys, *ids.values()))
+        read = [*others, *codes, *([] if t is None else [t])]
+        titles = [*schema.numbers[1:], *schema.by, *ids, schema.time]
+        for name, column in zip(titles, read, strict=False):
             if len(column) != len(y_true):
                 raise ValueError(
                     f"{schema.true} has {len(y_true):,} values, but {name} has {len(column):,}"
                 )
         w = None if schema.weight is None else others.pop()
-        rest = {name: columns[name] for name in columns if name not in names.wanted(schema)}
+        rest = {name: columns[name] for name in columns if name not in names.wanted(schema)} | ids
         yield Batch(y_true, tuple(others), w, keys, t, time.zone, time.has_dates, others=rest)
 
 
@@ -52,7 +59,9 @@ def _is(data: Any, module: str, kind: str) -> bool:
 
 def with_header(data: Any) -> tuple[Any, list[str]]:
     """The data, in a form that can still be read, and the names of its columns."""
-    if isinstance(data, Mapping):
+    if hasattr(type(data), "batches"):  # a `reading.Table`
+        header = data.header(Schema())
+    elif isinstance(data, Mapping):
         header = list(data)
     elif _is(data, "pandas", "DataFrame"):
         header = [*data.columns, *filter(None, data.index.names)]

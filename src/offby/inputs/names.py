@@ -32,6 +32,11 @@ def wanted(schema: Schema) -> dict[str, str]:
     return {name: flag for flag, names in options.items() for name in names if name is not None}
 
 
+def bare_ids(schema: Schema) -> list[str]:
+    """The ids that are not segments too. Readers give them among a batch's `others`."""
+    return [name for name in schema.ids if name not in schema.by]
+
+
 def loose(name: str) -> str:
     """What is left of a name without its case, its stray spaces and its choice of word break.
 

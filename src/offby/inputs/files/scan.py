@@ -16,7 +16,8 @@ from offby.inputs.files.database import Refused
 from offby.inputs.files.numbers import Notation
 from offby.inputs.files.sources import Source
 from offby.inputs.files.totals import Totals
-from offby.inputs.names import loose
+from offby.inputs.id_columns import id_column
+from offby.inputs.names import bare_ids, loose
 from offby.inputs.text import printable
 from offby.inputs.time_columns import SAMPLE_ROWS
 from offby.inputs.times import in_range
@@ -54,6 +55,7 @@ class Scan:
         self._any_time = False
         self._time = times.TimeSql("")
         self._segments = 1
+        self._keys = [*source.schema.by, *source.others, *bare_ids(source.schema)]
         self.delivered = self.position = 0
 
     def batches(self) -> Iterator[Batch]:
@@ -125,7 +127,7 @@ class Scan:
         cells = {f"v{i}": sql for i, sql in enumerate(values)}
         if irregular := source.irregular():
             cells["irregular"] = f"({irregular}) IS TRUE"
-        for i, name in enumerate([*source.schema.by, *source.others]):
+        for i, name in enumerate(self._keys):
             is_key = _KEY_TYPE.fullmatch(source.type(name))
             cells[f"k{i}"] = source.cell(name) + ("" if is_key else "::VARCHAR")
         return ", ".join(f"{sql} AS {name}" for name, sql in cells.items())
@@ -159,10 +161,9 @@ class Scan:
 
     def _batch(self, values: list[Any], record_batch: pa.RecordBatch, has_dates: bool) -> Batch:
         source, schema = self._source, self._source.schema
-        keys = tuple(
-            segments(source.keys(name, record_batch[f"k{i}"]), name, source.padding)
-            for i, name in enumerate(schema.by)
-        )
+        cells = {n: source.keys(n, record_batch[f"k{i}"]) for i, n in enumerate(self._keys)}
+        keys = tuple(segments(cells.pop(name), name, source.padding) for name in schema.by)
+        cells |= {name: id_column(cells[name], name, source.padding) for name in bare_ids(schema)}
         self._segments = math.prod(len(column.keys) for column in keys)
         return Batch(
             y_true=values[0],
@@ -173,10 +174,7 @@ class Scan:
             zone=None if schema.time is None else source.zone(schema.time),
             has_dates=has_dates,
             has_text_keys=not source.has_types,
-            others={
-                name: source.keys(name, record_batch[f"k{i}"])
-                for i, name in enumerate(source.others, len(keys))
-            },
+            others=cells,
         )
 
     def _cells_with(self, marks: str) -> set[str]:

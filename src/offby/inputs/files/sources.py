@@ -155,7 +155,7 @@ class Text(Source):
     def __init__(self, file: File, schema: Schema, options: FileOptions, database: Database):
         super().__init__(file, schema, options, database)
         numeric = {self.positions[name] for name in schema.numbers}
-        as_text = [*schema.by, *self.others, schema.time, *self.inner]
+        as_text = [*schema.by, *schema.ids, *self.others, schema.time, *self.inner]
         is_shared = not numeric.isdisjoint(self.positions.get(name or "") for name in as_text)
         if not (is_shared or options.decimal == "," or self.may_group_with_points()):
             self.types = dict.fromkeys(numeric, "DOUBLE")

@@ -68,9 +68,8 @@ class Labelled(Table):
             weight, time = (
                 n if is_lent(n) == lends else None for n in (schema.weight, schema.time)
             )
-            by = [name for name in schema.by if is_lent(name) == lends]
-            keys = tuple(dict.fromkeys([*by, *ids]))
-            return replace(columns, weight=weight, time=time, by=keys, ids=ids)
+            by = tuple(name for name in schema.by if is_lent(name) == lends)
+            return replace(columns, weight=weight, time=time, by=by, ids=ids)
 
         own = replace(side(bare[0], False), others=schema.others, model_field=schema.model_field)
         return own, side(bare[1], True)
@@ -87,7 +86,7 @@ class _Join:
         self.example = ""
 
     def ids(self, batch: Batch, schema: Schema) -> Ids:
-        columns = dict(zip(schema.by, batch.keys, strict=True))
+        columns = {**batch.others, **dict(zip(schema.by, batch.keys, strict=True))}
         return [with_times(columns[name], self._time_format) for name in schema.ids]
 
     def labels(self, batches: Iterable[Batch]) -> Iterator[Labels]:
@@ -118,13 +117,14 @@ class _Join:
         if "t" in found:
             t = column("t", NO_TIME)
             batch = replace(batch, t=t, zone=self._zone, has_dates=self._has_dates)
+        played = {self._schema.true, *self._own.ids}
         return replace(
             batch,
             y_true=column("y", np.nan),
             w=column("w", np.nan) if "w" in found else batch.w,
             keys=tuple(keys[name] for name in self._schema.by),
             has_text_keys=batch.has_text_keys or self._has_text_keys,
-            others={n: c for n, c in batch.others.items() if n != self._schema.true},
+            others={n: c for n, c in batch.others.items() if n not in played},
         )
 
     def repeated(self, batch: Batch, found: Columns) -> str:

@@ -1,6 +1,6 @@
-"""Finds each prediction's label: in a grid if the ids fill one, and else through DuckDB."""
+"""Finds each prediction's label: in memory if the labels fit, and else through DuckDB."""
 
-import math
+import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain
@@ -10,19 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offby.inputs.batch import Batch
-from offby.inputs.joins.ids import Ids, numbered
+from offby.inputs.coding import Coded
+from offby.inputs.joins.ids import IdIndex, Ids
 from offby.inputs.joins.spool import Spool, id_list, store, workspace
-from offby.inputs.keys import KeyIndex
 
 Columns = dict[str, NDArray[Any]]
 Labels = tuple[Ids, Columns]
 # Beside the labels' own columns, which mean nothing where it is 0: how many have the row's id.
 MATCHES = "matches"
 
-MOST_GRID_ROWS = 2**23
-_MOST_GRID_KEYS = 2**17
-_MOST_GRID_CELLS = 2**25
-_CELLS_PER_LABEL = 16
+MOST_HELD_ROWS = 2**23
+_MOST_HELD_BYTES = 2**29
 
 
 class Matcher:
@@ -38,20 +36,18 @@ class Matcher:
     ) -> Generator[tuple[Batch, Columns]]:
         """Each batch, in order, with its rows' labels. There must be some."""
         held: list[Labels] = []
-        rows = 0
+        rows = size = 0
         for ids, columns in labels:
             held.append((ids, columns))
-            rows += len(ids[0].codes)
-            if rows > MOST_GRID_ROWS or max(len(c.keys) for c in ids) > _MOST_GRID_KEYS:
-                break
-        else:
-            if (grid := _Grid.of(held, rows)) is not None:
-                held.clear()
-                for batch in batches:
-                    yield batch, grid.find(self._ids_of(batch))
-                self.unused = grid.unused()
+            rows, size = rows + len(columns["y"]), size + sum(map(_size, ids))
+            if rows > MOST_HELD_ROWS or size > _MOST_HELD_BYTES:
+                yield from self._by_query(batches, chain(_drained(held), labels))
                 return
-        yield from self._by_query(batches, chain(_drained(held), labels))
+        lookup = _Lookup(held)
+        held.clear()
+        for batch in batches:
+            yield batch, lookup.find(self._ids_of(batch))
+        self.unused = rows - lookup.used()
 
     def _by_query(
         self, batches: Iterable[Batch], labels: Iterable[Labels]
@@ -79,53 +75,34 @@ class Matcher:
             )
 
 
-class _Grid:
-    """A cell for each combination of keys, such as series by day. Cell 0 is for all other ids."""
+class _Lookup:
+    """The labels' columns, with a row for each id. Row 0 is for all the ids that they lack."""
 
-    def __init__(self, indexes: list[KeyIndex]) -> None:
-        self._indexes = indexes
-        self._size = math.prod(map(len, indexes)) + 1
-        self._columns: Columns = {}
-        self._is_used = np.zeros(0, bool)
-        self._rows = 0
-
-    @classmethod
-    def of(cls, labels: list[Labels], rows: int) -> "_Grid | None":
-        """None if the keys are too many, or the grid would be mostly empty."""
-        indexes, numbers = [KeyIndex() for _ in labels[0][0]], []
-        for ids, _ in labels:
-            numbers.append([numbered(*pair, True) for pair in zip(ids, indexes, strict=True)])
-            if max(map(len, indexes)) > _MOST_GRID_KEYS:
-                return None
-        grid = cls(indexes)
-        if grid._size > min(_CELLS_PER_LABEL * max(rows, 2**12), _MOST_GRID_CELLS):
-            return None
-        cells = np.concatenate([grid._cells(each) for each in numbers])
+    def __init__(self, labels: list[Labels]) -> None:
+        self._index = IdIndex(len(labels[0][0]))
+        places = np.concatenate([self._index.numbers(ids, True) for ids, _ in labels]) + 1
+        size = len(self._index) + 1
+        self._columns = {MATCHES: np.bincount(places, minlength=size)}
+        self._columns[MATCHES][0] = 0
         for name, first in labels[0][1].items():
-            grid._columns[name] = np.zeros(grid._size, first.dtype)
-            grid._columns[name][cells] = np.concatenate([columns[name] for _, columns in labels])
-        grid._columns[MATCHES] = np.bincount(cells, minlength=grid._size)
-        grid._columns[MATCHES][0] = 0
-        grid._is_used, grid._rows = np.zeros(grid._size, bool), rows
-        return grid
+            self._columns[name] = np.zeros(size, first.dtype)
+            self._columns[name][places] = np.concatenate([columns[name] for _, columns in labels])
+        self._is_used = np.zeros(size, bool)
 
     def find(self, ids: Ids) -> Columns:
-        cells = self._cells([numbered(*p, False) for p in zip(ids, self._indexes, strict=True)])
-        self._is_used[cells] = True
-        return {name: column.take(cells) for name, column in self._columns.items()}
+        places = self._index.numbers(ids, False) + 1
+        self._is_used[places] = True
+        return {name: column.take(places) for name, column in self._columns.items()}
 
-    def unused(self) -> int:
-        return self._rows - int(self._columns[MATCHES].sum(where=self._is_used))
+    def used(self) -> int:
+        return int(self._columns[MATCHES].sum(where=self._is_used))
 
-    def _cells(self, numbers: list[NDArray[np.int64]]) -> NDArray[np.int64]:
-        cells, is_absent = numbers[0], numbers[0] < 0
-        for index, part in zip(self._indexes[1:], numbers[1:], strict=True):
-            cells *= len(index)
-            cells += part
-            is_absent |= part < 0
-        cells += 1
-        cells[is_absent] = 0
-        return cells
+
+def _size(column: Any) -> int:
+    """About the bytes that a column of ids takes."""
+    if not isinstance(column, Coded):
+        return int(column.nbytes)
+    return 0 if isinstance(column.keys, range) else sum(map(sys.getsizeof, column.keys))
 
 
 def _drained(held: list[Labels]) -> Iterator[Labels]:
