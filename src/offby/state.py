@@ -30,6 +30,7 @@ _HOMES = {
     ),
     **dict.fromkeys(["Drift", "Intervals", "Comparison"], "offby.inference"),
     **dict.fromkeys(["Monitor", "LabelJoin"], "offby.monitor"),
+    "CountedFiles": "offby.summaries.counted_files",
     "HistoryScores": "offby.monitor.results",
     **dict.fromkeys(["MAE", "MSE", "RMSE", "RMSLE", "MAPE", "SMAPE", "R2"], "offby.river"),
 }

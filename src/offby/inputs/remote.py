@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -19,11 +20,13 @@ class Remote(str):
     store: Any
     key: str
     size: int
+    modified: int  # nanoseconds since the epoch
 
     @classmethod
     def of(cls, name: str, store: Any, found: Any) -> Self:
         remote = cls(name)
         remote.store, remote.key, remote.size = store, found.path, found.size
+        remote.modified = found.mtime_ns or time.time_ns()  # so that it is never taken as unchanged
         return remote
 
     def download(self, target: Path) -> None:

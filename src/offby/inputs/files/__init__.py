@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -25,9 +26,16 @@ _SOURCES: dict[str, type[Source]] = {"csv": Delimited, "json": Json, "parquet": 
 class Files(Table):
     """Every row of every file, in order. A path may be a pattern, or `-` for standard input."""
 
-    def __init__(self, paths: Sequence[str], options: FileOptions, shows_progress: bool) -> None:
+    def __init__(
+        self,
+        paths: Sequence[str],
+        options: FileOptions,
+        shows_progress: bool,
+        is_expanded: bool = False,
+    ) -> None:
         super().__init__(options)
-        self._names, self._shows_progress = expand(paths), shows_progress
+        self._names = paths if is_expanded else expand(paths)
+        self._shows_progress = shows_progress
         self._stack = ExitStack()
         self._database = self._stack.enter_context(closing(Database()))
         self._kept: dict[str, File] = {}  # a pipe can be read only once
@@ -46,13 +54,14 @@ class Files(Table):
                 self._header = error.header
         return self._header
 
-    def batches(self, schema: Schema) -> Generator[Batch]:
-        planned = list(runs(self._names))
+    def batches(self, schema: Schema, names: Sequence[str] = ()) -> Generator[Batch]:
+        """Those of all the files, or only of `names`."""
+        planned = list(runs(names or self._names))
         total = sum(size for _, size in planned)
         with closing(Progress(total, self._database, self._shows_progress)) as progress:
-            for names, size in planned:
+            for run, size in planned:
                 progress.begin(size)
-                with opened(names, self.options, self._kept) as files:
+                with opened(run, self.options, self._kept) as files:
                     for batch in scan_run(list(self._sources(files, schema))):
                         yield batch
                         progress.advance(len(batch.y_true))
@@ -63,3 +72,29 @@ class Files(Table):
     def _sources(self, files: list[File], schema: Schema) -> Iterator[Source]:
         for kind, alike in groupby(files, lambda file: _SOURCES[file.format]):
             yield from kind.of_each(list(alike), schema, self.options, self._database)
+
+
+class Selection(Table):
+    """Some of the `files`, to be summed apart. What only all together can settle is left open.
+
+    Its header is that of the first of all the files, with the `columns` that the user named. Once
+    it is read, it has the `schema`, the `zones` of its times and whether it `has_text_keys`.
+    """
+
+    def __init__(self, files: Files, names: Sequence[str], columns: Schema) -> None:
+        super().__init__(files.options)
+        self._files, self._names = files, names
+        self.schema, self.has_text_keys = columns, False
+        self.zones: list[str | None] = []
+
+    def header(self, sought: Schema) -> Sequence[str]:
+        return self._files.header(self.schema)
+
+    def batches(self, schema: Schema) -> Generator[Batch]:
+        self.schema = schema
+        with closing(self._files.batches(schema, self._names)) as batches:
+            for batch in batches:
+                self.has_text_keys |= batch.has_text_keys
+                if batch.zone not in self.zones:
+                    self.zones.append(batch.zone)
+                yield replace(batch, has_text_keys=False)
