@@ -19,7 +19,8 @@ DAYS = 100
 
 ROWS_SQL = f"""
 SELECT 'series-' || i // {DAYS} AS series, DATE '2024-01-01' + (i % {DAYS})::INTEGER AS ds,
-       md5(i::VARCHAR) AS request, 50 + hash(i) % 30000 / 100 AS y_true,
+       md5(i::VARCHAR) AS request, hash(i) // 2 AS number,
+       50 + hash(i) % 30000 / 100 AS y_true,
        y_true + hash(i, 1) % 2000 / 100 - 9 AS y_pred
 FROM range({SERIES * DAYS}) AS rows(i)
 """
@@ -55,3 +56,5 @@ def run():
         yield race(folder, ["series", "ds"], "parquet")
         yield race(folder, ["series", "ds"], "csv")
         yield race(folder, ["request"], "parquet")
+        yield race(folder, ["request"], "csv")
+        yield race(folder, ["number"], "parquet")

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 from offby.inputs.field_paths import steps
 from offby.inputs.schema import Schema
@@ -37,6 +38,7 @@ def bare_ids(schema: Schema) -> list[str]:
     return [name for name in schema.ids if name not in schema.by]
 
 
+@lru_cache(4096)  # each of many small files has the same names
 def loose(name: str) -> str:
     """What is left of a name without its case, its stray spaces and its choice of word break.
 

@@ -80,6 +80,8 @@ def partitions(name: str) -> dict[str, str]:
     >>> partitions("out/day=2024-01-02/site=a%2Fb/shop=__HIVE_DEFAULT_PARTITION__/0.parquet")
     {'day': '2024-01-02', 'site': 'a/b', 'shop': ''}
     """
+    if "=" not in name:
+        return {}
     folders = (part.replace("__HIVE_DEFAULT_PARTITION__", "") for part in Path(name).parent.parts)
     pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
     return {unquote(column): unquote(value) for column, value in pairs}

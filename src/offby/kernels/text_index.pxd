@@ -1,7 +1,7 @@
 cimport cython
 from offby.kernels cimport native
 
-cdef long long _SEED, _LOW
+cdef long long _SEED, _LOW, _LEAST_STEP
 
 @cython.final
 cdef class TextIndex:
@@ -9,7 +9,7 @@ cdef class TextIndex:
     cdef long long _used
     cdef object _slots, _records
 
-    @cython.locals(mask=cython.longlong)
+    @cython.locals(mask=cython.longlong, n=cython.longlong, done=cython.longlong)
     cpdef numbers(self, data, offsets, bint add)
     @cython.locals(mask=cython.longlong, at=cython.longlong, i=Py_ssize_t)
     cdef _reserve(self, long long strings, long long words)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from offby.kernels import native
+from offby.kernels import locks, native
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _SEED = int.from_bytes(os.urandom(7))  # so that no one can choose strings that all collide
 _LOW = int("ffffffff", 16)
+_LEAST_STEP = 4096
 
 
 class TextIndex:
@@ -31,16 +32,19 @@ class TextIndex:
 
     def numbers(self, data: Any, offsets: NDArray[np.int64], add: bool) -> NDArray[np.int64]:
         """The numbers of the strings between ascending `offsets`, or -1. An empty one has none."""
-        n = len(offsets) - 1
-        if add:
-            self._reserve(n, 2 * n + int(offsets[n] - offsets[0]) // 8)
-        found = np.empty(n, np.int64)
-        text, bounds, out = native.octets(data), native.integers(offsets), native.integers(found)
-        slots, records = native.integers(self._slots), native.integers(self._records)
-        mask = len(self._slots) - 1
-        thread = native.let_go_for(n)
-        self._number(text, bounds, n, slots, mask, records, add, out)
-        native.take_back(thread)
+        found, done = np.empty(len(offsets) - 1, np.int64), 0
+        while done < len(found):  # in steps, so that room is made only for strings that are new
+            n = min(max(self.count, _LEAST_STEP), len(found) - done)
+            if add:
+                self._reserve(n, 2 * n + int(offsets[done + n] - offsets[done]) // 8)
+            text, bounds = native.octets(data), native.integers(offsets[done:])
+            slots, records = native.integers(self._slots), native.integers(self._records)
+            mask, out = len(self._slots) - 1, native.integers(found[done:])
+            thread = native.let_go_for(n)
+            self._number(text, bounds, n, slots, mask, records, add, out)
+            native.take_back(thread)
+            locks.breathe()
+            done += n
         return found
 
     def _reserve(self, strings: int, words: int) -> None:
@@ -49,7 +53,7 @@ class TextIndex:
             larger[: self._used] = self._records[: self._used]
             self._records = larger
         if 2 * (self.count + strings) > len(self._slots):
-            store = np.zeros(4 << int(self.count + strings).bit_length(), np.int64)
+            store = np.zeros(2 << int(self.count + strings).bit_length(), np.int64)
             old, new, mask = native.integers(self._slots), native.integers(store), len(store) - 1
             for i in range(len(self._slots)):
                 if old[i]:

@@ -13,18 +13,20 @@ Records = Mapping[str, Metric]
 
 def figure(metric: Metric | str, value: float) -> str:
     """A count in full, a fraction as a percentage, anything else to four digits or more."""
-    record = describe(metric) if isinstance(metric, str) else metric
     if isinstance(value, int):
         return f"{value:,}"
+    record = describe(metric) if isinstance(metric, str) else metric
     if math.isnan(value):
         return "undefined"
     if record.unit == "fraction":
-        return figure("", 100 * value) + "%"
-    if 1000 <= abs(value) < 1e12:
-        return f"{value:,.0f}"
-    text = f"{value:.4g}"
+        return _rounded(100 * value) + "%"
+    text = _rounded(value)
     nearly_perfect = text == "1" and value != 1 and record.better == "higher"
     return f"{value:.10g}" if nearly_perfect else text
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
 def counters(plan: Plan) -> dict[str, str]:

@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rich.cells import cell_len
-
 from offby.inputs.text import printable
 from offby.metrics import display
 from offby.metrics.record import Metric
@@ -23,9 +21,9 @@ def format_value(metric: Metric | str, value: Any) -> str:
     """
     if value is None:
         return "(missing)"
-    if isinstance(value, tuple | list):
+    if isinstance(value, (tuple, list)):
         return " / ".join(format_value("", part) for part in value)
-    if not metric or isinstance(value, bool) or not isinstance(value, int | float):
+    if not metric or isinstance(value, bool) or not isinstance(value, (int, float)):
         return printable(value, _WIDEST_CELL)
     if math.isnan(value):
         return "-"
@@ -38,12 +36,20 @@ def format_value(metric: Metric | str, value: Any) -> str:
 
 def format_table(header: Sequence[str], lines: Iterable[Sequence[str]], labels: int = 1) -> str:
     """Cells of text in columns: the first `labels` flush left, and the figures flush right."""
-    table = [[printable(cell, _WIDEST_CELL) for cell in line] for line in (header, *lines)]
-    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-    table.insert(1, ["-" * width for width in widths])
+    columns = [
+        _padded(cells, k < labels) for k, cells in enumerate(zip(header, *lines, strict=True))
+    ]
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
 
-    def pad(index: int, cell: str) -> str:
-        space = " " * (widths[index] - cell_len(cell))
-        return cell + space if index < labels else space + cell
 
-    return "\n".join("  ".join(map(pad, range(len(line)), line)).rstrip() for line in table)
+def _padded(cells: Sequence[str], is_label: bool) -> list[str]:
+    """A column's cells at one width, with a rule under the first."""
+    whole, sizes = "".join(cells), list(map(len, cells))
+    if not (whole.isascii() and whole.isprintable() and max(sizes) <= _WIDEST_CELL):
+        from rich.cells import cell_len
+
+        cells = [printable(cell, _WIDEST_CELL) for cell in cells]
+        sizes = list(map(cell_len, cells))
+    width, pad = max(sizes), str.ljust if is_label else str.rjust
+    first, *rest = (pad(c, width + len(c) - size) for c, size in zip(cells, sizes, strict=True))
+    return [first, "-" * width, *rest]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 BATCH_ROWS = 1 << 16
-_MOST_JOINED_BYTES = 2**24
+_MOST_JOINED_BYTES = 2**25
 
 _SETTINGS: dict[str, Any] = {
     # Extensions are what would let DuckDB reach the network.

@@ -12,7 +12,7 @@ import threading
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Self, cast
@@ -23,9 +23,12 @@ from offby.inputs.paths import STDIN
 from offby.inputs.remote import Remote
 from offby.inputs.schema import FileOptions
 from offby.inputs.text import not_utf8, option
+from offby.kernels import threads
 from offby.state import MAGIC
 
 _CHUNK = 1 << 20
+_MOST_UNPACKED_BYTES = 2**30
+_USUAL_RATIO, _MOST_RATIO = 4, 32  # of a text's size to that of its gzip file
 _UNPACK = "unpack it into a pipe and give - as the file"
 _NOT_READ = {
     (MAGIC,): "holds saved state, not rows: open it with 'offby merge' or offby.load",
@@ -94,6 +97,9 @@ def opened(
             replace(kept[name], copy=copy) if name in kept else local(name, copy, options)
             for name, copy in zip(names, copies, strict=True)
         ]
+        if any(file.gzipped for file in files):
+            with ThreadPoolExecutor(threads.count()) as pool:
+                files = list(pool.map(_unpacked, files))
         with _checksums_verified([file for file in files if file.gzipped]):
             yield files
 
@@ -159,6 +165,21 @@ def _decoded(file: File, encoding: str) -> File:
         raise ValueError(
             f"{file.name} is not in {option('encoding', encoding)}: {error}"
         ) from error
+
+
+def _unpacked(file: File) -> File:
+    """A plain copy of a gzip file, if there is room: DuckDB unpacks slowly, and on one thread."""
+    size, path = file.path.stat().st_size, file.copy.with_name(f"{file.copy.name}+")
+    if not file.gzipped or _USUAL_RATIO * size > _MOST_UNPACKED_BYTES:
+        return file
+    room = min(_MOST_RATIO * size, _MOST_UNPACKED_BYTES)
+    with suppress(OSError), file.open() as stream, path.open("xb") as copy:
+        while (room := room - copy.write(chunk := stream.read(_CHUNK))) >= 0:
+            if not chunk:
+                copy.flush()
+                return replace(file, path=path, copy=path, gzipped=False)
+    path.unlink(missing_ok=True)
+    return file
 
 
 @contextmanager

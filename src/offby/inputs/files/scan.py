@@ -31,8 +31,8 @@ _KEY_TYPE = re.compile(
     r"|(DECIMAL|TIMESTAMP|period|duration).*)(?<!\[])"
 )
 _WHOLE_ROW = -1
-_LEAST_ROWS = 4096
-_ROWS_PER_SEGMENT = 64  # a batch has a cost for each segment in it, which so many rows outweigh
+_LEAST_ROWS = 2**15
+_ROWS_PER_SEGMENT = 128  # a batch has a cost for each segment in it, which so many rows outweigh
 
 
 class _Unreadable(Exception):
@@ -121,6 +121,9 @@ class Scan:
             numbers.number_sql(source.cell(name), source.type(name), self._notation, source.options)
             for name in self._numbers
         ]
+        for i, name in enumerate(self._numbers):
+            if numbers.is_numeric(source.type(name)):  # so that NULL is always the unreadable
+                values[i] = f"coalesce({values[i]}, {numbers.NAN})"
         if source.schema.time is not None:
             self._time = times.time_sql(source, source.schema.time, self._notation, self._any_time)
             values.append(self._time.sql)
@@ -141,9 +144,7 @@ class Scan:
         for column in range(len(self._numbers) + (source.schema.time is not None)):
             array, is_time = record_batch.column(column), column == len(self._numbers)
             values.append(_floats(array))
-            if array.null_count and (
-                is_time or not numbers.is_numeric(source.type(self._numbers[column]))
-            ):
+            if array.null_count:
                 faults.append((int(arrow.nulls(array).argmax()), column))
             if is_time:
                 ticks = source.ticks(source.schema.time or "", values[-1], self._time.unit)
@@ -229,7 +230,8 @@ class Scan:
 
 
 def _floats(array: pa.Array) -> Floats:
-    return np.ma.filled(arrow.to_numpy(array), np.nan)
+    values = arrow.to_numpy(array)
+    return np.ma.filled(values, np.nan) if array.null_count else values  # `np.ma` is slow to load
 
 
 def _doubt(row: int) -> NoReturn:
