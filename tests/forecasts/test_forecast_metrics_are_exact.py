@@ -131,6 +131,31 @@ def test_a_long_batch_keeps_its_digits():
     assert (total.skipped, total.to_dict()["crossed"]) == (1, (low > high).sum())
 
 
+@pytest.mark.parametrize("k", [0, 15, 16, 31, 38])
+def test_any_of_many_quantiles_can_cross_or_be_missing(k):
+    levels, y = np.arange(1, 41) / 41, np.random.default_rng(0).normal(size=1100)
+    quantiles = np.tile(levels[:, None], len(y))
+    quantiles[k, 1050], quantiles[k, 7] = 5, np.nan
+    rows = {"y_true": y} | {str(q): column for q, column in zip(levels, quantiles, strict=True)}
+    total = offby.score(rows, quantiles={q: str(q) for q in levels}, metrics=["crps"]).total()
+    right = 2 * np.nanmean(((y - quantiles) * (levels[:, None] - (y < quantiles))).mean(axis=0))
+    assert total.crps == pytest.approx(right, rel=1e-11)  # levels are rounded to 12 places
+    assert (total.skipped, total.to_dict()["crossed"]) == (1, 1)
+
+
+@pytest.mark.parametrize("season", [1, 7, 1500])
+def test_a_long_history_with_gaps_and_two_columns_of_keys(season):
+    rng = np.random.default_rng(0)
+    train = pd.DataFrame({"shop": rng.integers(5, 7, 5000), "item": "x"})
+    train["y_true"] = np.where(rng.random(5000) < 0.01, np.nan, rng.normal(size=5000))
+    rows = {"shop": ["6", "5"], "item": ["x", "x"], "y_true": [0, 0], "y_pred": [1, 1]}
+    found = offby.score(rows, by=["shop", "item"], train=train, season=season).to_frame()
+    moves = train.groupby("shop").y_true.diff(season).abs()
+    for name, power in (("mase", 1), ("rmsse", 2)):
+        right = (moves**power).groupby(train.shop).mean() ** (-1 / power)
+        np.testing.assert_allclose(found[name], right, rtol=1e-12)
+
+
 def test_utilsforecast_agrees():
     losses = pytest.importorskip("utilsforecast.losses")
     rows, train = (frame.rename(columns={"id": "unique_id"}) for frame in panel())

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offby.inputs.batch import Batch
-from offby.inputs.coding import Coded
+from offby.inputs.coding import Coded, combined
 from offby.kernels.table import Table
 from offby.metrics.plans import Plan
 from offby.summaries import forecast_sums
@@ -79,6 +79,7 @@ class BlockCutter:
             old, new = (steps.searchsorted(each >> self._time_bits) for each in (self._starts, t))
         codes = owners * MOST_BLOCKS + new
         coded = Coded(codes, range(len(sizes) * MOST_BLOCKS))
+        coded = combined([coded, *batch.series]) if batch.series else coded
         table, firsts = forecast_sums.tabulate(self._plan, batch, coded)
         cells, rows = np.unique(
             np.concatenate([self._owners * MOST_BLOCKS + old, codes[firsts]]), return_inverse=True

@@ -35,7 +35,7 @@ class _Rows:
         self.invalid: Floats = np.zeros(0)
 
     def add(self, batch: Batch, owners: Integers) -> None:
-        batch, (y_pred,) = replace(batch, keys=(), series=(), others={}), batch.y_preds
+        batch, (y_pred,) = replace(batch, keys=(), others={}), batch.y_preds
         is_labelled, is_sound = batch.labelled() & (owners >= 0), is_valid(y_pred)
         if batch.w is not None:
             is_labelled &= batch.w > 0

@@ -26,7 +26,7 @@ class Batch:
     In long format the rows are those of one `model`, and `lowest` may have the least of all the
     models' predictions for each row's id, or NaN if one of them has none.
     Forecasts may have a `baseline`, each model's `quantiles` by level, the keys of their `series`,
-    and for each power of the error the `factors` that scale it.
+    and the `scales` that those have in the training data.
     """
 
     y_true: Floats
@@ -43,7 +43,7 @@ class Batch:
     baseline: Floats | None = None
     quantiles: tuple[Mapping[float, Floats], ...] = ()
     series: tuple[Coded, ...] = ()
-    factors: Mapping[int, Floats] = field(default_factory=dict)
+    scales: Any = None
 
     def predictions(self, models: Sequence[str]) -> Iterable[tuple[str, Floats]]:
         """Those of the table's `models` that have rows here, each with its column."""
@@ -72,10 +72,8 @@ class Batch:
 
         single = {n: part(getattr(self, n)) for n in ("y_true", "w", "t", "lowest", "baseline")}
         several = {n: tuple(map(part, getattr(self, n))) for n in ("y_preds", "keys", "series")}
-        named = {n: parts(getattr(self, n)) for n in ("others", "factors")}
-        return replace(
-            self, quantiles=tuple(map(parts, self.quantiles)), **single | several | named
-        )
+        named = {"others": parts(self.others), "quantiles": tuple(map(parts, self.quantiles))}
+        return replace(self, **single | several | named)
 
     def labelled(self) -> NDArray[np.bool_]:
         """Which rows have a valid target and weight, so that only a prediction can spoil them."""

@@ -11,6 +11,7 @@ from offby.inputs import names
 from offby.inputs.batch import Batch, Floats, is_valid
 from offby.inputs.schema import EACH_MODEL, MIDDLE, Schema
 from offby.inputs.text import IS_COMMAND, option, printable
+from offby.kernels.runs import are_valid
 
 
 def flat(schema: Schema) -> Schema:
@@ -36,9 +37,8 @@ def sorted_out(batch: Batch, schema: Schema, read: Schema) -> Batch:
         for model in schema.preds:
             own = {level: columns[name] for level, name in _quantiles(schema, model).items()}
             y_pred = columns[model] if model in columns else _median(own)
-            for column in own.values():
-                if not np.dot(column, column) < 1e300:  # quicker than looking at each value
-                    y_pred = np.where(is_valid(column), y_pred, np.nan)
+            for column in () if are_valid(list(own.values())) else own.values():
+                y_pred = np.where(is_valid(column), y_pred, np.nan)
             y_preds.append(y_pred)
             quantiles.append(own)
     return replace(

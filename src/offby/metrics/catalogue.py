@@ -73,10 +73,10 @@ _AIMED: dict[str, Any] = {"needs": "quantiles", "unit": "fraction", "better": "z
 _OF_FORECASTS = (
     Metric("relative_mae", needs="baseline", title="relative MAE"),
     Metric("skill", needs="baseline", better="higher"),
-    Metric("mase", needs="train", title="MASE"),
-    Metric("rmsse", needs="train", formula="root_mean", title="RMSSE"),
+    Metric("mase", "absolute_error", needs="train", title="MASE"),
+    Metric("rmsse", "squared_error", needs="train", formula="root_mean", title="RMSSE"),
     Metric("crps", needs="quantiles", unit="target", title="CRPS"),
-    Metric("winkler", needs="quantiles", unit="target", parameter=_INTERVAL),
+    Metric("winkler", needs="quantiles", unit="target", title="Winkler", parameter=_INTERVAL),
     Metric("coverage", parameter=_INTERVAL, **_AIMED),
     Metric("calibration", parameter=_QUANTILE_LEVEL, **_AIMED),
 )

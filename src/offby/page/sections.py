@@ -72,6 +72,8 @@ def _card(finding: findings.Finding) -> Html:
 def _shown_metrics(report: Report, view: View) -> list[str]:
     usual = [name for name in (*HEADLINE_METRICS, "p95") if name in view.figures]
     is_default = set(HEADLINE_METRICS) <= set(usual)
+    if view.plan and view.plan.forecasts:  # whose own metrics fill a line
+        usual = [name for name in usual if name in ("rmse", "mae", "bias")]
     names = dict.fromkeys([*report.asked, *(usual if is_default else view.metrics)])
     return [n for n in names if n == report.metric or view.record(n).name != "calibration"]
 

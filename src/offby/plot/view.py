@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from offby.inputs.keys import OVERFLOW, Key
-from offby.metrics.catalogue import describe
+from offby.metrics.catalogue import describe, parse
 from offby.metrics.plans import Plan
 from offby.metrics.record import Metric
 from offby.plot import words
@@ -52,6 +52,8 @@ class View:
     def title(self, name: str) -> str:
         """The record's, unless it stands for a whole family, as for p95 or huber:5."""
         record = self.record(name)
+        if record.needs and record.parameter:
+            return f"{100 * parse(name)[1]:g}% {record.title}"
         return words.label(record.title if record.name == name else name)
 
     def amount(self, name: str, figures: Figures | None = None) -> str:

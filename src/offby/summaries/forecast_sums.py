@@ -1,7 +1,7 @@
 """A batch's rows of sums with those of forecasts filled in, and the mean over series."""
 
 from collections.abc import Collection, Sequence
-from itertools import pairwise
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from offby.inputs.coding import Coded
 from offby.inputs.forecasts import quantile_option
 from offby.inputs.text import option
 from offby.kernels import distinct
-from offby.kernels.runs import Runs, set_sums
+from offby.kernels.runs import Runs, pinball_sums, set_sums
 from offby.kernels.table import Table
 from offby.metrics import catalogue
 from offby.metrics.plans import CROSSED, TIED, Plan
@@ -22,11 +22,11 @@ POWERS = {"mase": 1, "rmsse": 2}
 
 
 def tabulate(plan: Plan, batch: Batch, coded: Coded | None) -> tuple[Table, Integers]:
-    """As `errors.tabulate`, for a batch of one model."""
+    """As `errors.tabulate`, for a batch of one model. `coded` must keep its series apart."""
     table, firsts = errors.tabulate_for(plan, batch.y_true, batch.y_preds[0], batch.w, coded)
     if plan.forecasts and len(batch.y_true):
         levels = batch.quantiles[0] if batch.quantiles else ()
-        require_inputs(plan, batch.baseline is not None, bool(batch.factors), levels)
+        require_inputs(plan, batch.baseline is not None, batch.scales is not None, levels)
         with np.errstate(all="ignore"):
             _Filler(plan, table, batch, coded, firsts).fill()
     return table, firsts
@@ -66,13 +66,8 @@ class _Filler:
     ) -> None:
         self._plan, self._table, self._batch = plan, table, batch
         self._y, self._p, self._w = batch.y_true, batch.y_preds[0], batch.w
-        self._codes: Any = None
-        self._places: Any = None
-        if coded is not None:
-            self._codes = coded.codes - np.int64(coded.base) if coded.base else coded.codes
-            self._places = np.full(len(coded.keys), -1)
-            self._places[self._codes[firsts]] = np.arange(len(firsts))
-        self._runs = Runs(table, self._y, self._p, self._w, self._codes, self._places)
+        self._coded, self._firsts = coded, firsts
+        self._crossed: Any = None
 
     def fill(self) -> None:
         for name, record in self._plan.forecasts.items():
@@ -83,14 +78,28 @@ class _Filler:
             else:
                 self._scaled(name)
         if CROSSED in self._plan.figures:
-            columns = list(self._batch.quantiles[0].values())
-            is_crossed = np.zeros(len(self._y), bool)
-            for lower, upper in pairwise(columns):
-                is_crossed |= lower > upper
-            self._count(CROSSED, is_crossed)
+            if self._crossed is None:
+                _, self._crossed = pinball_sums(self._y, self._batch.quantiles[0])
+            self._count(CROSSED, self._crossed)
         if TIED in self._plan.figures:
-            columns = list(self._batch.quantiles[0].values())
+            columns = self._batch.quantiles[0].values()
             self._count(TIED, np.any([column == self._y for column in columns], axis=0))
+
+    @cached_property
+    def _runs(self) -> Runs:
+        return self._runs_of(self._y)
+
+    @cached_property
+    def _scales(self) -> Any:
+        return self._batch.scales.at(self._batch, self._firsts)
+
+    def _runs_of(self, y: Floats) -> Runs:
+        if self._coded is None:
+            return Runs(self._table, y, self._p, self._w, None, None)
+        codes, keys, base = self._coded
+        codes, places = codes - np.int64(base) if base else codes, np.full(len(keys), -1)
+        places[codes[self._firsts]] = np.arange(len(self._firsts))
+        return Runs(self._table, y, self._p, self._w, codes, places)
 
     def _of_quantiles(self, name: str, family: str) -> None:
         y, w, add, column = self._y, self._w, self._runs.add, self._column(name)
@@ -105,8 +114,9 @@ class _Filler:
         else:
             # As two pinball losses, Winkler's score charges a crossed interval at both ends.
             scale = 2 / len(quantiles) if family == "crps" else 1 / min(quantiles)
-            for level, quantile in quantiles.items():
-                add(column, "pinball", y, quantile, w, level, scale)
+            losses, crossed = pinball_sums(y, quantiles)
+            add(column, "size", losses, losses, w, scale)
+            self._crossed = crossed if len(quantiles) == len(given) else self._crossed
 
     def _against_baseline(self, name: str) -> None:
         y, p, w, baseline = self._y, self._p, self._w, self._batch.baseline
@@ -121,22 +131,22 @@ class _Filler:
         add(bottom, "squared", y, baseline, w)
 
     def _scaled(self, name: str) -> None:
-        factors, w, (top, bottom) = self._batch.factors[POWERS[name]], self._w, self._quotient(name)
-        runs = self._within(name, ~np.isnan(factors))
-        weights = factors if w is None else (factors * w).clip(None, 1e300)
-        runs.add(top, "absolute" if name == "mase" else "squared", self._y, self._p, weights)
-        if runs is self._runs:
-            set_sums(self._table, bottom, self._table.weights())
-        else:
-            runs.add(bottom, "size", *[np.ones(len(factors))] * 2, w)
+        """A row of the table is of one series, so its own MAE or RMSE has one scale."""
+        table, power, (top, bottom) = self._table, POWERS[name], self._quotient(name)
+        size = "mae" if power == 1 else "rmse"
+        counts, sizes = table.read([self._plan.count, self._plan.formula(size)])
+        ratios = (sizes / self._scales[size]) ** power
+        weights = np.where(is_scaled := ~np.isnan(ratios), table.weights(), 0.0)
+        set_sums(table, top, np.where(is_scaled, ratios * weights, 0.0).clip(None, 1e300))
+        set_sums(table, bottom, weights)
+        set_sums(table, self._column(f"{name}_skipped"), np.where(is_scaled, 0.0, counts))
 
     def _within(self, name: str, is_inside: Any) -> Runs:
         """The runs that a metric takes. The rest are counted."""
         if is_inside.all():
             return self._runs
         self._count(f"{name}_skipped", ~is_inside)
-        y = np.where(is_inside, self._y, np.nan)
-        return Runs(self._table, y, self._p, self._w, self._codes, self._places)
+        return self._runs_of(np.where(is_inside, self._y, np.nan))
 
     def _count(self, label: str, chosen: Any) -> None:
         if chosen.any():

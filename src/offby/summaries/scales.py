@@ -9,14 +9,12 @@ import numpy as np
 
 from offby.inputs import coding, keys, names, numbers
 from offby.inputs.batch import Batch, Floats
-from offby.inputs.coding import Coded
 from offby.inputs.keys import KeyIndex
 from offby.inputs.reading import Table, read_batches
 from offby.inputs.schema import Schema
 from offby.inputs.text import option, printable
-from offby.summaries import errors
+from offby.kernels.runs import seasonal_sums
 from offby.summaries.cells import Integers, used
-from offby.summaries.errors import Errors
 
 _MOST_NAMED = 5
 _SMALLEST = 1e-150  # the square of a smaller scale cannot be divided by
@@ -38,18 +36,17 @@ class Scales(dict[str, Any]):
             index.number(keys.decode(key))
         return index
 
-    def of_rows(self, batch: Batch, powers: Sequence[int]) -> dict[int, Floats]:
-        """One over each row's MAE, for the power 1, or MSE, for 2. NaN where it has no scale."""
-        codes, found = _series(batch.series, len(batch.y_true))
-        if found == self.index.keys:
+    def at(self, batch: Batch, rows: Integers) -> dict[str, Floats]:
+        """The `mae` and `rmse` of the series of some rows. NaN where there is none to divide by."""
+        parts = [coding.keys_at(column, rows) for column in batch.series]
+        found = list(zip(*parts, strict=True)) if parts[1:] else parts[0] if parts else [None]
+        if found == self.index.keys:  # as in two panels that are sorted alike
             places = np.arange(len(found))
         else:
-            places = np.array([self.index.number(key, False) for key in found], np.int64)
-        factors = {}
-        for power in powers:
-            sizes = np.append(self["mae" if power == 1 else "rmse"], np.nan)[places]
-            factors[power] = (np.where(sizes >= _SMALLEST, sizes, np.nan) ** -power).take(codes)
-        return factors
+            known = {key: self.index.number(key, False) for key in set(found)}
+            places = np.array([known[key] for key in found], np.int64)
+        sizes = {name: np.append(self[name], np.nan)[places] for name in ("mae", "rmse")}
+        return {name: np.where(size >= _SMALLEST, size, np.nan) for name, size in sizes.items()}
 
     def agrees_with(self, other: "Scales") -> bool:
         if self is other or len(self.index) != len(other.index):
@@ -82,27 +79,21 @@ def measured(train: Table, schema: Schema, season: int) -> Scales:
     index, parts = KeyIndex(), []
     with closing(read_batches(train, own)) as batches:
         for batch in batches:
-            codes, found = _series(batch.keys, len(batch.y_true))
             if batch.t is not None and not batch.dated().all():
                 raise ValueError(f"a row has no valid {own.time}, so its place is unknown")
-            parts.append([index.numbers_of(found).take(codes), batch.y_true, batch.t])
-    if not len(index):
+            if len(batch.y_true):
+                parts.append([*_stretches(batch, index), batch.y_true, batch.t])
+    if not parts:
         raise ValueError("there are no rows")
-    series, y, t = (
+    series, lengths, y, t = (
         column[0] if len(column) == 1 or column[0] is None else np.concatenate(column)
         for column in zip(*parts, strict=True)
     )
-    series, y = _in_order(series, y, t, index)
-    later, earlier = slice(season, None), slice(0, max(len(y) - season, 0))
-    codes = series[later].copy()
-    codes[codes != series[earlier]] = len(index)  # a pair across two series goes to a spare row
-    judge = Errors(["mae", "rmse"], on_invalid="skip")
-    coded = Coded(codes, range(len(index) + 1))
-    table, firsts = errors.tabulate(judge, y[later], y[earlier], None, coded)
-    sizes = np.full((2, len(index) + 1), np.nan)
-    sizes[:, codes[firsts]] = table.read([judge.plan.formula(name) for name in judge.metrics])
-    saved = list(map(keys.encode, index.keys))
-    scales = Scales({"keys": saved, "mae": sizes[0, :-1], "rmse": sizes[1, :-1]})
+    y = _in_order(series, lengths, y, t, index)
+    counts, absolute, squared = seasonal_sums(y, np.bincount(series, lengths), season)
+    with np.errstate(invalid="ignore"):
+        sizes = {"mae": absolute / counts, "rmse": np.sqrt(squared / counts)}
+    scales = Scales({"keys": list(map(keys.encode, index.keys)), **sizes})
     scales.index = index
     return scales
 
@@ -119,18 +110,21 @@ def left_out(unscaled: Sequence[Any]) -> str:
     ) * bool(unscaled)
 
 
-def _series(columns: Sequence[Coded], n: int) -> tuple[Any, list[Any]]:
-    """Each row's series as a code from 0, and their keys. With no columns there is one series."""
-    if not columns:
-        return np.zeros(n, np.int64), [None] * bool(n)
-    column = coding.combined(list(columns)) if columns[1:] else columns[0]
-    if column.base or not isinstance(column.keys, list):
-        column = used(column)
-    return column.codes, list(column.keys)
+def _stretches(batch: Batch, index: KeyIndex) -> tuple[Integers, Integers]:
+    """The series and the length of each stretch of rows of one series. Series count from 0."""
+    if not batch.keys:
+        return np.array([index.number(None)]), np.array([len(batch.y_true)])
+    column = coding.combined(list(batch.keys)) if batch.keys[1:] else batch.keys[0]
+    starts = np.flatnonzero(np.r_[True, column.codes[1:] != column.codes[:-1]])
+    codes, found, _ = used(column._replace(codes=column.codes[starts]))
+    return index.numbers_of(list(found))[codes], np.diff(starts, append=len(batch.y_true))
 
 
-def _in_order(series: Integers, y: Floats, t: Any, index: KeyIndex) -> tuple[Integers, Floats]:
-    """Series by series, each by its times if there are any."""
+def _in_order(series: Integers, lengths: Integers, y: Floats, t: Any, index: KeyIndex) -> Floats:
+    """The targets, series by series, each by its times if there are any."""
+    if t is None and (series[1:] >= series[:-1]).all():
+        return y
+    series = series.repeat(lengths)
 
     def out_of_order() -> Any:
         found = series[1:] < series[:-1]
@@ -146,4 +140,4 @@ def _in_order(series: Integers, y: Floats, t: Any, index: KeyIndex) -> tuple[Int
                 f"{whose} has two rows at one time: keep one, or name the columns that tell "
                 f"series apart with {option('series')}"
             )
-    return series, y
+    return y

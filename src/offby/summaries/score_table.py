@@ -117,11 +117,8 @@ class ScoreTable(Stateful):
                 self._cells.retype()
 
     def scaled(self, batch: Batch) -> Batch:
-        """The batch with the factors that scale its errors, if a metric needs them."""
-        powers = [k for name, k in forecast_sums.POWERS.items() if name in self.plan.records]
-        if batch.factors or self.scales is None:
-            return batch
-        return replace(batch, factors=self.scales.of_rows(batch, powers))
+        """The batch with the scales of its series, if this table has them."""
+        return batch if self.scales is None else replace(batch, scales=self.scales)
 
     def add(self, batch: Batch) -> None:
         """Add a batch that has a column for each of `models` and `by`. Invalid rows are counted."""
