@@ -103,6 +103,23 @@ def test_a_check_fails_only_when_forecasts_got_worse(metric, is_saved):
     assert verdict.to_dicts()[0]["current"] == pytest.approx(right, rel=1e-12)
 
 
+def test_with_one_scale_mase_is_judged_as_mae_is_and_a_series_is_named_as_the_cause():
+    before, now = (pd.merge(*backtest(k)).sample(frac=1, random_state=0) for k in range(2))
+    now.loc[now.unique_id == "item 3", "ets"] += 80
+    train = backtest()[1].assign(y=lambda rows: rows.ds.dt.day_of_year * 2)
+    named = {"true": "y", "pred": "ets", "train": train, "series": "unique_id"}
+    verdict = offby.check(now, before, metrics=["mase", "mae"], explain=True, **named)
+    mase, mae = verdict.to_dicts()[:2]
+    assert (mase["low"], mase["high"]) == pytest.approx((mae["low"], mae["high"]))
+    assert (mase["verdict"], verdict.causes[0].label) == ("worse", "unique_id = item 3")
+
+
+def test_the_crps_of_other_quantiles_is_not_compared():
+    rows = pd.merge(*backtest(n_series=2))
+    with pytest.raises(ValueError, match="quantiles differ"):
+        offby.check(rows, rows.drop(columns="ets-lo-95"), metrics="crps", true="y", pred="ets")
+
+
 def test_a_check_against_a_baseline_excuses_a_harder_week(cli):
     rng = np.random.default_rng(0)
     for name, own, naive in (("before", 1, 2), ("harder", 3, 6), ("worse", 2, 2)):

@@ -176,7 +176,9 @@ def _tables(
 def _wide(rows: Sequence[Row], scores: Scores) -> str:
     labels = [name for name in _LABELS if name in rows[0]]
     figures = ["count", "skipped", *["late"] * any(row.get("late") for row in rows)]
-    for metric in HEADLINE_METRICS if scores.metrics == DEFAULTS else scores.metrics:
+    own = tuple(scores.plan.forecasts)
+    is_default = scores.metrics == (*own, *DEFAULTS)
+    for metric in (*own, *HEADLINE_METRICS) if is_default else scores.metrics:
         counter = display.counters(scores.plan).get(metric, "")
         figures += [metric, *[counter] * any(row.get(counter) for row in rows)]
     figures[:0] = ["predictions"] * ("predictions" in rows[0])

@@ -68,7 +68,7 @@ def check(
         raise ValueError("standard input can be only one of the two sides")
     asked = None if metrics is None else plans.for_scores(metrics)
     columns = {"true": true, "pred": pred, "weight": weight, "by": by, "time": time}
-    named = {**columns, "metrics": asked and asked.chosen, "baseline": baseline}
+    named: dict[str, Any] = {**columns, "metrics": asked and asked.chosen, "baseline": baseline}
     named |= {"quantiles": quantiles, "train": train, "season": season, "series": series}
     given = {name: value for name, value in named.items() if value is not None}
     spans = (reference_start, reference_end), (start, end)

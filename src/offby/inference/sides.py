@@ -180,6 +180,9 @@ def sides(
     splits = before.scores.by, now.scores.by
     if all(splits) and splits[0] != splits[1] and ("key",) not in splits:
         raise ValueError(f"the segments differ: by {list(splits[0])} and by {list(splits[1])}")
+    old, new = ([level for level, _ in side.scores.schema.quantiles] for side in (before, now))
+    if "crps" in gated and old and new and old != new:
+        raise ValueError(f"crps cannot be compared, as the quantiles differ: {old} and {new}")
     return before, now, shared, gated
 
 

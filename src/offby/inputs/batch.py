@@ -70,9 +70,16 @@ class Batch:
         def parts(columns: Mapping[Any, Any]) -> dict[Any, Any]:
             return {name: part(column) for name, column in columns.items()}
 
-        single = {n: part(getattr(self, n)) for n in ("y_true", "w", "t", "lowest", "baseline")}
-        several = {n: tuple(map(part, getattr(self, n))) for n in ("y_preds", "keys", "series")}
-        named = {"others": parts(self.others), "quantiles": tuple(map(parts, self.quantiles))}
+        single: dict[str, Any] = {
+            n: part(getattr(self, n)) for n in ("y_true", "w", "t", "lowest", "baseline")
+        }
+        several: dict[str, Any] = {
+            n: tuple(map(part, getattr(self, n))) for n in ("y_preds", "keys", "series")
+        }
+        named: dict[str, Any] = {
+            "others": parts(self.others),
+            "quantiles": tuple(map(parts, self.quantiles)),
+        }
         return replace(self, **single | several | named)
 
     def labelled(self) -> NDArray[np.bool_]:

@@ -32,7 +32,7 @@ def sorted_out(batch: Batch, schema: Schema, read: Schema) -> Batch:
     """
     columns = dict(zip(read.preds, batch.y_preds, strict=True))
     keys = dict(zip(read.by, batch.keys, strict=True))
-    y_preds, quantiles = [], []
+    y_preds, quantiles, unshown = [], [], schema.grain[len(schema.by) :]
     with np.errstate(all="ignore"):
         for model in schema.preds:
             own = {level: columns[name] for level, name in _quantiles(schema, model).items()}
@@ -48,6 +48,7 @@ def sorted_out(batch: Batch, schema: Schema, read: Schema) -> Batch:
         baseline=None if schema.baseline is None else columns[schema.baseline],
         quantiles=tuple(quantiles) if schema.quantiles else (),
         series=tuple(keys[name] for name in schema.series),
+        others={**batch.others, **{name: keys[name] for name in unshown if schema.others}},
     )
 
 

@@ -216,7 +216,7 @@ def _at_or_below(y: float, p: float, parameter: float, zoom: float) -> float:
 def sums(table: Table, column: int) -> NDArray[np.float64]:
     """One sum of every row."""
     store = table.store[: table.n]
-    return store[:, column] + store[:, table.layout.width + column]  # type: ignore[no-any-return]
+    return store[:, column] + store[:, table.layout.width + column]
 
 
 def set_sums(table: Table, column: int, values: Any) -> None:

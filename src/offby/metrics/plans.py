@@ -269,7 +269,7 @@ def refuse_forecasts(chosen: Plan) -> None:
 def for_scores(metrics: Choice) -> Plan:
     """As `plan`, with the metrics of forecasts too."""
     if metrics is None:
-        return _cached_plan(DEFAULTS)  # type: ignore[no-any-return]
+        return _cached_plan(DEFAULTS)
     chosen = (metrics,) if isinstance(metrics, str | Metric) else tuple(dict.fromkeys(metrics))
     if not 0 < len(chosen) <= MAX_METRICS:
         raise ValueError(f"metrics must name 1 to {MAX_METRICS} metrics, or be None for defaults")

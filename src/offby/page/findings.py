@@ -3,28 +3,19 @@
 import math
 from collections.abc import Iterator
 from datetime import UTC, tzinfo
-from typing import NamedTuple
 
 from offby.inference import Episode
 from offby.inputs import times
 from offby.page import advice
 from offby.page.causes import Explanation
 from offby.page.content import Report
+from offby.page.phrases import MOST_NAMED, Finding, listed, percent, rough, shortened, side, too
 from offby.plot.view import View
 from offby.plot.words import amount, label, step
 from offby.summaries import scales
 
-# A bias is worth a word when it is this share of the RMSE, and this many standard errors.
-_NOTABLE_BIAS = 0.25
-_BIAS_BANDS = 5
-_MOST_NAMED = 3
+_RIVALS = {"relative_mae": "the baseline's", "mase": "a naive forecast's in training"}
 _NEARLY_ALL = 0.95  # of the rows: a headline need not say that it leaves out the rest
-
-
-class Finding(NamedTuple):
-    topic: str
-    sentences: list[str]
-    is_warning: bool = False
 
 
 def headline(report: Report) -> str:
@@ -46,8 +37,8 @@ def headline(report: Report) -> str:
         return f"{opening}\n{len(drifted):,} models drifted."
     for name, view in drifted.items():
         return f"{opening}\n{label(name) if others else 'It'} {_drift_verb(view)}."
-    bias = None if others else _lean(view, metric)
-    return f"{opening}\nIt runs too {_side(bias)}." if bias else opening
+    bias = None if others else advice.lean(view, metric)
+    return f"{opening}\nIt runs too {side(bias)}." if bias else opening
 
 
 def findings(report: Report) -> list[Finding]:
@@ -55,8 +46,7 @@ def findings(report: Report) -> list[Finding]:
     views = {label(name, 200): v for name, v in report.views.items() if v.figures["count"]}
     if not views:
         return []
-    aim = _bias(views) if advice.wants_mean(report.metric) else _aim(views, str(report.metric))
-    found = [_calibration(views), _drift(views), aim]
+    found = [advice.on_calibration(views), _drift(views), advice.on_bias(views, report.metric)]
     if report.metric is not None:
         accuracy = Finding("Accuracy", list(_accuracy(report, views)))
         found = [accuracy, *found, _segments(views, report.metric)]
@@ -100,20 +90,20 @@ def span(episode: Episode, zone: tzinfo) -> str:
 
 def change(episode: Episode) -> str:
     if episode.invalid_share is not None:
-        return f"{_percent(episode.invalid_share)} of the predictions were invalid"
+        return f"{percent(episode.invalid_share)} of the predictions were invalid"
     where = f" in {episode.named_causes}" if episode.scope == "segments" else ""
     return _change(episode) + where
 
 
 def _change(episode: Episode) -> str:
     if episode.kind == "bias":
-        return f"predictions ran {_too(episode.bias)}"
+        return f"predictions ran {too(episode.bias)}"
     what = "a few very large errors put RMSE" if episode.kind == "outliers" else "MAE was"
     what = "WAPE was" if episode.metric == "wape" and episode.wape is not None else what
     if math.isinf(episode.size):
         return "errors appeared where the reference had none"
     return (
-        f"{what} {_percent(episode.size)} {'above' if episode.size > 0 else 'below'} the reference"
+        f"{what} {percent(episode.size)} {'above' if episode.size > 0 else 'below'} the reference"
     )
 
 
@@ -143,9 +133,10 @@ def _lead(report: Report, metric: str) -> str:
         return f"Only {best} has a defined {name}: {first.amount(metric)}."
     if ours == theirs:
         return f"{best} and {rival} are level, with {name} {first.amount(metric)}."
+    name += " of" * bool(first.record(metric).ideal)  # which sets two percentages apart
     margin, link = f"{name} {first.amount(metric)} against {second.amount(metric)}", "for"
     if first.record(metric).better == "lower" and ours >= 0:
-        margin, link = f"{_percent(1 - ours / theirs)} lower {name}", "than"
+        margin, link = f"{percent(1 - ours / theirs)} lower {name}", "than"
     most = max(view.figures["count"] for view in report.views.values())
     is_narrow = bool(report.shared) and first.figures["count"] < _NEARLY_ALL * most
     rows = " on the rows that all models predicted" * is_narrow
@@ -171,14 +162,13 @@ def _accuracy(report: Report, views: dict[str, View]) -> Iterator[str]:
     is_central = advice.level_of(str(report.metric)) in (None, 0.5)
     if is_central and "median_ae" in figures and "p95" in figures:
         yield (
-            f"Half of {name}'s predictions are within {_rough(figures['median_ae'])} of the truth, "
-            f"and 95% are within {_rough(figures['p95'])}."
+            f"Half of {name}'s predictions are within {rough(figures['median_ae'])} of the truth, "
+            f"and 95% are within {rough(figures['p95'])}."
         )
-    for metric in ("relative_mae", "mase"):
-        if not math.isnan(ratio := figures.get(metric, math.nan)) and ratio != 1:
-            rival = "the baseline's" if metric != "mase" else "a naive forecast's in training"
-            side = "above" if ratio > 1 else "below"
-            yield f"The MAE of {name} is {_percent(ratio - 1)} {side} {rival}."
+    for relative, rival in _RIVALS.items():
+        if not math.isnan(ratio := figures.get(relative, math.nan)) and ratio != 1:
+            way = "above" if ratio > 1 else "below"
+            yield f"The MAE of {name} is {percent(ratio - 1)} {way} {rival}."
     if advice.wants_mean(report.metric) and figures.get("r2", 0) < 0:
         yield f"{name} does worse than always predicting the mean: R² is {amount(figures['r2'])}."
     if "max_error" in figures and len(report.views) == 1:
@@ -224,15 +214,15 @@ def _drift(views: dict[str, View]) -> Finding:
             steady.append(name)
         elif view.drift_note:
             unjudged.setdefault(view.drift_note, []).append(name)
-    sentences, is_warning = _shortened(sentences), bool(sentences)
+    sentences, is_warning = shortened(sentences), bool(sentences)
     if steady:
-        sentences.append(f"No drift was found in {_listed(steady)}.")
+        sentences.append(f"No drift was found in {listed(steady)}.")
     watching = [(name, view.drift_status) for name, view in views.items() if view.drift_status]
-    for name, status in watching[:_MOST_NAMED]:
+    for name, status in watching[:MOST_NAMED]:
         if status != "drifting":
             sentences.append(f"The watch on {name} is {status}.")
     for note, names in unjudged.items():
-        whose = "" if len(names) == len(views) else f" for {_listed(names)}"
+        whose = "" if len(names) == len(views) else f" for {listed(names)}"
         sentences.append(f"Not judged{whose}: {note}.")
     return Finding("Drift", sentences, is_warning)
 
@@ -260,92 +250,6 @@ def _drift_verb(view: View) -> str:
     return "is drifting" if is_open else "drifted, then recovered"
 
 
-def _bias(views: dict[str, View]) -> Finding:
-    sentences, fair = [], []
-    for name, view in views.items():
-        if bias := _overall_bias(view):
-            cut = 1 - math.sqrt(max(1 - (bias / view.figures["rmse"]) ** 2, 0))
-            sentences.append(
-                f"{name} runs {_too(bias)} on average. "
-                f"Correcting that alone would cut its RMSE by {_percent(cut)}."
-            )
-        elif hidden := _hidden_bias(view):
-            sentences.append(f"{name} has little bias overall, but runs {hidden}.")
-        elif {"bias", "rmse"} <= view.figures.keys() and view.figures["count"] > advice.SURE**2:
-            fair.append(name)
-    sentences, is_warning = _shortened(sentences), bool(sentences)
-    if fair:
-        sentences.append(f"{_listed(fair)} show{'s' * (len(fair) == 1)} no clear bias.")
-    return Finding("Bias", sentences, is_warning)
-
-
-def _aim(views: dict[str, View], metric: str) -> Finding:
-    """For a metric that the mean does not minimise, removing the bias could raise it."""
-    sentences, fair, level = [], [], advice.level_of(metric)
-    for name, view in views.items():
-        if level is None or view.sample is None or view.figures["count"] <= advice.SURE**2:
-            continue
-        if (miss := advice.miss(view, level)) is None:
-            fair.append(name)
-            continue
-        title = view.title("mae" if metric == "mase" else metric)
-        sentences.append(
-            f"{name} runs {_too(-miss.shift)}: {miss.share:.0%} of the targets are at or below it, "
-            f"where {view.title(metric)} calls for {100 * level:g}%. "
-            f"Correcting that alone would cut its {title} by {_percent(miss.cut)}."
-        )
-    sentences, is_warning = _shortened(sentences), bool(sentences)
-    if fair and level:
-        aim = "the median" if level == 0.5 else f"the {100 * level:g}% quantile"
-        sentences.append(f"{_listed(fair)} show{'s' * (len(fair) == 1)} no clear bias from {aim}.")
-    return Finding("Bias", sentences, is_warning)
-
-
-def _calibration(views: dict[str, View]) -> Finding:
-    faults = {name: " ".join(advice.faults(name, view)) for name, view in views.items()}
-    sentences = _shortened(list(filter(None, faults.values())))
-    is_warning = bool(sentences)
-    if fair := [name for name, view in views.items() if view.calibration and not faults[name]]:
-        sentences.append(f"The quantiles of {_listed(fair)} show no clear fault.")
-    return Finding("Calibration", sentences, is_warning)
-
-
-def _lean(view: View, metric: str) -> float | None:
-    """By how much a model's predictions are above the best ones for the metric, if clearly."""
-    if advice.wants_mean(metric):
-        return _overall_bias(view)
-    level = advice.level_of(metric)
-    miss = advice.miss(view, level) if level and view.sample else None
-    return None if miss is None else -miss.shift
-
-
-def _overall_bias(view: View) -> float | None:
-    bias: float = view.figures.get("bias", math.nan)
-    return bias if _is_notable(bias, view, view.figures["count"]) else None
-
-
-def _is_notable(bias: float, view: View, count: int) -> bool:
-    rmse: float = view.figures.get("rmse", math.nan)
-    return abs(bias) > rmse * max(_NOTABLE_BIAS, advice.SURE / math.sqrt(max(count, 1))) > 0
-
-
-def _hidden_bias(view: View) -> str:
-    """The ranges of prediction whose biases cancel out in the mean."""
-    bands = view.sample.bands(_BIAS_BANDS) if view.sample else []
-    notable = [band for band in bands if _is_notable(band.bias, view, band.rows)]
-    if not notable:
-        return ""
-    ends = {pick(notable, key=lambda band: band.bias) for pick in (min, max)}
-    return " and ".join(
-        f"{_too(band.bias)} when it predicts {_range(band.low, band.high)}" for band in sorted(ends)
-    )
-
-
-def _range(low: float, high: float) -> str:
-    spell = _rough if high - low > 0.1 * abs(high) else amount
-    return " to ".join(dict.fromkeys(map(spell, (low, high))))
-
-
 def _segments(views: dict[str, View], metric: str) -> Finding:
     sentences = []
     for name, view in list(views.items())[:2]:
@@ -357,34 +261,3 @@ def _segments(views: dict[str, View], metric: str) -> Finding:
                 f"{view.amount(shown, figures)} against {view.amount(shown)} overall."
             )
     return Finding("Segments", sentences)
-
-
-def _too(bias: float) -> str:
-    return f"{_rough(abs(bias))} too {_side(bias)}"
-
-
-def _side(bias: float) -> str:
-    return "high" if bias > 0 else "low"
-
-
-def _rough(value: float) -> str:
-    """Three digits, which is all that a quantile or a sample is good for."""
-    return amount(float(f"{value:.3g}"))
-
-
-def _percent(fraction: float) -> str:
-    """Whole percents, but never a rounded 0% or 100%."""
-    size = abs(fraction)
-    return f"{size:,.0%}" if 0.01 <= size < 0.995 or 1 <= size < 1e6 else amount(size, "mape")
-
-
-def _shortened(sentences: list[str]) -> list[str]:
-    if (rest := len(sentences) - _MOST_NAMED) <= 1:
-        return sentences
-    return [*sentences[:_MOST_NAMED], f"The same goes for {rest:,} more."]
-
-
-def _listed(names: list[str]) -> str:
-    if len(names) > _MOST_NAMED:
-        names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1:,} others"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -19,6 +19,7 @@ from offby.metrics.text_tables import HEADLINE_METRICS
 from offby.page import advice, findings
 from offby.page.content import Report
 from offby.page.markup import Html, svg, table, tag
+from offby.page.phrases import Finding
 from offby.plot import bars, shape, style, words
 from offby.plot.timeline import Timeline
 from offby.plot.view import FEWEST_SEGMENT_ROWS, View
@@ -64,7 +65,7 @@ def _origin(report: Report) -> str:
     return " · ".join(parts)
 
 
-def _card(finding: findings.Finding) -> Html:
+def _card(finding: Finding) -> Html:
     text = (tag("p", sentence) for sentence in finding.sentences)
     return tag("div", tag("h2", finding.topic), *text, class_="warning" * finding.is_warning)
 

@@ -106,7 +106,7 @@ class _Filler:
         given = self._batch.quantiles[0]
         quantiles = {level: given[level] for level in _levels(name, given)}
         if family == "calibration":
-            add(column, "at_or_below", y, *quantiles.values(), w)
+            add(column, "at_or_below", y, quantiles[min(quantiles)], w)
         elif family == "coverage":
             lower, upper = quantiles.values()
             is_inside = ((lower <= y) & (y <= upper)).astype(np.float64)
@@ -150,7 +150,8 @@ class _Filler:
 
     def _count(self, label: str, chosen: Any) -> None:
         if chosen.any():
-            self._runs.add(self._column(label), "size", *[chosen.astype(np.float64)] * 2, None)
+            ones = chosen.astype(np.float64)
+            self._runs.add(self._column(label), "size", ones, ones, None)
 
     def _column(self, label: str) -> int:
         return self._plan.columns[label, 0.0]

@@ -18,7 +18,7 @@ from offby.inputs.coding import Coded
 from offby.inputs.periods import NO_TIME, Period
 from offby.inputs.preparing import Layout, prepared
 from offby.inputs.reading import Unmatched, read_batches
-from offby.inputs.schema import MAX_MODELS, FileOptions, Quantiles, Schema
+from offby.inputs.schema import MAX_MODELS, FileOptions, Schema
 from offby.inputs.text import option
 from offby.kernels.interrupts import Uninterrupted
 from offby.kernels.table import Table
@@ -71,9 +71,9 @@ class ScoreTable(Stateful):
         metrics: plans.Choice = None,
         max_groups: int = DEFAULT_GROUPS,
         baseline: str | None = None,
-        quantiles: Quantiles = None,
+        quantiles: Any = None,
         series: str | Iterable[str] | None = None,
-        scales: Mapping[str, Any] | None = None,
+        scales: Any = None,
     ) -> None:
         self.schema = Schema.of(true, pred, weight, by, time, baseline, quantiles, series)
         self.scales = scales if isinstance(scales, Scales | None) else Scales(scales)

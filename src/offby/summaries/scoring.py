@@ -70,7 +70,7 @@ def score(
         )
     if tz is not None and every is None:
         raise ValueError(f"{option('tz').rstrip('=')} needs {option('every').rstrip('=')}")
-    columns = {"true": true, "pred": pred, "weight": weight, "by": by, "time": time}
+    columns: dict[str, Any] = {"true": true, "pred": pred, "weight": weight, "by": by, "time": time}
     steps: dict[str, Any] = {"every": every, "tz": tz, "week_start": week_start}
     options = FileOptions(**file_options)
     columns |= {"baseline": baseline, "quantiles": quantiles, "series": series}

@@ -69,7 +69,7 @@ def _is_fit(record: Metric | None, y: Floats, p: Floats) -> Any:
     if record is None:
         return found
     if isinstance(record.domain, Domain):
-        return found & _INSIDE[record.domain.inside](y, p)  # type: ignore[no-untyped-call]
+        return found & _INSIDE[record.domain.inside](y, p)
     found &= is_valid(y)
     if found.any():
         found[found] = ~np.isnan(record.terms(y[found], p[found]))
