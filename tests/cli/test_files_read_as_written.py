@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from offby.inputs.files import opening
 from offby.inputs.files.database import BATCH_ROWS, Database
 from offby.inputs.files.runs import MOST_FILES
 from offby.inputs.reading import read_batches
@@ -342,3 +343,13 @@ def test_standard_input_is_read_like_a_file(monkeypatch, spelling):
     packed = gzip.compress(SPELLINGS[spelling].encode())
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(packed)))
     assert rows("-") == VALUES
+
+
+@pytest.mark.parametrize("room", [0, 5, 1000], ids=["none", "too little", "enough"])
+def test_gzip_is_read_and_verified_with_or_without_room_for_a_copy(cli, write, monkeypatch, room):
+    monkeypatch.setattr(opening, "_MOST_RATIO", room)
+    packed = gzip.compress(b"y_true,y_pred\n" + b"1,3\n" * 5000)
+    [row] = cli("score", write("a.gz", packed), write("b.gz", packed), "--json").rows
+    assert (row["count"], row["mae"]) == (10_000, 2)
+    altered = write("c.gz", packed[:-8] + bytes(4) + packed[-4:])
+    assert "damaged gzip" in cli("score", altered).error

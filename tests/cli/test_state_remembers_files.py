@@ -61,6 +61,7 @@ def assert_fresh(paths="logs", **keywords):
         {"by": "store", "max_groups": 3},
         {"time": "t", "every": "1w", "tz": "Asia/Tokyo"},
         {"model_field": "model"},
+        {"baseline": "other", "quantiles": {0.9: "y_pred"}},
     ],
     ids=lambda keywords: "-".join(keywords),
 )
@@ -115,6 +116,17 @@ def test_other_options_and_labels_are_not_mixed_with_the_old():
     for target in (1, 2):
         Path("labels.csv").write_text(f"store,y_true\n3,{target}\n4,7\n9,9\n")
         assert_fresh(labels="labels.csv", id="store")
+
+
+def test_new_files_are_scaled_by_the_training_data_as_it_is_now(read):
+    for day, last in enumerate([5, None, 9]):
+        log(f"{day}.csv", day)
+        if last:
+            Path("train.csv").write_text(f"store,y_true\n3,1\n3,{last}\n4,2\n4,4\n")
+        read.clear()
+        rescore("logs", "s.state", by="store", train="train.csv")
+        assert ("0.csv" in read) == bool(last)
+        assert_fresh(by="store", train="train.csv")
 
 
 def test_keys_and_zones_are_settled_by_all_the_files():

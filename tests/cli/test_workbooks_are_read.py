@@ -2,6 +2,8 @@ from datetime import date, timedelta
 
 import pytest
 
+from offby.inputs.files import workbooks
+
 pytest.importorskip("python_calamine")
 xlsxwriter = pytest.importorskip("xlsxwriter")
 
@@ -57,3 +59,18 @@ def test_of_several_sheets_one_is_named(cli, book):
 def test_a_formulas_error_is_named_with_its_row(cli, book):
     path = book(Data=[*ROWS, [8, None, 1, "#N/A"], [8, None, 1, "#DIV/0!"]])
     assert "line 8: y_pred is '#DIV/0!'" in cli("score", path).error
+
+
+@pytest.mark.parametrize("first", [(0, 0), (1_048_575, 16_382)])
+def test_a_sheet_that_spans_too_many_cells_is_refused(cli, tmp_path, first):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as made:
+        sheet = made.add_worksheet()
+        sheet.write(*first, "y_true")
+        sheet.write(1_048_575, 16_383, "y_pred")
+    assert "limit of 100,000,000 cells" in cli("score", path).error
+
+
+def test_a_workbook_is_measured_unpacked(cli, book, monkeypatch):
+    path = book(Sheet=ROWS)
+    monkeypatch.setattr(workbooks, "MAX_BYTES", path.stat().st_size)
+    assert "unpacks to more than the limit" in cli("score", path).error

@@ -64,7 +64,7 @@ def with_header(data: Any) -> tuple[Any, list[str]]:
     elif isinstance(data, Mapping):
         header = list(data)
     elif _is(data, "pandas", "DataFrame"):
-        header = [*data.columns, *filter(None, data.index.names)]
+        header = [*data.columns.tolist(), *filter(None, data.index.names)]
     elif _is(data, "polars", "LazyFrame"):
         header = list(data.collect_schema())
     elif _is(data, "polars", "DataFrame") or _is(data, "duckdb", "DuckDBPyRelation"):
@@ -96,7 +96,7 @@ def _parts(data: Any, schema: Schema, ways: dict[str, nested.Steps]) -> Iterator
         yield chosen
     elif _is(data, "pandas", "DataFrame"):
         levels = [name for name in data.index.names if name is not None and name not in data]
-        header = [*data.columns, *levels]
+        header = [*data.columns.tolist(), *levels]
         yield {
             name: data[header[i]] if i < data.shape[1] else data.index.get_level_values(header[i])
             for name, i in find(header).items()

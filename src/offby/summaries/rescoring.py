@@ -1,5 +1,6 @@
 """`offby.rescore`: scoring files again at the cost of those that are new."""
 
+import importlib
 import json
 import os
 import time
@@ -12,7 +13,6 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import offby
 from offby.inputs.preparing import COLUMNS
 from offby.inputs.reading import is_paths
 from offby.inputs.schema import FileOptions, Schema
@@ -47,7 +47,7 @@ def rescore(paths: Any, state: str | os.PathLike[str], **keywords: Any) -> Score
     others = {name: _stamps(name, given[name]) for name in _OTHER_TABLES if name in given}
     safe = safe_to_read([*stamps, *(each for table in others.values() for each in table)])
     plain = {name: _plain(name, value) for name, value in (given | others).items()}
-    recipe = json.dumps([offby.__version__, plain])
+    recipe = json.dumps([importlib.import_module("offby").__version__, plain])
     if saved is not None and saved.recipe != recipe:
         if IS_COMMAND.get():
             note(f"{state} is for other options, labels or training data: reading every file")
@@ -92,11 +92,8 @@ def _stamps(name: str, paths: Any, state: Path | None = None) -> list[Stamp]:
         raise TypeError(f"a state remembers files, so {name} cannot be a {type(paths).__name__}")
     names = files_of(paths)
     if state is not None:
-        names = [
-            n
-            for n in names
-            if not (n.endswith(state.name) and Path(n).resolve() == state.resolve())
-        ]
+        own = state.resolve()
+        names = [n for n in names if not (n.endswith(state.name) and Path(n).resolve() == own)]
         if not names:
             raise ValueError(f"there is no file to score but {state}")
     return list(map(stamp, names))

@@ -2,7 +2,10 @@
 
 import csv
 import io
+import math
+import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from typing import IO, Any
@@ -11,6 +14,8 @@ from offby.inputs.schema import FileOptions
 from offby.inputs.text import option, printable
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+MAX_BYTES = 2**30
+MAX_CELLS = 100_000_000  # the reader has the same limit, but counts from the first filled cell
 
 
 def lines(name: str, stream: IO[bytes], options: FileOptions) -> Iterator[str]:
@@ -19,11 +24,21 @@ def lines(name: str, stream: IO[bytes], options: FileOptions) -> Iterator[str]:
         import python_calamine as calamine
     except ModuleNotFoundError:
         raise ValueError(f'{name} is a workbook: pip install "offby[excel]"') from None
+    if _unpacked_size(stream) > MAX_BYTES:
+        raise ValueError(f"{name} unpacks to more than the limit of 1 GiB: save the sheet as CSV")
+    too_large = (
+        f"{name} has a sheet that spans more than the limit of {MAX_CELLS:,} cells: "
+        "clear any stray cell far from the table, or save the sheet as CSV"
+    )
     try:
         with calamine.CalamineWorkbook.from_filelike(stream) as book:
             sheet = _chosen(name, book, options.sheet)
+            if math.prod(last + 1 for last in sheet.end) > MAX_CELLS:
+                raise ValueError(too_large)
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except calamine.CalamineError as error:
+        if "Cell limit exceeded" in str(error):
+            raise ValueError(too_large) from error
         raise ValueError(
             f"{name} cannot be read as a workbook ({error}): "
             "save the sheet as CSV, or unpack it if it is a zip archive"
@@ -32,6 +47,14 @@ def lines(name: str, stream: IO[bytes], options: FileOptions) -> Iterator[str]:
         writer = csv.writer(line := io.StringIO(), delimiter=options.delimiter or ",")
         writer.writerow([_text(cell, options.decimal or ".") for cell in row])
         yield line.getvalue()
+
+
+def _unpacked_size(stream: IO[bytes]) -> int:
+    size = stream.seek(0, io.SEEK_END)
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(stream) as archive:  # .xls is not packed
+        size = sum(member.file_size for member in archive.infolist())
+    stream.seek(0)
+    return size
 
 
 def _chosen(name: str, book: Any, wanted: str | None) -> Any:

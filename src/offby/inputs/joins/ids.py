@@ -61,7 +61,7 @@ class IdIndex:
         if not parts[1:]:
             return parts[0]
         lines = np.stack(parts, axis=1, dtype=np.int32)
-        offsets = np.arange(0, lines.nbytes + 1, lines.strides[0], np.int64)
+        offsets = np.arange(0, lines.nbytes + 1, lines.strides[0], dtype=np.int64)
         numbers = self._whole.numbers(lines, offsets, add)
         for part in parts:
             numbers[part < 0] = -1
