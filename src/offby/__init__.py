@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from offby.summaries.merging import merge as merge
     from offby.summaries.multioutput import MultiOutput as MultiOutput
     from offby.summaries.one_call import OneCall
+    from offby.summaries.rescoring import rescore as rescore
     from offby.summaries.rolling import Rolling as Rolling
     from offby.summaries.scores import Scores as Scores
     from offby.summaries.scoring import score as score
@@ -57,6 +58,7 @@ else:
         "Grouped": "summaries.grouped",
         "merge": "summaries.merging",
         "MultiOutput": "summaries.multioutput",
+        "rescore": "summaries.rescoring",
         "Rolling": "summaries.rolling",
         "Scores": "summaries.scores",
         "score": "summaries.scoring",

@@ -9,14 +9,17 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from offby.state import MAGIC, MAX_STATE_BYTES, Stateful, dumps, loads
+from offby.state import MAGIC, MAX_STATE_BYTES, Stateful, dumps, kind, loads
 
 FOLDER_MARK = "OFFBY"
 _LOOK_AHEAD = 64
 
 
 def load(path: str | Path, *, metrics: Iterable[Any] = ()) -> Any:
-    """Return the object saved at a path, also while a monitor is using it. See `loads`."""
+    """Return the object saved at a path, also while a monitor is using it. See `loads`.
+
+    The state of `offby.rescore` gives its scores.
+    """
     if Path(path).is_dir():
         if not is_state(path):
             raise ValueError(f"{path} is a folder, and not the state of a monitor")
@@ -26,7 +29,8 @@ def load(path: str | Path, *, metrics: Iterable[Any] = ()) -> Any:
         head = file.read(_LOOK_AHEAD)
         plausible = head.startswith(MAGIC) and os.fstat(file.fileno()).st_size < 2 * MAX_STATE_BYTES
         try:
-            return loads(head + file.read() if plausible else head, metrics=metrics)
+            saved = loads(head + file.read() if plausible else head, metrics=metrics)
+            return saved.scores() if kind(type(saved)) == "CountedFiles" else saved
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error
 

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import offby
+from offby import rescore
 from offby.inputs import files
 from offby.summaries import counted_files, rescoring
-from offby.summaries.rescoring import rescore
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +47,7 @@ def log(name, seed, **columns):
 
 def assert_fresh(paths="logs", **keywords):
     ours, fresh = rescore(paths, "s.state", **keywords), offby.score(paths, **keywords)
-    for scores in (ours, offby.merge_files("s.state")):
+    for scores in (ours, offby.load("s.state")):
         pd.testing.assert_frame_equal(scores.to_frame(), fresh.to_frame(), rtol=1e-12)
         assert (scores.ranked(), scores.unmatched) == (fresh.ranked(), fresh.unmatched)
         assert scores.tz == fresh.tz

@@ -24,9 +24,9 @@ def merge_files(paths: Any, *, metrics: Iterable[Any] = ()) -> Any:
     if not is_paths(paths):
         raise TypeError(f"paths must be one or more paths, not {paths!r:.60}")
     (first, *others), metrics = files_of(paths), list(metrics)
-    merged = _loaded(first, metrics)
+    merged = load(first, metrics=metrics)
     for path in others:
-        shard = _loaded(path, metrics)
+        shard = load(path, metrics=metrics)
         if type(shard) is not type(merged):
             raise ValueError(f"{first} holds {content(merged)}, but {path} holds {content(shard)}")
         if not hasattr(merged, "merge"):
@@ -36,11 +36,6 @@ def merge_files(paths: Any, *, metrics: Iterable[Any] = ()) -> Any:
         except ValueError as error:
             raise ValueError(f"{first} and {path}: {error}") from error
     return merged
-
-
-def _loaded(path: str, metrics: list[Any]) -> Any:
-    saved = load(path, metrics=metrics)
-    return saved.scores() if type(saved).__name__ == "CountedFiles" else saved
 
 
 def saved_in(source: Any, metrics: plans.Choice = None) -> Any:
