@@ -2,20 +2,20 @@
 
 import codecs
 import glob
-import gzip
 import io
 import re
 import shutil
 import sys
 import tempfile
 import threading
-import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Self, cast
+
+from isal import igzip, isal_zlib
 
 from offby.inputs.files import workbooks
 from offby.inputs.files.database import literals
@@ -62,9 +62,9 @@ class File:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         try:
-            with gzip.open(self.path) if self.gzipped else self.path.open("rb") as stream:
+            with igzip.open(self.path) if self.gzipped else self.path.open("rb") as stream:  # type: ignore[no-untyped-call]
                 yield cast(IO[bytes], stream)
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        except (EOFError, igzip.BadGzipFile, isal_zlib.error) as error:  # type: ignore[misc]
             raise ValueError(f"{self.name} is a damaged gzip file: {error}") from error
 
     @contextmanager
