@@ -155,7 +155,18 @@ def test_a_repeated_label_is_refused_only_if_it_would_multiply_rows():
     scores = offby.score({"id": [1, 1], "y_pred": [2, 4]}, labels=labels, id="id")
     assert (scores.total().mae, scores.unmatched) == (2, (0, 2))
     scores.update({"id": [1, 9], "y_pred": [6, 6]}, labels=labels, id="id")
-    assert (scores.total().mae, scores.unmatched) == (3, (1, 4))
+    assert (scores.total().mae, scores.unmatched) == (3, (1, 2))
+
+
+def test_shards_that_share_their_labels_merge_to_the_counts_of_one_pass():
+    predictions, labels = halves(panel())
+    labels.to_csv("l.csv", index=False)
+    join = {"pred": "a", "id": IDS, "labels": "l.csv"}
+    shards = [offby.score(predictions[rows], **join) for rows in (slice(500), slice(400, -7))]
+    merged = offby.merge(offby.loads(offby.dumps(shard)) for shard in shards)
+    assert merged.unmatched == offby.score(predictions[:-7], **join).unmatched == (0, 7)
+    merged.update(predictions[:10], labels=labels.sort_index()[:13], id=IDS)
+    assert merged.unmatched == (0, 10)
 
 
 def test_ids_that_never_match_are_shown_and_the_advice_works():

@@ -1,9 +1,9 @@
 """The one door through which tables come in."""
 
 import os
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from offby.inputs import forecasts, frames
 from offby.inputs.batch import Batch
@@ -14,11 +14,34 @@ Data = Any  # paths, a dict of columns, a pandas, Polars or Arrow frame, or an A
 _NO_OPTIONS = FileOptions()
 
 
-class Unmatched(NamedTuple):
-    """The rows on each side of a join whose id the other side lacks."""
+class _Counts(NamedTuple):
+    predictions: int
+    labels: int
 
-    predictions: int = 0
-    labels: int = 0
+
+class Unmatched(_Counts):
+    """The rows on each side of a join whose id the other side lacks.
+
+    `unused` has, under the fingerprint of each table of labels, a bit for each of its rows. So a
+    table that several shards share counts once, with the labels that none of them used.
+    """
+
+    unused: Mapping[str, bytes]
+
+    @classmethod
+    def of(cls, predictions: int, unused: Mapping[str, bytes]) -> Self:
+        made = cls(predictions, sum(_bits(each).bit_count() for each in unused.values()))
+        made.unused = {table: each.rstrip(b"\0") for table, each in unused.items()}
+        return made
+
+    def merged(self, other: Self | None) -> Self:
+        if other is None:
+            return self
+        unused = {**other.unused, **self.unused}
+        for table in self.unused.keys() & other.unused.keys():
+            both = _bits(self.unused[table]) & _bits(other.unused[table])
+            unused[table] = both.to_bytes(len(unused[table]), "little")
+        return self.of(self.predictions + other.predictions, unused)
 
     def to_dict(self, prefix: str = "") -> dict[str, int]:
         return {f"{prefix}unmatched_{side}": n for side, n in self._asdict().items()}
@@ -28,6 +51,10 @@ class Unmatched(NamedTuple):
             f"Predictions with no label: {self.predictions:,}. "
             f"Labels with no prediction: {self.labels:,}."
         )
+
+
+def _bits(packed: bytes) -> int:
+    return int.from_bytes(packed, "little")
 
 
 class Table:

@@ -255,7 +255,7 @@ class ScoreTable(Stateful):
     def _absorb(self, other: Any) -> None:
         self._add(other._cells.columns(), other._cells.starts, other._tables, False, other._shared)
         if other.unmatched is not None:
-            self.unmatched = Unmatched(*np.add(self.unmatched or (0, 0), other.unmatched).tolist())
+            self.unmatched = other.unmatched.merged(self.unmatched)
         self._is_cut &= other._is_cut
         self.unlabelled = self.unlabelled + other.unlabelled
         if other._has_zone:
@@ -299,7 +299,8 @@ class ScoreTable(Stateful):
             ).ravel(),
             "tables": [table.content() for table in self._tables.values()],
             "shared": [[n, [t.content() for t in one.values()]] for n, one in self._shared.items()],
-            "unmatched": self.unmatched and list(self.unmatched),
+            "unmatched": self.unmatched
+            and [self.unmatched.predictions, list(self.unmatched.unused.items())],
             "cut": self._is_cut,
             "unlabelled": self.unlabelled.tolist(),
         }
@@ -325,8 +326,8 @@ class ScoreTable(Stateful):
             raise ValueError("the cells of a table of scores are impossible")
         self._add(columns, starts, tables, True, shared)
         if content.get("unmatched"):
-            predictions, labels = map(counter, content["unmatched"])
-            self.unmatched = Unmatched(predictions, labels)
+            predictions, unused = content["unmatched"]
+            self.unmatched = Unmatched.of(counter(predictions), {str(k): v for k, v in unused})
         self._is_cut = bool(content["cut"])
         fewest, most = map(counter, content["unlabelled"])
         self.unlabelled = np.array([fewest, most], np.int64)

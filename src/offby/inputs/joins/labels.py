@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
+import xxhash
 
 from offby.inputs import names
 from offby.inputs.batch import Batch
@@ -49,7 +50,8 @@ class Labelled(Table):
                 f"label {join.example}. Check {option('id')}, and give the pattern of dates that "
                 f"are not in ISO 8601 with {option('time_format')}"
             )
-        self.unmatched = Unmatched(lacking, matcher.unused)
+        unused = np.packbits(matcher.unused).tobytes()
+        self.unmatched = Unmatched.of(lacking, {join.fingerprint.hexdigest(): unused})
 
     def _split(self, schema: Schema) -> tuple[Schema, Schema]:
         """What is read of the predictions, and of the labels."""
@@ -84,6 +86,7 @@ class _Join:
         self._zone: str | None = None
         self._has_dates, self._has_text_keys = True, False
         self.example = ""
+        self.fingerprint = xxhash.xxh3_64()  # of the labels: their targets in order, and first id
 
     def ids(self, batch: Batch, schema: Schema) -> Ids:
         columns = {**batch.others, **dict(zip(schema.by, batch.keys, strict=True))}
@@ -94,10 +97,12 @@ class _Join:
         if (first := next(found, None)) is None:
             raise ValueError(f"{option('labels').rstrip('=')} has no rows")
         self.example = described(self._theirs.ids, first[0], 0)
+        self.fingerprint.update(self.example.encode())
         return chain([first], found)
 
     def _label_columns(self, batch: Batch) -> Labels:
         keys = dict(zip(self._theirs.by, batch.keys, strict=True))
+        self.fingerprint.update(batch.y_true.data)
         columns = {"y": batch.y_true, "w": batch.w, "t": batch.t}
         for k, (name, index) in enumerate(self._segments.items()):
             columns[f"k{k}"] = numbered(keys[name], index, True)

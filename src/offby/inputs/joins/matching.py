@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from offby.inputs import arrow
 from offby.inputs.batch import Batch
 from offby.inputs.coding import Coded
 from offby.inputs.joins.ids import IdIndex, Ids
@@ -24,9 +25,9 @@ _MOST_HELD_BYTES = 2**29
 
 
 class Matcher:
-    """After `matched` has run to its end, `unused` counts the labels that no prediction has."""
+    """After `matched` has ended, `unused` says of each label whether no prediction has it."""
 
-    unused = 0
+    unused: NDArray[np.bool_]
 
     def __init__(self, ids_of: Callable[[Batch], Ids]) -> None:
         self._ids_of = ids_of
@@ -47,24 +48,28 @@ class Matcher:
         held.clear()
         for batch in batches:
             yield batch, lookup.find(self._ids_of(batch))
-        self.unused = rows - lookup.used()
+        self.unused = lookup.unused()
 
     def _by_query(
         self, batches: Iterable[Batch], labels: Iterable[Labels]
     ) -> Iterator[tuple[Batch, Columns]]:
         with workspace() as database, closing(Spool()) as spool:
+            rows = 0
             for ids, columns in labels:
-                store(database, "labels", ids, columns)
+                line = rows + np.arange(len(columns["y"]))
+                store(database, "labels", ids, columns | {"line": line})
+                rows += len(line)
             for batch in batches:
                 place = spool.rows + np.arange(len(batch.y_true))
                 store(database, "predictions", self._ids_of(batch), {"place": place})
                 spool.add(batch)
+            self.unused = np.full(rows, not spool.rows)
             if not spool.rows:
                 return
             on = id_list(len(ids))
-            [(self.unused,)] = database.rows(
-                f"SELECT count(*) FROM labels ANTI JOIN predictions USING ({on})"
-            )
+            query = f"SELECT line FROM labels ANTI JOIN predictions USING ({on})"
+            for lines in database.batches(query, lambda: 1):
+                self.unused[arrow.to_numpy(lines["line"])] = True
             # Grouped first, so that repeated ids cannot multiply the rows before they are refused.
             firsts = ", ".join(f"first({name}) AS {name}" for name in columns)
             found = ", ".join(f"coalesce({name}, 0) AS {name}" for name in [*columns, MATCHES])
@@ -87,15 +92,16 @@ class _Lookup:
         for name, first in labels[0][1].items():
             self._columns[name] = np.zeros(size, first.dtype)
             self._columns[name][places] = np.concatenate([columns[name] for _, columns in labels])
-        self._is_used = np.zeros(size, bool)
+        self._places, self._is_used = places, np.zeros(size, bool)
 
     def find(self, ids: Ids) -> Columns:
         places = self._index.numbers(ids, False) + 1
         self._is_used[places] = True
         return {name: column.take(places) for name, column in self._columns.items()}
 
-    def used(self) -> int:
-        return int(self._columns[MATCHES].sum(where=self._is_used))
+    def unused(self) -> NDArray[np.bool_]:
+        self._is_used[0] = False
+        return ~self._is_used.take(self._places)
 
 
 def _size(column: Any) -> int:
@@ -107,4 +113,4 @@ def _size(column: Any) -> int:
 
 def _drained(held: list[Labels]) -> Iterator[Labels]:
     while held:
-        yield held.pop()
+        yield held.pop(0)
