@@ -120,3 +120,21 @@ def test_a_monitors_join_only_shows_its_counts():
     assert json.dumps(monitor.join.to_dict())
     assert monitor.join.locked() is monitor.drift().locked() is monitor.locked()
     assert Monitor(["a", "b"]).comparison.count == 0
+
+
+def test_a_run_in_which_every_label_is_too_late_fails(tmp_path, offby_cli):
+    predictions = [{"id": i, "t": START + 60 * i, "y_pred": 1} for i in range(100)]
+    labels = [{"id": i, "t": START + 10 * 86400 + 60 * i, "y_true": 3} for i in range(100)]
+    source = write(tmp_path / "log", [encode(**fields) for fields in predictions + labels])
+    command = ["watch", source, "--until-end", "--id", "id", "--time", "t", "--state"]
+    code, _, log = offby_cli(*command, tmp_path / "first")
+    assert (code, "a longer --timeout" in log) == (2, True)
+    assert offby_cli(*command, tmp_path / "second", "--timeout", "14d")[0] == 0
+    assert offby.load(tmp_path / "second").count == 100
+
+
+def test_a_correction_that_is_not_applied_is_said(tmp_path, offby_cli):
+    events = [{"y_pred": 30}, {"y_true": 340}, {"y_true": 34}]
+    source = write(tmp_path / "log", [encode(id=1, **fields) for fields in events])
+    log = offby_cli("watch", source, "--until-end", "--id", "id", "--state", tmp_path / "s")[2]
+    assert log.count("give --corrections") == 1

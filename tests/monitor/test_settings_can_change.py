@@ -145,6 +145,19 @@ def test_any_added_metric_is_exact_for_all_time_or_from_now_or_else_undefined(ol
         assert value == pytest.approx(right.get(name)) or (right is new and math.isnan(value)), name
 
 
+@pytest.mark.parametrize("forgotten", ["metrics", "keep", "drift"])
+def test_an_option_that_was_forgotten_destroys_nothing(forgotten, run):
+    settings = TIMED | {"metrics": ["mae", "p95"], "keep": "1000d", "drift": {"reference": 500}}
+    before = run(pairs(1000), **settings)
+    assert not run([], **settings).notes
+    del settings[forgotten]
+    [note] = [note for note in run([], **settings).notes if "give up" in note]
+    run(pairs(1000, 1, START + 1000), **settings)
+    copy = offby.load(note.partition(": ")[2].removesuffix(" has it all still"))
+    assert copy.segments()["r1"].p95 == before.segments()["r1"].p95
+    assert (copy.count, copy.drift().armed) == (1000, True)
+
+
 def test_episodes_outlast_every_change_of_drift(run):
     drift = {"reference": 1000}
     monitor = run([*pairs(1500), *pairs(500, 1, START + 1500, scale=4)], drift=drift, **TIMED)

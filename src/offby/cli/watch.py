@@ -76,7 +76,18 @@ def follow(args: argparse.Namespace, open_sources: Opener, *, is_demo: bool = Fa
                 runner.run(stop, between)
             display.log_end()
         show(monitor.scores().rollup(by=[]) if is_demo else monitor, args.json)
+        if args.until_end:
+            _require_pairs(monitor)
     return 0
+
+
+def _require_pairs(monitor: Monitor) -> None:
+    join = monitor.join
+    if join and not join.matched and join.expired and join.unmatched + join.early:
+        raise ValueError(
+            "no label found its prediction, so nothing was measured: check that they have the same "
+            "ids, or read them into a new --state with a longer --timeout"
+        )
 
 
 def _name(args: argparse.Namespace) -> str:

@@ -127,5 +127,8 @@ class Checkpoint:
             store.fill(fresh, tree, commit and commit.database)
             restart.relearn(tree["settings"], fresh)
         self._store.resume(fresh, commit)
+        if commit and (dropped := restart.given_up(commit.tree["settings"], fresh._settings())):
+            copy = self.path / self._store.keep_copy()
+            notes.append(f"these settings give up {' and '.join(dropped)}: {copy} has it all still")
         for note in notes:
             fresh.on_note(note)

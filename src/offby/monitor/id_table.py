@@ -155,8 +155,8 @@ class IdTable:
         new_ids[:size], new_rows[:size] = ids, rows
         self.ids: Any = new_ids.data
         self.rows: Any = new_rows.data
-        self.slots: Any = np.empty(1 << int(capacity * _GROWTH).bit_length(), np.int32).data
-        self.mask: int = self.slots.shape[0] - 1
+        self.mask: int = (1 << int(capacity * _GROWTH).bit_length()) - 1
+        self.slots: Any = np.empty(self.mask + 1, np.int32).data
         self._index_first(size)
 
     def _index_first(self, size: int) -> None:

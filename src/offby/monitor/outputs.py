@@ -59,6 +59,10 @@ class Outputs:
                 file.end_replay()
 
     def sync(self) -> None:
+        """Before each commit."""
+        if (join := self._monitor.join) and not self._monitor._corrections and join.conflicts:
+            advice = "to have the later one win, give --corrections, such as 1d"
+            self._say_once("conflicts", f"a label came again with another value, unused: {advice}")
         for file in self._files:
             self._attempt(file, file.sync)
 

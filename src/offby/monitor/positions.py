@@ -99,7 +99,8 @@ class Positions:
                 if stop >= reached:
                     united.record(log, start, stop)
             furthest = [one for one in (self, other) if one.next(log) == united.next(log)]
-            united.set_mark(log, max((one.mark(log) for one in furthest), key=len))
+            marks = [one.mark(log) for one in furthest]
+            united.set_mark(log, sorted(marks, key=len, reverse=True)[0])
         for source, count in [*self.lost.items(), *other.lost.items()]:
             united.lose(source, count)
         self._spans, self._marks, self.lost = united._spans, united._marks, united.lost

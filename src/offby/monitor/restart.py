@@ -8,6 +8,7 @@ import numpy as np
 
 from offby import state
 from offby.inference import Drift, episode
+from offby.inputs import times
 from offby.inputs.text import IS_COMMAND
 from offby.metrics import plans
 from offby.monitor.cells import Cells
@@ -49,6 +50,17 @@ def change_of_meaning(saved: Mapping[str, Any], now: Mapping[str, Any], renamed:
     return ""
 
 
+def given_up(saved: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """What the new settings have no place for, so that to change them back would not restore it."""
+    old, new = (plans.plan(settings["metrics"]) for settings in (saved, now))
+    found = [f"the history of {name}" for name in old.names if not _gives(new, name)]
+    if times.duration(now["keep"], "keep") < times.duration(saved["keep"], "keep"):
+        found.append(f"the steps older than {now['keep']}")
+    if saved["drift"] and not _keeps_reference(saved["drift"], now["drift"]):
+        found.append("drift's reference")
+    return found
+
+
 def fit(tree: dict[str, Any], monitor: Monitor) -> list[str]:
     """Rewrite the tree's content for `monitor`. Returns a sentence for each thing that is new."""
     saved, now, content = tree["settings"], monitor._settings(), tree["content"]
@@ -80,7 +92,7 @@ def fit(tree: dict[str, Any], monitor: Monitor) -> list[str]:
 def relearn(saved: Mapping[str, Any], monitor: Monitor) -> None:
     """Once the monitor is filled: a reference of another length is learned anew."""
     old, new = saved["drift"], monitor._settings()["drift"]
-    if _is_timed(old) and _is_timed(new) and old["reference"] != new["reference"]:
+    if _is_timed(old) and _is_timed(new) and not _keeps_reference(old, new):
         monitor._reset_drift(monitor.models, None, new["reference"])
         monitor.on_note(f"drift learns a new reference of {new['reference']} from now")
 
@@ -128,11 +140,15 @@ def _is_timed(drift: Any) -> bool:
     return bool(drift) and "metric" in drift
 
 
+def _keeps_reference(saved: Any, now: Any) -> bool:
+    if _is_timed(saved) and _is_timed(now):
+        return bool(saved["reference"] == now["reference"])
+    return bool(saved and now) and _is_timed(saved) == _is_timed(now) and not difference(saved, now)
+
+
 def _fit_drift(feed: Any, old: list[str], new: list[str], saved: Any, now: Any) -> list[str]:
     """A detector that cannot go on leaves its episodes, which the model's next one takes up."""
-    goes_on = bool(saved and now) and (
-        (_is_timed(saved) and _is_timed(now)) or not (difference(saved, now) or _is_timed(now))
-    )
+    goes_on = (_is_timed(saved) and _is_timed(now)) or _keeps_reference(saved, now)
     contents = dict(zip(old, feed["drift"], strict=False))
     past = dict(feed["dormant"])
     for name in [name for name in contents if not (goes_on and name in new)]:

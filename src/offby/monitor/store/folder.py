@@ -2,6 +2,7 @@
 
 import errno
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -80,6 +81,17 @@ class Folder:
         database.link_to(draft)
         _remove(self.path / EARLIER)
         draft.rename(self.path / EARLIER)
+
+    def keep_copy(self, database: Database) -> str:
+        """A state of its own within this one, which nothing here ever removes. Returns its name."""
+        name, draft = f"before-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}", self.path / _DRAFT
+        if not (self.path / name).exists():
+            _remove(draft)
+            draft.mkdir()
+            database.link_to(draft / CURRENT)
+            replace_file(draft / FOLDER_MARK, _mark(0))
+            draft.rename(self.path / name)
+        return name
 
     def condemn(self, damage: Damaged) -> None:
         """Have the next start pass over the current database."""

@@ -70,6 +70,10 @@ class Store:
             self._image, self._identity = commit.image, self.folder.identity()
         self._adopt(monitor)
 
+    def keep_copy(self) -> str:
+        """Of the commit that was resumed. Returns its name in the folder."""
+        return self.folder.keep_copy(self._database or self._open())
+
     def commit(self, monitor: Monitor) -> None:
         """The caller holds the monitor's lock, and holds off interrupts."""
         shelved = monitor._counting.shelved

@@ -77,7 +77,7 @@ class Waiting:
             except Exception:
                 with self.shelf.reading():
                     raise
-        return [] if value is None else _decode(value)  # type: ignore[no-any-return]
+        return [] if value is None else _decode(value)
 
     def _bring_back(self, low: int, high: int, is_asked_for: bool) -> None:
         key = _id_key(low, high)
