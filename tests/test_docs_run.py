@@ -5,6 +5,7 @@ import doctest
 import importlib
 import inspect
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -16,7 +17,9 @@ import offby
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = Path(offby.__file__).parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+# The examples in the reference are those of the docstrings, which run with their modules' names.
+WRITTEN = [page for page in PAGES if page.parent.name != "reference"]
 MODULES = [path for path in sorted(PACKAGE.rglob("*.py")) if ">>>" in path.read_text("utf-8")]
 BLOCK = re.compile(r"^```(python|pycon|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
@@ -40,12 +43,31 @@ def run_console(text):
         done = subprocess.run(["bash", "-c", script], capture_output=True, text=True, timeout=300)
         output = done.stdout + done.stderr
         assert done.returncode == (int(status[1]) if status else 0), f"{command}\n{output}"
-        assert doctest.OutputChecker().check_output(f"...{shown.strip()}...", output, FLAGS), (
-            f"{command}\n{output}"
-        )
+        expected = f"...{shown.strip().rstrip('.')}..."  # a fourth dot would have to end the output
+        assert doctest.OutputChecker().check_output(expected, output, FLAGS), f"{command}\n{output}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text("utf-8"), flags=re.MULTILINE | re.DOTALL)
+
+
+def links_of(page):
+    """Each link's file and anchor."""
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page)):
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+def anchors_of(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", WRITTEN, ids=name_of)
 def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text("utf-8"), {"__name__": "example"}
@@ -61,8 +83,26 @@ def test_page(page, tmp_path, monkeypatch):
             subprocess.run([sys.executable, "example.py"], check=True, timeout=300)
         else:
             exec(compile(block, page.name, "exec"), names)
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
-        assert (page.parent / target).exists(), f"broken link to {target}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_lead_to_a_file_and_a_heading(page):
+    broken = [
+        f"{target}#{anchor}"
+        for target, anchor in links_of(page)
+        if not target.exists() or (anchor and anchor not in anchors_of(target))
+    ]
+    assert not broken
+
+
+def test_the_readme_links_to_every_page():
+    readme, *others = PAGES
+    assert not {page.resolve() for page in others} - {target for target, _ in links_of(readme)}
+
+
+def test_the_reference_is_up_to_date():
+    for page, text in runpy.run_path(ROOT / "docs" / "make_reference.py")["pages"]().items():
+        assert page.read_text("utf-8") == text, "run `python docs/make_reference.py`"
 
 
 @pytest.mark.parametrize("path", MODULES, ids=lambda path: path.relative_to(PACKAGE).as_posix())

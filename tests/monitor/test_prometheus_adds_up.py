@@ -15,7 +15,8 @@ from tests.monitor.servers import LogFile, Prometheus, http_get, wait_for
 
 client = pytest.importorskip("prometheus_client")
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "prometheus.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = "".join((DOCS / page).read_text() for page in ("prometheus.md", "how-to/get-alerts.md"))
 
 
 def block(language):

@@ -10,6 +10,8 @@ from tests.monitor.rig import Watch, log_of, trips
 from tests.monitor.servers import Prometheus, wait_for
 from tests.operations.rig import DOCS, blocks, port_of, series
 
+HOW_TO = "how-to/get-alerts.md"
+
 yaml = pytest.importorskip("yaml")
 
 A, B = {"job": "eta", "instance": "a"}, {"job": "eta", "instance": "b"}
@@ -116,7 +118,7 @@ def show(offby_cli, capfd):
 @pytest.fixture
 def rules(show, tmp_path):
     """Those that ship, and the manual's own."""
-    texts = [show("alerts"), *blocks("prometheus.md", "yaml")]
+    texts = [show("alerts"), *blocks(HOW_TO, "yaml")]
     groups = [group for text in texts for group in yaml.safe_load(text)["groups"]]
     (tmp_path / "rules.yml").write_text(json.dumps({"groups": groups}))
     return {rule["alert"]: rule for group in groups for rule in group["rules"]}
@@ -143,7 +145,8 @@ def test_each_rule_fires_for_its_cause_and_is_otherwise_quiet(program, rules, tm
     subprocess.run(["promtool", "test", "rules", "tests.yml"], cwd=tmp_path, check=True)
     covered = {(name, labels is None) for name, _, labels in CASES}
     assert covered == {(name, is_quiet) for name in rules for is_quiet in (True, False)}
-    assert all(name in (DOCS / "prometheus.md").read_text("utf-8") for name in rules)
+    manual = "".join((DOCS / page).read_text("utf-8") for page in ("prometheus.md", HOW_TO))
+    assert all(name in manual for name in rules)
 
 
 def test_every_panel_and_rule_finds_its_series_on_a_real_prometheus(

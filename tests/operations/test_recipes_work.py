@@ -17,7 +17,8 @@ from tests.monitor.rig import START, Watch, encode
 from tests.monitor.servers import PATIENCE, free_port, wait_for
 from tests.operations.rig import ask, blocks, port_of
 
-SERVICE, TOPIC = ([shlex.split(line) for line in b.splitlines()] for b in blocks("deploy.md", "sh"))
+PAGE = "how-to/deploy.md"
+SERVICE, TOPIC = ([shlex.split(line) for line in b.splitlines()] for b in blocks(PAGE, "sh"))
 NAMES_ITS_WORKER = """
 @app.middleware("http")
 async def name_worker(request, call_next):
@@ -45,7 +46,7 @@ def post(connection, path):
 def test_halves_that_reach_different_workers_all_pair(redis, tmp_path):
     for module in ("fastapi", "gunicorn", "uvicorn_worker"):
         pytest.importorskip(module)
-    [code] = blocks("deploy.md", "python")
+    [code] = blocks(PAGE, "python")
     (tmp_path / "service.py").write_text(code + NAMES_ITS_WORKER)
     port, address, workers = free_port(), f"redis://127.0.0.1:{redis.port}", {}
 
@@ -102,7 +103,7 @@ def test_two_monitors_on_one_topic_add_up_to_it(kafka, tmp_path, offby_cli, monk
 
 def test_the_kubernetes_examples_arguments_are_taken_and_its_probes_answered(log_file, tmp_path):
     yaml = pytest.importorskip("yaml")
-    workload, _ = yaml.safe_load_all(blocks("deploy.md", "yaml")[0])
+    workload, _ = yaml.safe_load_all(blocks(PAGE, "yaml")[0])
     [container] = workload["spec"]["template"]["spec"]["containers"]
     paths = [probe["httpGet"]["path"] for name, probe in container.items() if "Probe" in name]
     with watch(container["command"] + container["args"], log_file.url, tmp_path) as monitor:

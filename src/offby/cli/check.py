@@ -1,7 +1,6 @@
 """`offby check`: is the error worse than in a reference, by more than the tolerance?"""
 
 import argparse
-import math
 
 from offby.cli import options
 from offby.cli.output import print_csv, print_json, spread_keys
@@ -9,7 +8,6 @@ from offby.inference.check import check
 
 WORSE = 1
 _SPANS = ("start", "end", "reference_start", "reference_end")
-_TOLERANCE_HELP = "how much worse is still fine, such as 0.1 or 10%% (the default)"
 _EXAMPLES = """exit status: 0 if ok or unsure, 1 if worse, 2 on bad input or with nothing to judge
 
 examples:
@@ -26,7 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("current", nargs="+", metavar="CURRENT", help="data files, or saved states to merge")
     add("--reference", nargs="+", required=True, help="likewise, from when the model was good")
-    add("--tolerance", type=_tolerance, default=0.1, metavar="SHARE", help=_TOLERANCE_HELP)
+    add(
+        "--tolerance", type=options.share, default=0.1, metavar="SHARE", help=options.TOLERANCE_HELP
+    )
     add("--strict", action="store_true", help="also fail on a rise that chance can explain")
     add("--explain", action="store_true", help="search the other columns for where the error rose")
     options.add_metric_option(parser, "judge by these, such as p95,mape (default: rmse,mae)")
@@ -54,13 +54,3 @@ def run(args: argparse.Namespace) -> int:
     else:
         print(verdict)
     return 0 if verdict.ok else WORSE
-
-
-def _tolerance(text: str) -> float:
-    try:
-        share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        share = math.nan
-    if not 0 <= share < math.inf:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a share of 0 or more, such as 0.1")
-    return share

@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import argparse
+import math
 import re
 from contextlib import suppress
 from dataclasses import fields
@@ -11,8 +12,10 @@ from offby.inputs.schema import FileOptions, Schema
 
 _METRIC_HELP = "track only these, such as rmse,p95,pinball:0.9; the first one ranks"
 _REFERENCE_HELP = "what is normal: the first days or N rows, or data or a state (default: 28d)"
+TOLERANCE_HELP = "how much worse is still fine, such as 0.1 or 10%% (the default)"
 _BUDGET_HELP = "at most one false episode in so long, or with --reference N in so many rows"
-_QUANTILE_HELP = "such as 0.9=q90, or 0.9={model}_q90 for each model; may be repeated"
+_ZONE_HELP = "the zone of the periods, such as Europe/Berlin (default: that of --time, or UTC)"
+_QUANTILE_HELP = "a predicted quantile, such as 0.9=q90 or 0.9={model}_q90; may be repeated"
 _SERIES_HELP = "what tells the series of --train apart (default: those of --by that it has)"
 _FORECASTS = ("baseline", "quantiles", "train", "season", "series")
 DRIFT = ("reference", "tolerance", "false_alarm_every", "drift_metric")
@@ -38,7 +41,7 @@ def add_column_options(parser: argparse.ArgumentParser) -> None:
     add("--true", default=Schema.true, metavar="COL", help="the target (default: y_true)")
     add("--pred", action="append", metavar="COL", help="a model (default: y_pred); may be repeated")
     add("--weight", metavar="COL", help="each row's weight")
-    add("--by", action="append", default=[], metavar="COL", help="a segment; may be repeated")
+    add("--by", action="append", default=[], metavar="COL", help="split by this; may be repeated")
     add("--time", metavar="COL", help="each row's time")
 
 
@@ -85,12 +88,12 @@ def add_baseline_option(parser: argparse.ArgumentParser) -> None:
 def add_period_options(parser: argparse.ArgumentParser, help: str) -> None:
     add = parser.add_argument
     add("--every", metavar="PERIOD", help=help)
-    add("--tz", metavar="ZONE", help="such as Europe/Berlin (default: that of --time, or UTC)")
+    add("--tz", metavar="ZONE", help=_ZONE_HELP)
 
 
 def add_span_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("a span of a monitor's history").add_argument
-    add("--from", dest="start", metavar="TIME", help="such as 2024-05-07 or 2024-05-07T14:00")
+    add("--from", dest="start", metavar="TIME", help="its start, such as 2024-05-07T14:00")
     add("--to", dest="end", metavar="TIME", help="where it ends; that moment is left out")
 
 
@@ -110,10 +113,20 @@ def add_drift_options(parser: argparse.ArgumentParser) -> Any:
 
     add = (group := parser.add_argument_group("drift")).add_argument
     add("--reference", type=number_or_text, metavar="28d|N|FILE", help=_REFERENCE_HELP)
-    add("--tolerance", type=float, metavar="RISE", help="what is not yet drift (default: 0.1)")
+    add("--tolerance", type=share, metavar="SHARE", help=TOLERANCE_HELP)
     add("--false-alarm-every", type=number_or_text, metavar="1y|N", help=_BUDGET_HELP)
     add("--drift-metric", choices=["mae", "wape"], help="wape judges relative error (default: mae)")
     return group
+
+
+def share(text: str) -> float:
+    try:
+        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a share of 0 or more, such as 0.1")
+    return value
 
 
 def add_save_option(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from offby.cli import options
 from offby.cli.display import show
-from offby.storage import check_state_target, save_state
+from offby.storage import FOLDER_MARK, check_state_target, save_state
 from offby.summaries.score_table import DEFAULT_GROUPS
 from offby.summaries.scoring import score
 
@@ -39,6 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    for path in args.files:
+        if Path(path, FOLDER_MARK).is_file():
+            raise ValueError(f"{path} is a monitor's state, not data: offby merge shows its scores")
     if args.save is not None:
         check_state_target(args.save)
     keywords = options.columns(args) | {

@@ -38,18 +38,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SOURCE",
         help="a JSON Lines file, a quoted pattern, -, kafka://HOST:PORT/TOPIC or redis://HOST:PORT/STREAM",
     )
-    add("--state", metavar="FILE", help="the checkpoint; a restart resumes from it")
+    add("--state", metavar="PATH", help="a folder for all it learns; a restart goes on from there")
     add("--config", metavar="FILE", help="options in TOML, by their long names; these override it")
     add("--dry-run", action="store_true", help="show how the first messages are read; save nothing")
-    add("--renamed", action="store_true", help="fields have new names, and mean what they did")
+    add("--renamed", action="store_true", help="keep the state, though its fields have new names")
     add("--until-end", action="store_true", help="stop once all that is there has been read")
-    add("--checkpoint-every", type=seconds, default=5.0, metavar="TIME", help="(default: 5s)")
+    add(
+        "--checkpoint-every",
+        type=seconds,
+        default=5.0,
+        metavar="TIME",
+        help="how often the state is saved (default: 5s)",
+    )
     add_metric_option(parser)
     add_json_option(parser)
     add_column_options(parser)
 
     add = parser.add_argument_group("more about events").add_argument
-    add("--model-field", metavar="COL", help="makes a model of each of its values")
+    add("--model-field", metavar="COL", help="names the model or version that made each prediction")
     add("--time-format", choices=MICROSECONDS, help="the unit of epoch times (default: by size)")
     add("--missing", action="append", metavar="VALUE", help="stands for no value, such as -999")
 
@@ -65,17 +71,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--decoder", metavar="MODULE:FUNCTION", help="turns a message into any number of events")
 
     add = parser.add_argument_group("history, windows and segments").add_argument
-    add("--window", action="append", metavar="TIME", help="such as 1h,1d,7d (default: 1h)")
+    add(
+        "--window",
+        action="append",
+        metavar="TIME",
+        help="the recent spans to show, such as 1h,1d,7d (default: 1h)",
+    )
     add("--step", metavar="TIME", help="the shortest window's step (default: about a 60th of it)")
-    add("--keep", default=DEFAULT_KEEP, metavar="TIME", help="of history (default: %(default)s)")
-    add("--max-keys", type=int, default=100_000, metavar="N", help="live segments kept apart")
+    add(
+        "--keep",
+        default=DEFAULT_KEEP,
+        metavar="TIME",
+        help="how much history to keep (default: %(default)s)",
+    )
+    add(
+        "--max-keys",
+        type=int,
+        default=100_000,
+        metavar="N",
+        help="the most live segments to keep apart (default: %(default)s)",
+    )
 
     add = parser.add_argument_group("late labels").add_argument
     add("--id", metavar="COL", help="joins predictions and labels that come as separate events")
     add("--label-id", metavar="COL", help="the id's name in labels, if it is another")
     add("--label-time", metavar="COL", help="the time's name in labels, if it is another")
     add("--corrections", metavar="TIME", help="the last label within this time of the first wins")
-    add("--timeout", default=DEFAULT_TIMEOUT, metavar="TIME", help="(default: %(default)s)")
+    add(
+        "--timeout",
+        default=DEFAULT_TIMEOUT,
+        metavar="TIME",
+        help="how long a prediction waits for its label (default: %(default)s)",
+    )
     add(
         "--max-pending",
         type=int,
@@ -90,7 +117,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_output_options(parser)
 
     add = parser.add_argument_group("Kafka").add_argument
-    add("--partitions", type=_partitions, metavar="LIST", help="such as 0,2,4-7 (default: all)")
+    add(
+        "--partitions",
+        type=_partitions,
+        metavar="LIST",
+        help="those to read, such as 0,2,4-7 (default: all)",
+    )
     add(
         "--take-over",
         action="append",
@@ -106,7 +138,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         dest="kafka",
         metavar="KEY=VALUE",
-        help="one more",
+        help="one setting of the client; may be repeated",
     )
 
 

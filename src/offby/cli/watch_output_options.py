@@ -30,16 +30,27 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
         metavar="URL",
         help="send alarms to Slack, PagerDuty, mail or a webhook (default: $OFFBY_NOTIFY)",
     )
-    add("--name", help="of this monitor, in messages and on its page (default: the state's)")
+    add("--name", help="what messages and the page call this monitor (default: its state's name)")
     add(
         "--blind-after",
         type=seconds,
         metavar="TIME",
-        help="so long without an event is trouble (default: 1h, or the shortest window if longer)",
+        help="report a silence this long (default: 1h, or the shortest window if longer)",
     )
     add("--metrics-port", type=int, metavar="PORT", help="serve metrics, health and a live page")
-    add("--metrics-host", default="127.0.0.1", metavar="HOST", help="(default: %(default)s)")
-    add("--metrics-segments", type=int, default=100, metavar="N", help="the cap on segment labels")
+    add(
+        "--metrics-host",
+        default="127.0.0.1",
+        metavar="HOST",
+        help="the address to serve them on (default: %(default)s)",
+    )
+    add(
+        "--metrics-segments",
+        type=int,
+        default=100,
+        metavar="N",
+        help="the most segments to export (default: %(default)s)",
+    )
     add(
         "--show",
         action=_Print,

@@ -19,6 +19,9 @@ from offby.monitor.sources import open_sources
 from offby.monitor.sources.base import Notify, Source
 from offby.monitor.sources.pattern import is_pattern, matches
 
+_TABLES = (".csv", ".tsv", ".parquet", ".xlsx")
+_TABLE_ADVICE = "offby score and offby report read tables, and report finds drift in them"
+
 
 @contextmanager
 def opened_sources(
@@ -26,6 +29,9 @@ def opened_sources(
 ) -> Iterator[list[Source]]:
     """Sources that give JSON events. If all that they gave were bad, leaving raises ValueError."""
     first = FirstMessages(monitor, notify)
+    for place in args.sources:
+        if args.decoder is None and "://" not in place and Path(place).suffix.lower() in _TABLES:
+            notify(f"{place} is named like a table, but watch reads JSON Lines: {_TABLE_ADVICE}")
     with (
         Payloads(
             monitor,
