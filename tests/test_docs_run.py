@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 import offby
+from offby import cli
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = Path(offby.__file__).parent
@@ -83,6 +84,20 @@ def test_page(page, tmp_path, monkeypatch):
             subprocess.run([sys.executable, "example.py"], check=True, timeout=300)
         else:
             exec(compile(block, page.name, "exec"), names)
+
+
+def test_examples_that_need_a_server_have_valid_options(tmp_path, monkeypatch):
+    text = "\n".join(page.read_text("utf-8") for page in WRITTEN)
+    blocks = re.findall(r"^```(sh|toml)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    assert {language for language, _ in blocks} == {"sh", "toml"}
+    for language, block in blocks:
+        if language == "toml":
+            for variable in re.findall(r"\$\{(\w+)}", block):
+                monkeypatch.setenv(variable, "secret")
+            (tmp_path / "offby.toml").write_text(block, "utf-8")
+            assert cli._parsed(["watch", "--config", str(tmp_path / "offby.toml")]).sources
+        for command in re.findall(r"^offby (.*)", block, re.MULTILINE):
+            assert cli._parsed(shlex.split(command)).run
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)

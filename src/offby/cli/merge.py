@@ -16,7 +16,7 @@ _EXAMPLES = """examples:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EXAMPLES
-    help = "a file or pattern of files from --save, offby watch or offby.dumps"
+    help = "from --save, offby watch or offby.dumps; may be a quoted pattern"
     parser.add_argument("states", nargs="+", metavar="STATE", help=help)
     options.add_save_option(parser)
     options.add_baseline_option(parser)
