@@ -265,7 +265,9 @@ def test_a_neighbour_does_not_change_how_a_file_is_read(write, pack):
     files = [write(name, pack(text.encode())) for name, text in SPELLINGS.items()]
     clean, apart = files[0], write("apart", "route,y_true,y_pred\na,1234.5,2\nb,-3,4.25\n")
     pairs = [pair for file in files for pair in ((file, clean), (clean, file), (file, file))]
-    assert rows([file for pair in pairs for file in (*pair, apart)]) == VALUES * 3 * len(pairs)
+    order = (file for pair in pairs for file in (*pair, apart))
+    copies = [write(f"{k}-{file.name}", file.read_bytes()) for k, file in enumerate(order)]
+    assert rows(copies) == VALUES * 3 * len(pairs)
 
 
 @pytest.mark.parametrize("surprise", ["", "\n,\n", "NA,1\n", '"0,5",1\n', "y_true,y_pred\n"])

@@ -16,10 +16,18 @@ _TABLE_LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")
 
 
 def expand(patterns: Sequence[str]) -> list[str]:
-    """The files that `patterns` name. Not every shell expands them, and none does in quotes."""
+    """The files that `patterns` name. Not every shell expands them, and none does in quotes.
+
+    A file comes once, however often it is named, matched or linked to.
+    """
     names = [name for pattern in patterns for name in _matches(pattern)]
     if names.count(STDIN) > 1:
         raise ValueError("standard input can be read only once")
+    firsts: dict[str, str] = {}
+    for name in names:
+        is_file = name != STDIN and not remote.is_url(name)
+        firsts.setdefault(os.path.realpath(name) if is_file else name, name)
+    names = list(firsts.values())
     return [name for name in names if Path(name).name != "_SUCCESS"] or names  # from a shell's *
 
 
