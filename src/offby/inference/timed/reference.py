@@ -2,13 +2,14 @@
 
 import math
 from enum import IntEnum
+from functools import cached_property
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from offby.inference.design import tolerated_invalid
-from offby.inference.timed import blocks, cycles, steps
+from offby.inference.timed import blocks, cycles, early_rise, steps
 from offby.inference.timed.blocks import DAILY, LEAST_ROWS, LENGTHS, N_SHORT, Blocks
 from offby.inference.timed.steps import DAY, HOUR, WEEK, Floats, Integers, Steps, ratio
 from offby.kernels.step_sums import (
@@ -100,6 +101,7 @@ class Reference:
         else:
             flat = np.full(WEEK // HOUR, level)
             self.cycles = cycles.Cycles(flat, flat, np.full(len(rows), level))
+        self._learned = rows.at, rows.sums[:, ABSOLUTE], exposure
         expected = exposure * self.cycles.held_out
         square = total[SQUARED] / ratio(expected**2, rows.sums[:, WEIGHT]).sum()
         # The variance of one absolute error over its mean squared: 0.57 if errors are normal.
@@ -118,6 +120,11 @@ class Reference:
     def can_judge(self) -> bool:
         is_varied = self.has_errors >= 3 and self.age >= HOUR
         return self.is_final or (is_varied and self.total[COUNT] >= LEAST_SAMPLES)
+
+    @cached_property
+    def rise(self) -> early_rise.Rise | None:
+        """A lasting rise within the reference, which came too early to be raised."""
+        return None if self.grain == Grain.NONE else early_rise.found(*self._learned)
 
     def expected(self, rows: Steps) -> Any:
         """Each step's expected sum of absolute errors, as `blocks.trailing` takes it."""

@@ -19,6 +19,8 @@ def sentence(judge: Judge) -> str:
     standing = "steady" if learner.is_complete else f"learning, {_progress(learner)}"
     if reference is None:
         return f"{standing}; nothing can be raised yet"
+    if reference.rise is not None:
+        standing += ", but its reference holds a rise"
     if reference is learner.given and not learner.is_complete:
         standing += ", judged against its predecessor"
     return f"{standing}; {_sight(reference)}"
@@ -27,6 +29,12 @@ def sentence(judge: Judge) -> str:
 def warning(reference: Reference | None) -> str | None:
     if reference is not None and not reference.has_errors:
         return "every reference error is zero, so any error that recurs counts as drift"
+    if reference is not None and (rise := reference.rise) is not None:
+        return (
+            f"errors became {rise.factor:.1f} times as large after the first {rise.days} days of "
+            "the reference and stayed so, and that now counts as normal: if it is not, give a "
+            "reference from when the model was good"
+        )
     return None
 
 
