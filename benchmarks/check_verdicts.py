@@ -78,9 +78,9 @@ def main(most: int = 1000) -> None:
         ("Normal, autocorrelation 0.9", dependent, {}),
         ("t3, 50 segments", segmented, {}),
         ("t3, judged by p95 and R²", t3, {"metrics": ["p95", "r2"]}),
-        ("t3, both sides saved", t3, {"saved": 2}),
-        ("Autocorrelation 0.9, reference saved", dependent, {"saved": 1}),
-        ("Autocorrelation 0.9, both sides saved", dependent, {"saved": 2}),
+        ("t3, both sides only sums", t3, {"saved": 2}),
+        ("Autocorrelation 0.9, reference only sums", dependent, {"saved": 1}),
+        ("Autocorrelation 0.9, both sides only sums", dependent, {"saved": 2}),
     ]
     print("| Errors |", *(f"Same, {n:,} rows |" for n in SIZES), "Doubled, 200 rows |")
     print("| --- " * (len(SIZES) + 2) + "|")

@@ -63,7 +63,8 @@ def test_one_bad_segment_fails_though_the_total_passes(capsys):
     code, rows = check(capsys, "new.csv", "--reference", "old.csv", "--by", "shop")
     assert code == 1
     assert {key for (key, _), row in rows.items() if row["verdict"] == "worse"} == {0}
-    assert (rows[40, "mae"]["reference"], rows[40, "mae"]["verdict"]) == (None, "new")
+    assert rows[40, "mae"]["verdict"] == "new"
+    assert rows[40, "mae"]["reference"] == rows[None, "mae"]["reference"]
     main(["check", "new.csv", "--reference", "old.csv", "--by", "shop"])
     assert capsys.readouterr().out.endswith("in 1 segment.\n")
 

@@ -152,7 +152,7 @@ def test_a_verdict_prints_as_the_command_does_and_keeps_text_as_text(capsys):
     verdict = offby.check(new, old, by="store")
     main(["check", written(new, "new.csv"), "--reference", written(old, "old.csv"), "--by=store"])
     assert capsys.readouterr().out == f"{verdict}\n" == f"{verdict!r}\n"
-    assert str(verdict).endswith("OK: within the tolerance of 10%; no reference for 1 segment.")
+    assert "OK: within the tolerance of 10%; 1 segment is new" in str(verdict)
     assert r"&lt;b&gt;\x1b" in verdict._repr_html_()
 
 

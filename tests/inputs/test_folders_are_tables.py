@@ -30,7 +30,7 @@ def out(request, tmp_path):
 
 def rows(data):
     return [
-        (y, batch.keys[0].keys[code], times.to_datetime(t).day, batch.has_dates)
+        (y, batch.keys[0].keys[code], times.to_datetime(t).day, batch.is_local)
         for batch in read_batches(data, Schema(by=("site",), time="Day"))
         for y, code, t in zip(batch.y_true, batch.keys[0].codes, batch.t.tolist(), strict=True)
     ]

@@ -130,28 +130,28 @@ SECONDS = int(NOON.timestamp())
 TIMES = [
     *[(SECONDS * scale, None, NOON, False) for scale in (1, 1.0, 10**3, 10**6, 10**9)],
     (str(SECONDS), None, NOON, False),
-    (NOON.replace(tzinfo=None), None, NOON, False),
+    (NOON.replace(tzinfo=None), None, NOON, True),
     ("2024-01-13T13:00:00+01:00", None, NOON, False),
-    ("2024-01-13 12:00", None, NOON, False),
-    ("2024-01-13 00:00", None, MIDNIGHT, False),
+    ("2024-01-13 12:00", None, NOON, True),
+    ("2024-01-13 00:00", None, MIDNIGHT, True),
     ("2024-01-13", None, MIDNIGHT, True),
     ("2024-01", None, datetime(2024, 1, 1, tzinfo=UTC), True),
     (timedelta(days=400), None, datetime(1971, 2, 5, tzinfo=UTC), False),
     (date(2024, 1, 13), None, MIDNIGHT, True),
-    ("13/01/24 12h", "%d/%m/%y %Hh", NOON, False),
+    ("13/01/24 12h", "%d/%m/%y %Hh", NOON, True),
     (20240113, "%Y%m%d", MIDNIGHT, True),
     (2025.0, "%Y", datetime(2025, 1, 1, tzinfo=UTC), True),
     (2025, "ms", datetime(1970, 1, 1, 0, 0, 2, 25_000, tzinfo=UTC), False),
-    (45304.5, "excel", NOON, False),
+    (45304.5, "excel", NOON, True),
     (45304, "excel", MIDNIGHT, True),
 ]
 
 
-@pytest.mark.parametrize(("cell", "time_format", "expected", "is_date"), TIMES, ids=str)
-def test_a_time_is_the_same_at_every_door(door, cell, time_format, expected, is_date):
+@pytest.mark.parametrize(("cell", "time_format", "expected", "is_local"), TIMES, ids=str)
+def test_a_time_is_the_same_at_every_door(door, cell, time_format, expected, is_local):
     data = door(y_true=[1, 2], y_pred=[1, 2], t=[None, cell])
     batch = one(data, Schema(time="t"), time_format=time_format)
-    assert (moments(batch), batch.has_dates, batch.zone) == ([None, expected], is_date, None)
+    assert (moments(batch), batch.is_local, batch.zone) == ([None, expected], is_local, None)
 
 
 @pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
@@ -194,7 +194,7 @@ def test_a_pandas_period_is_its_start(form, freq, tmp_path):
     batch = one(data, Schema(time="t", by=("t",)))
     assert moments(batch) == [datetime(2024, 1, 1, tzinfo=UTC), None]
     assert keys(batch.keys[0]) == [str(frame.t[0]), None]
-    assert batch.has_dates == (freq != "h")
+    assert batch.is_local
 
 
 def test_periods_in_parquet_are_known_before_pandas_is_loaded(tmp_path, python):

@@ -66,7 +66,7 @@ def test_pieces_are_periods_cut_at_months(every, tz):
         assert np.array_equal(keys(period.pieces(rows)), starts)
     dates = t // DAY * DAY
     assert np.array_equal(
-        keys(period.pieces(dates, has_dates=True)), keys(period.pieces(period.midnights(dates)))
+        keys(period.pieces(dates, is_local=True)), keys(period.pieces(period.instants(dates)))
     )
 
 
@@ -91,7 +91,7 @@ def test_hours_start_on_the_local_hour():
 
 def test_a_date_is_that_day_in_the_zone():
     period = Period("1d", "America/Sao_Paulo")
-    midnights = period.midnights(ticks("2018-11-03", "2018-11-04"))
+    midnights = period.instants(ticks("2018-11-03", "2018-11-04"))
     assert texts(midnights, period.tz) == ["2018-11-03T00:00-03:00", "2018-11-04T01:00-02:00"]
 
 

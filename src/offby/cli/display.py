@@ -26,7 +26,8 @@ def show(saved: Any, as_json: bool, as_csv: bool = False, by_key: bool = False) 
     except TypeError:
         _show_other(saved, as_json, as_csv, by_key)
         return
-    models, late = scores.ranked(), _late(saved, scores.models)
+    models = scores.ranked() if scores.comparable() else list(scores.models)
+    late = _late(saved, scores.models)
     is_split, is_monitor = bool(scores.by or scores.every), hasattr(saved, "status")
     has_versions = is_monitor and saved.fields.model_field is not None
 
@@ -155,15 +156,16 @@ def _tables(
     if groups:
         yield _wide(groups, scores)
     if groups or totals[1:]:
-        title = "Each model on the rows that are valid for it" if shared else ranking
+        is_own = shared or not scores.comparable()
+        title = "Each model on the rows that are valid for it" if is_own else ranking
         title = title if totals[1:] else "In all"
         yield f"{title}\n{_wide(totals, scores)}"
     else:
         yield _tall(totals[0], "metric", scores)
     if shared:
         yield f"{ranking}, on the rows that all models predicted\n{_wide(shared, scores)}"
-    elif len({total["count"] for total in totals}) > 1:
-        yield "The counts differ: each model is scored on the rows that are valid for it."
+    elif not scores.comparable():
+        yield "The models are not ranked, as they are not known to have the same rows."
     if scores.unmatched is not None:
         yield str(scores.unmatched)
     yield from notes

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from offby.cli import options
 from offby.cli.display import show
@@ -44,12 +45,13 @@ def run(args: argparse.Namespace) -> int:
             raise ValueError(f"{path} is a monitor's state, not data: offby merge shows its scores")
     if args.save is not None:
         check_state_target(args.save)
-    keywords = options.columns(args) | {
+    keywords: dict[str, Any] = options.columns(args) | {
         "every": args.every,
         "tz": args.tz,
         "week_start": args.week_start,
         "metrics": args.metric,
         "max_groups": args.max_groups,
+        "blocks": args.save is not None or None,
     }
     if args.state is None:
         scores = score(args.files, **keywords)
@@ -61,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
         scores = rescore(args.files, args.state, **keywords)
     if args.save is not None:
         # Where it holds everything, a plain `Errors`, which merges with the library's own.
-        is_total = not (scores.by or scores.every or scores.models[1:] or args.model_field)
-        save_state(scores.total() if is_total else scores, args.save)
+        is_split = scores.by or scores.every or scores.models[1:] or args.model_field
+        save_state(scores if is_split or scores.plan.forecasts else scores.total(), args.save)
     show(scores, **options.output(args))
     return 0

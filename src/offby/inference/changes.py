@@ -12,6 +12,7 @@ from offby.inference.noise import Measured, Noise, Scale
 from offby.inputs.batch import Floats
 from offby.metrics import catalogue
 from offby.metrics.record import Domain
+from offby.summaries.blocks import is_order_statistic
 
 INVALID = "invalid predictions"
 # The chances of a false failure, for all models, metrics and segments together.
@@ -27,6 +28,8 @@ _HEAVY_TAIL, _HEAVIEST_TAIL = 2.5, 1.5
 _MOST_EXCESS_NOISE = 3
 # These rises always fail: of invalid predictions, and of rows skipped for an unknown cause.
 _GROSS_INVALID_RISE, _GROSS_SKIPPED_RISE = 0.5, 0.9
+# A new segment's errors may always be so many times the reference's, and its hardest segment's.
+_HARDER_THAN_ALL, _HARDER_THAN_HARDEST = 4, 2
 
 
 class Change(NamedTuple):
@@ -57,7 +60,7 @@ class Pair:
         self._measured, found = [], []
         for side in (before, now):
             own = {"mae": Scale(catalogue.describe("mae"), 0, True, 1)}
-            own = own if "mae" in side.plan.names else {}
+            own = own if side.has_rows or "mae" in side.plan.names else {}
             measured = noise.from_blocks(side, self._scales | own, side is before)
             self._measured.append(measured)
             found.append(noise.dependence(side, measured["mae"]) if own else side.count * np.nan)
@@ -95,13 +98,14 @@ class Pair:
         margin = self._margin(scale, before, now, _BOUND_RISK)
         low, high = (np.where(yardstick > 0, moved(m), np.nan) for m in (-margin, margin))
         if name in self._gated:
-            limit = tolerance + 1e-12  # rounding alone fails nothing
+            fine = tolerance + 1e-12  # rounding alone fails nothing
+            limit = (1 + fine) * self._leeway(scale, risk) - 1
             now = self._restrained(name, unit, before, now, risk)
             is_sure = moved(-self._margin(scale, before, now, risk)) > limit
             if (yardstick == 0).any():
                 is_sure = np.where(yardstick == 0, self._spoils_perfect(name, risk), is_sure)
             is_sure |= self._is_gross(risk)
-            verdict = self._verdicts(is_sure & (worsening > limit), worsening <= limit)
+            verdict = self._verdicts(is_sure & (worsening > limit), worsening <= fine)
         return Change(name, old, new, worsening, low, high, verdict)
 
     @np.errstate(all="ignore")
@@ -141,9 +145,12 @@ class Pair:
                 outside = np.maximum(outside, side.table.read([side.plan.figures[counter]])[0])
         return side.invalid[0] + outside, side.invalid[1] + outside, side.count - outside
 
+    def _leeway(self, scale: Scale, risk: float) -> float:
+        """By what factor a metric may be worse for no fault of the model."""
+        return 1.0
+
     def _verdicts(self, is_worse: Any, is_fine: Any) -> NDArray[Any]:
-        is_new = self.before.count + self.before.invalid[1] == 0
-        return np.select([is_new, is_worse, is_fine], ["new", "worse", "ok"], "unsure")
+        return np.select([is_worse, is_fine], ["worse", "ok"], "unsure")
 
     def _noises(self, name: str, unit: Any) -> list[Noise]:
         scale, sides, found = self._scales[name], (self.before, self.now), []
@@ -151,7 +158,7 @@ class Pair:
             estimate = noise.from_sums(side, name, scale) * self.dependence[k]
             variance, freedom = noise.known(self._measured[k][name], estimate, side)
             found.append(Noise(np.nan_to_num(variance / unit / unit, posinf=1e300), freedom))
-        if noise.is_order_statistic(scale.record):
+        if is_order_statistic(scale.record):
             # More rows reach further into the tail than the reference could.
             beyond = np.maximum((1 - (catalogue.parse(name)[1] or 1)) * self.before.count, 1)
             growth = np.log(self.now.count / self.before.count).clip(0) / beyond
@@ -210,3 +217,30 @@ class Pair:
             usual = scale.distance(self._whole.before.get(name))
             is_sure |= (usual > 0) & (scale.distance(self.now.get(name)) * risk > usual)
         return is_sure
+
+
+class Newcomers(Pair):
+    """Segments that the reference lacks, each against the reference's total.
+
+    They may just be harder, so they fail only far beyond how the reference's `others` differ.
+    """
+
+    def __init__(self, now: Measured, gated: Sequence[str], whole: Pair, others: Measured) -> None:
+        super().__init__(whole.before, now, gated, whole)
+        self._others = others
+
+    def _leeway(self, scale: Scale, risk: float) -> float:
+        name = next(name for name, own in self._scales.items() if own is scale)
+        if not scale.is_log:  # no factor says how much harder
+            return np.inf
+        ratios = scale.distance(self._others.get(name)) / scale.distance(self.before.get(name))
+        logs = np.log(ratios[(ratios > 0) & (ratios < np.inf)])
+        bounds = [np.log(_HARDER_THAN_ALL) * scale.degree]
+        bounds.append(logs.max(initial=0) + np.log(_HARDER_THAN_HARDEST) * scale.degree)
+        if (n := len(logs)) > 1:  # where one more segment like them may lie
+            reach = -special.stdtrit(max(n - 1, _LEAST_FREEDOM), risk) * np.sqrt(1 + 1 / n)
+            bounds.append(logs.mean() + reach * logs.std(ddof=1))
+        return float(np.exp(max(bounds)))
+
+    def _verdicts(self, is_worse: Any, is_fine: Any) -> NDArray[Any]:
+        return np.select([is_worse, is_fine], ["worse", "new"], "unsure")

@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from offby.inference import explain as explaining
-from offby.inference.changes import ERROR_RISK, INVALID_RISK, Pair
+from offby.inference.changes import ERROR_RISK, INVALID_RISK, Newcomers, Pair
 from offby.inference.sides import Side, sides
 from offby.inference.slices import Slices
 from offby.inference.verdict import DRIFT, Row, Verdict
@@ -94,11 +96,16 @@ def check(
             figures = dict.fromkeys(("reference", "current", "worsening", "low", "high"), math.nan)
             own.append(own[0] | figures | {"metric": DRIFT, "verdict": "worse"})
         _require_judged(total, gated, own)
-        if segments:
-            keys = list(segments)
+        known = before.labelled_segments(old) if segments else {}
+        if keys := [key for key in segments if key in known]:
             split = Pair(before.measured(old, keys), now.measured(new, keys), gated, total)
-            each = [naming | {"key": key} for key in segments.values()]
-            own += _rows(split, each, shown, gated, tolerance, part / len(keys))
+            each = [naming | {"key": segments[key]} for key in keys]
+            own += _rows(split, each, shown, gated, tolerance, part / len(segments))
+        if keys := [key for key in segments if key not in known]:
+            split = Newcomers(now.measured(new, keys), gated, total, before.measured(old, [*known]))
+            each = [naming | {"key": segments[key]} for key in keys]
+            found_rows = _rows(split, each, shown, gated, tolerance, part / len(segments))
+            own += (row | {"reference_count": 0, "reference_skipped": 0} for row in found_rows)
         if explain:
             has_risen = any(row["verdict"] == "worse" for row in own)
             has_risen |= any(row["low"] > 0 for row in own if "key" not in row)
@@ -126,16 +133,20 @@ def _rows(
     risk = part * ERROR_RISK / sum(weights.values())
     changes = [pair.change(name, tolerance, risk * weights.get(name, 1)) for name in shown]
     invalid = pair.invalid_change(tolerance, part * INVALID_RISK)
+
+    def listed(values: Any) -> Any:
+        return np.broadcast_to(values, len(labels)).tolist()  # one reference may serve them all
+
     columns = [
-        (change.metric, {name: getattr(change, name).tolist() for name in change._fields[1:]})
+        (change.metric, {name: listed(getattr(change, name)) for name in change._fields[1:]})
         for change in (*changes, *([invalid] if invalid else []))
     ]
     counts = {}
     for prefix, side in (("", pair.now), ("reference_", pair.before)):
-        counts[f"{prefix}count"] = side.count.astype(int).tolist()
-        counts[f"{prefix}skipped"] = side.table.counter().astype(int).tolist()
+        counts[f"{prefix}count"] = listed(side.count.astype(int))
+        counts[f"{prefix}skipped"] = listed(side.table.counter().astype(int))
     for i, label in enumerate(labels):
-        has_invalid = invalid and (invalid.current[i] > 0 or invalid.reference[i] > 0)
+        has_invalid = invalid and any(columns[-1][1][k][i] > 0 for k in ("current", "reference"))
         if "key" in label and not (counts["count"][i] or has_invalid):
             continue  # a segment that has no labels yet
         for metric, figures in columns[: len(changes) + bool(has_invalid)]:

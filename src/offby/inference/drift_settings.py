@@ -37,7 +37,9 @@ def add_batch(drift: Drift, batch: Batch) -> None:
     drift.update_many(batch.y_true, batch.y_preds[0], batch.w, t, key)
 
 
-def opened(reference: Any, schema: Schema, options: FileOptions | None = None) -> Any:
+def opened(
+    reference: Any, schema: Schema, options: FileOptions | None = None, tz: Any = None
+) -> Any:
     """What a file or a frame holds, scored with the stream's columns. Else `reference` itself."""
     if isinstance(reference, str) and _DURATION.fullmatch(reference):
         return reference
@@ -54,7 +56,8 @@ def opened(reference: Any, schema: Schema, options: FileOptions | None = None) -
 
     def scored(columns: Schema) -> Scores:
         named: dict[str, Any] = {"weight": columns.weight, "by": columns.by, "time": columns.time}
-        named |= {"every": columns.time and "15m", **asdict(options or FileOptions())}
+        named |= {"every": columns.time and "15m", "tz": columns.time and tz}
+        named |= asdict(options or FileOptions())
         named["quantiles"] = columns.quantiles if MIDDLE in columns.preds else None
         return score(
             reference, columns.true, columns.preds, metrics=_TRACKED, max_groups=10**7, **named

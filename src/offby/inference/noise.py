@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offby.inference.blocks import MOST_BLOCKS, Blocks
 from offby.inputs.batch import Floats
 from offby.kernels.table import Table
 from offby.metrics import catalogue
 from offby.metrics.plans import NotTrackedError, Plan
 from offby.metrics.record import Metric
 from offby.summaries import errors
+from offby.summaries.blocks import MOST_BLOCKS, Blocks, is_order_statistic
+from offby.summaries.row_facts import SHAPE_METRICS
 
-# These give the shape of the errors' distribution, so data is always scored with them.
-SHAPE_METRICS = ("rmse", "mae", "max_error")
 _SQUARES = ("r2", "explained_variance", "pearson", "concordance", "msle", "log_cosh", "skill")
 _DEVIANCES = ("poisson", "gamma", "tweedie", "d2")
 _FEWEST_BLOCKS = 4
@@ -48,6 +47,10 @@ class Measured:
         try:
             return self.table.read([self.plan.formula(metric)])[0]  # type: ignore[no-any-return]
         except NotTrackedError:
+            if self.has_rows and metric in SHAPE_METRICS:
+                plan, table, owners, _ = self.blocks[0]
+                whole = table.regrouped(owners, len(self.table))
+                return np.asarray(whole.read([plan.formula(metric)])[0])
             return np.full(len(self.table), np.nan)
 
 
@@ -99,11 +102,6 @@ def from_blocks(side: Measured, scales: dict[str, Scale], is_reference: bool) ->
             is_noisier = (new.variance > old.variance) | np.isnan(old.variance)
             found[name] = Noise(*np.where(is_noisier, new, old))
     return found
-
-
-def is_order_statistic(record: Metric) -> bool:
-    """The jackknife fails for these."""
-    return record.formula in ("quantile", "largest")
 
 
 def _jackknife(values: Floats, sizes: Any) -> Noise:

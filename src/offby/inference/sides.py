@@ -1,55 +1,32 @@
 """The two sides of a check, from data, saved state or a monitor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from offby.inference import noise
-from offby.inference.blocks import BlockCutter, Blocks
 from offby.inference.noise import Measured
 from offby.inference.slices import Slices
-from offby.inputs import coding, times
-from offby.inputs.batch import Batch, Floats, is_valid
+from offby.inputs import times
+from offby.inputs.batch import Batch
 from offby.inputs.keys import OVERFLOW, Key, identity
 from offby.inputs.preparing import COLUMNS, Layout
 from offby.inputs.schema import FileOptions, Schema
 from offby.inputs.text import option
 from offby.metrics import plans
-from offby.summaries.cells import Integers, used
+from offby.summaries.blocks import Blocks
+from offby.summaries.cells import Integers
+from offby.summaries.row_facts import SHAPE_METRICS, RowFacts, unwrapped
 from offby.summaries.scores import Scores
 from offby.summaries.scoring import filled, opened, usual_metrics
 from offby.summaries.state_files import content, is_monitor, saved_in, settled_history
 
 _OF_FORECASTS = ("crps", "mase", "relative_mae")
+_MOST_CELLS = 2**19
 
 Span = tuple[times.Time, times.Time]
-
-
-class _Rows:
-    """What sums forget of one model's rows: their order, and whose fault an invalid one is."""
-
-    def __init__(self, plan: plans.Plan) -> None:
-        self.by_order, self.by_time = BlockCutter(plan), BlockCutter(plan)
-        self.invalid: Floats = np.zeros(0)
-
-    def add(self, batch: Batch, owners: Integers) -> None:
-        batch, (y_pred,) = replace(batch, keys=(), others={}), batch.y_preds
-        is_labelled, is_sound = batch.labelled() & (owners >= 0), is_valid(y_pred)
-        if batch.w is not None:
-            is_labelled &= batch.w > 0
-        invalid = np.bincount(owners[is_labelled & ~is_sound], minlength=len(self.invalid))
-        self.invalid = np.pad(self.invalid, (0, len(invalid) - len(self.invalid))) + invalid
-
-        def cut(cutter: BlockCutter, rows: Any) -> None:
-            part = batch if rows.all() else batch.taken(np.flatnonzero(rows))
-            t = part.t if cutter is self.by_time else None
-            cutter.add(part, owners if part is batch else owners[rows], t)
-
-        cut(self.by_order, is_labelled & is_sound)
-        if batch.t is not None:
-            cut(self.by_time, is_labelled & is_sound & batch.dated())
 
 
 @dataclass
@@ -57,6 +34,7 @@ class Side:
     """`steps` is `scores` in steps of time, if a saved side has them.
 
     A monitor has the `span` of the window that is judged, and says which models are `drifting`.
+    The segments of `facts` are by the columns `facts_by`.
     """
 
     scores: Scores
@@ -64,28 +42,19 @@ class Side:
     span: tuple[float, float] | None = None
     drifting: Sequence[str] = ()
     slices: Slices | None = None
-    _rows: dict[tuple[str, bool], _Rows] = field(default_factory=dict)
-    _numbers: dict[Any, int] = field(default_factory=dict)
+    facts: RowFacts | None = None
+    facts_by: Sequence[str] = ()
 
     def read(self, data: Any, options: FileOptions, gated: Sequence[str], explains: bool) -> None:
-        records = self.scores.plan.records
-        kept = [n for n in (*gated, "rmse", "mae") if not noise.is_order_statistic(records[n])]
-        plan = plans.for_scores([records[n] if records[n].is_given else n for n in kept])
+        empty = self.scores
+        empty.facts = RowFacts.like(empty.plan, empty.max_groups, gated, most_cells=_MOST_CELLS)
 
         def watch(batch: Batch) -> None:
-            owners = {False: np.zeros(len(batch.y_true), np.int64)}
-            if batch.keys:
-                owners[True] = self._owners(batch)
-            for model, own in batch.each(self.scores.models):
-                for is_split, numbers in owners.items():
-                    if (model, is_split) not in self._rows:
-                        self._rows[model, is_split] = _Rows(plan)
-                    self._rows[model, is_split].add(own, numbers)
-            if explains:
-                self.slices = self.slices or Slices(self.scores.models, self.scores.by)
-                self.slices.add(_with_all(batch, self.scores.models))
+            self.slices = self.slices or Slices(empty.models, empty.by)
+            self.slices.add(_with_all(batch, empty.models))
 
-        self.scores = filled(self.scores, data, options, watch, others=explains)
+        self.scores = filled(empty, data, options, watch if explains else None, others=explains)
+        self.facts, self.facts_by = self.scores.facts, empty.by
 
     def segments(self, model: str) -> dict[Any, Key]:
         """The keys by their identity. The overflow group holds other segments on each side."""
@@ -93,9 +62,15 @@ class Side:
         sizes = table.read([self.scores.plan.count])[0] + table.counter()
         return {
             identity(key): key
-            for key, size in zip(map(_unwrapped, keys), sizes, strict=True)
+            for key, size in zip(map(unwrapped, keys), sizes, strict=True)
             if self.scores.by and size and not _overflows(key)
         }
+
+    def labelled_segments(self, model: str) -> dict[Any, None]:
+        """The identities of those that have, or may have, a row with a label."""
+        found = list(self.segments(model))
+        own = self.measured(model, found)
+        return dict.fromkeys(compress(found, own.count + own.invalid[1] > 0))
 
     def measured(self, model: str, segments: Sequence[Any] | None = None) -> Measured:
         """The total, or a row for each of these identities."""
@@ -105,31 +80,29 @@ class Side:
         def places(keys: Sequence[Any]) -> Integers:
             if segments is None:
                 return np.zeros(len(keys), np.int64)
-            return np.array([wanted.get(identity(_unwrapped(key)), -1) for key in keys], np.int64)
+            return np.array([wanted.get(identity(unwrapped(key)), -1) for key in keys], np.int64)
 
         keys, _, whole = self.scores.rows(model)
         table, plan = self.scores.regrouped(model, places(keys), n), self.scores.plan
-        if rows := self._rows.get((model, segments is not None)):
-            numbers = places([()] if segments is None else list(self._numbers))
-            found = numbers[: len(rows.invalid)] + 1
-            invalid = np.bincount(found, rows.invalid, n + 1)[1:].astype(float)
-            blocks = [cutter.blocks(numbers) for cutter in (rows.by_order, rows.by_time)]
-            return Measured(plan, table, (invalid, invalid), blocks, has_rows=True)
+        if self.facts is not None:
+            found, by = [()] if segments is None else self.facts.segments, self.scores.by
+            is_exact = segments is None or by == self.facts_by
+            if not is_exact:  # rolled up: counts add, but blocks of other segments do not
+                parts = [self.facts_by.index(name) for name in by]
+                found = [tuple(key[part] for part in parts) for key in found]
+            invalid, blocks = self.facts.read(model, segments is not None, places(found), n)
+            if is_exact:
+                return Measured(plan, table, (invalid, invalid), blocks, has_rows=True)
+            bounds = invalid, invalid
+        else:
+            skipped, (fewest, most) = table.counter(), self.scores.unlabelled
+            labelled = max(whole.counter().sum() - fewest, 0)
+            bounds = (skipped - most).clip(0), skipped.clip(0, labelled)
         blocks = []
         if self.steps is not None:
             keys, starts, steps = self.steps.rows(model)
             blocks.append(Blocks.of_steps(plan, steps, places(keys), starts))
-        skipped, (fewest, most) = table.counter(), self.scores.unlabelled
-        bounds = (skipped - most).clip(0), skipped.clip(0, max(whole.counter().sum() - fewest, 0))
         return Measured(plan, table, bounds, blocks)
-
-    def _owners(self, batch: Batch) -> Integers:
-        codes, keys, _ = used(coding.combined(list(batch.keys)))
-        known, found = self._numbers, []
-        for key in map(identity, map(_unwrapped, keys)):
-            has_room = len(known) < self.scores.max_groups
-            found.append(known.setdefault(key, len(known)) if has_room else known.get(key, -1))
-        return np.array(found, np.int64)[codes]
 
 
 def sides(
@@ -163,7 +136,7 @@ def sides(
             )
     if not shared:
         raise ValueError("the two states track no metric in common")
-    settings["metrics"] = [*tracked.chosen, *noise.SHAPE_METRICS]
+    settings["metrics"] = [*tracked.chosen, *SHAPE_METRICS]
 
     def read(data: Any, is_now: bool) -> Side:
         how = {"others": explains, "may_have_targets": not is_now}
@@ -202,8 +175,10 @@ def _saved(
         except TypeError:
             raise ValueError(f"one side holds {content(saved)}, with no error metrics") from None
     table = side.scores
+    with table.locked():
+        side.facts, side.facts_by = table.facts and table.facts.joined(None), table.by
     if given.get("baseline") in table.models and table.schema.baseline is None:
-        table = table.against(given["baseline"])
+        table, side.facts = table.against(given["baseline"]), None
     if wanted.by and not table.by:
         raise ValueError(f"a saved state has no segments: score it with {option('by')} too")
     # A user's metric that was loaded by name alone cannot score new rows.
@@ -247,12 +222,6 @@ def _with_all(batch: Batch, models: Sequence[str]) -> Batch:
     """A batch in long format, with missing predictions for the other models."""
     own, missing = dict(batch.predictions(models)), np.full(len(batch.y_true), np.nan)
     return replace(batch, y_preds=tuple(own.get(model, missing) for model in models), model=None)
-
-
-def _unwrapped(key: Any) -> Any:
-    while isinstance(key, tuple) and len(key) == 1:
-        (key,) = key
-    return key
 
 
 def _overflows(key: Any) -> bool:

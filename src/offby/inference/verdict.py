@@ -156,8 +156,10 @@ class Verdict:
             ]
         else:
             parts = [f"within {limit}"]
-        if status != "worse" and (new := self._places("new")):
-            parts.append(f"no reference for {new}")
+        shown = (row for row in self._rows if status != "worse" or row["verdict"] == status)
+        if new := {row["key"] for row in shown if "key" in row and _is_new(row)}:
+            are = "segment is new, and is" if len(new) == 1 else "segments are new, and are"
+            parts.append(f"{len(new):,} {are} set against the reference's total")
         return f"{status.upper()}: {'; '.join(filter(None, parts))}."
 
     def _causes(self, causes: Sequence[Cause], names_models: bool) -> str:
@@ -196,6 +198,10 @@ class Verdict:
         titles = [" / ".join(self.by) if name == "key" else name for name in labels]
         header = [*titles, *counts, "reference", "current", "worse by", "95% interval", "verdict"]
         return format_table(header, map(line, rows), len(labels))
+
+
+def _is_new(row: Row) -> bool:
+    return not row["reference_count"] and not row["reference_skipped"]
 
 
 def _urgency(row: Row) -> tuple[int, float]:

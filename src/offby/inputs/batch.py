@@ -20,8 +20,8 @@ class Batch:
     """Consecutive rows. A missing number is NaN, and a missing segment is None.
 
     `t` is in microseconds since the epoch, and outside `times.VALID` where it is missing. `zone`
-    names the time column's own zone. With `has_dates`, each time is a calendar day, given as its
-    midnight in UTC. With `has_text_keys`, the source has no types, so "7" may stand for 7.
+    names the time column's own zone. With `is_local`, they are dates or times with no zone, given
+    as if in UTC. With `has_text_keys`, the source has no types, so "7" may stand for 7.
     `others` has the columns that play no part, as they came, if the schema asks for them.
     In long format the rows are those of one `model`, and `lowest` may have the least of all the
     models' predictions for each row's id, or NaN if one of them has none.
@@ -35,7 +35,7 @@ class Batch:
     keys: tuple[Coded, ...]
     t: NDArray[np.int64] | None
     zone: str | None = None
-    has_dates: bool = False
+    is_local: bool = False
     has_text_keys: bool = False
     others: Mapping[str, Any] = field(default_factory=dict)
     model: str | None = None

@@ -39,7 +39,7 @@ def read(data: Any, schema: Schema, options: FileOptions) -> Generator[Batch]:
                 )
         w = None if schema.weight is None else others.pop()
         rest = {name: columns[name] for name in columns if name not in names.wanted(schema)} | ids
-        yield Batch(y_true, tuple(others), w, keys, t, time.zone, time.has_dates, others=rest)
+        yield Batch(y_true, tuple(others), w, keys, t, time.zone, time.is_local, others=rest)
 
 
 def _numbers(values: numbers.Column, name: str, options: FileOptions) -> Floats:

@@ -69,11 +69,11 @@ class Period:
         valid = range(times.VALID.start - 2 * self._length - _DAY, times.VALID.stop)
         return self._where_valid(starts, valid, lambda clock, t: self._edge(clock, t, 1))
 
-    def midnights(self, ticks: Ticks) -> Ticks:
-        """When each date, given as its midnight in UTC, starts in the zone."""
+    def instants(self, ticks: Ticks) -> Ticks:
+        """When the zone's clock first shows each date or time, which is given as if in UTC."""
         return self._where_valid(ticks, times.VALID, Clock.instants)
 
-    def pieces(self, ticks: Ticks, has_dates: bool = False) -> Coded:
+    def pieces(self, ticks: Ticks, is_local: bool = False) -> Coded:
         """Each row's start, where a period that `is_cut` starts anew with each month."""
         ticks = np.require(ticks, np.int64, ["C", "A"])
         first, last = _extremes(ticks, times.VALID)
@@ -81,11 +81,11 @@ class Period:
             return Coded(np.zeros(len(ticks), np.int32), [NO_TIME])
         clock = self._clock(first, last)
         if (last - first) // self._length > max(len(ticks) // 16, 1024):  # most would be empty
-            ticks = self.midnights(ticks) if has_dates else ticks
+            ticks = self.instants(ticks) if is_local else ticks
             return coding.column(self._where_valid(ticks, times.VALID, self._piece))
         ends = np.array([first, last])
-        starts = self._all_pieces(clock, *(clock.instants(ends) if has_dates else ends))
-        edges = np.append(clock.local(starts - 1) + 1 if has_dates else starts, last + 1)
+        starts = self._all_pieces(clock, *(clock.instants(ends) if is_local else ends))
+        edges = np.append(clock.local(starts - 1) + 1 if is_local else starts, last + 1)
         edges[0] = first
         shift = ((last - first) // (4 * len(edges))).bit_length()
         grid = np.arange((last - first >> shift) + 1) << shift

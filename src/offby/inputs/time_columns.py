@@ -1,8 +1,9 @@
-"""What a table's column of times means: its unit, its zone, and whether it holds dates."""
+"""What a table's column of times means: its unit, its zone, and whether it has none."""
 
 import re
 from collections.abc import Sequence
 from datetime import date, datetime
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,12 @@ _EXCEL_EPOCH = 25_569  # days from 1899-12-30 to 1970
 _SPREADSHEET_DAYS = (30_000, 60_000)
 _DIGIT_DATE = re.compile(
     r"(19|20|21)\d\d((0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])(\d\d){0,2})?)?)?"
+)
+
+# What follows the clock in a time that names its zone: an offset, or a word other than AM or PM.
+ZONED = r"(?i)(:\d\d|T\d+)([.,]\d+)?( ?[ap]m)?\s*([-+]\d|[b-oq-z]|[ap][^m])"
+_LOCAL_TYPE = re.compile(
+    r"(datetime64|timestamp)\[\w+\]$|period|Datetime\(.*zone=None|TIMESTAMP(_[MN]?S)?$|None$"
 )
 
 
@@ -63,6 +70,20 @@ def may_be_date(text: str, time_format: str | None) -> bool:
     return not re.search(r":|\dT\d|-\d\d \d|^-?\d+\.?\d*(e.\d+)?$", text.strip())
 
 
+def lacks_zone(cell: Any, time_format: str | None) -> bool:
+    """Whether a time is what some clock showed, as against an instant."""
+    if isinstance(cell, date | np.datetime64) or hasattr(cell, "freqstr"):
+        return getattr(cell, "tzinfo", None) is None
+    if time_format:
+        return not re.search(r"^[mun]?s$|%[zZs]|Z$|UTC|GMT|\+00", time_format)
+    return isinstance(cell, str) and not re.search(rf"{ZONED}|^\s*[-+]?[\d.]+(e.\d+)?\s*$", cell)
+
+
+def is_local_type(name: str) -> bool:
+    """Whether a type of timestamps has no zone. A list has no type, which is "None"."""
+    return bool(_LOCAL_TYPE.match(name))
+
+
 def is_date_type(name: str) -> bool:
     """By the name that Polars, SQL, Arrow, NumPy or pandas has for a type."""
     return bool(re.match(r"Date$|DATE$|date\d|datetime64\[[YMWD]\]|period\[\d*[YQMWDB]", name))
@@ -79,7 +100,12 @@ class TimeColumn:
     def __init__(self, name: str, options: FileOptions) -> None:
         self._name, self._options, self._is_known = name, options, False
         self.zone: str | None = None
-        self.has_dates = self._has_numbers = False
+        self._has_dates = self._lacks_zone = self._has_numbers = False
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the times so far are dates, or have no zone."""
+        return self._has_dates or self._lacks_zone
 
     def read(self, values: numbers.Column) -> Ticks:
         try:
@@ -94,7 +120,8 @@ class TimeColumn:
     def _read(self, values: numbers.Column) -> Ticks:
         given, codes = self._options.time_format, self._options.missing_codes
         is_plain = not (given or self._options.missing)
-        array = numbers.as_array(arrow.parsed_times(values) if is_plain else values, "t")
+        parsed = arrow.parsed_times(values) if is_plain else values
+        array = numbers.as_array(parsed, "t")
         if not self._is_known:
             self._learn(values, array)
         is_numeric = array.dtype.kind in "fiu" or (self._has_numbers and not is_plain)
@@ -107,18 +134,25 @@ class TimeColumn:
             ticks = times.column(array, False)[0]
         else:
             ticks = self._spelled(values)
-        self.has_dates = self.has_dates and are_midnights(ticks)
+        self._has_dates = self._has_dates and are_midnights(ticks)
+        if self._lacks_zone and parsed is not values:
+            self._lacks_zone = parsed.type.tz is None
+        elif self._lacks_zone and not given and array.dtype.kind in "OUT":
+            cells = compress(array.tolist(), times.in_range(ticks))
+            self._lacks_zone = all(lacks_zone(cell, None) for cell in set(cells))
         return ticks
 
     def _learn(self, values: numbers.Column, array: NDArray[Any]) -> None:
         kind: Any = getattr(values, "type", None) or getattr(values, "dtype", None)
+        kind = kind.categories.dtype if str(kind) == "category" else kind
         kind = getattr(kind, "pyarrow_dtype", kind)
+        kind = kind.value_type if str(kind).startswith("dictionary") else kind
         if array.dtype.kind in "mM" and not re.match("(large_)?str", str(kind).lower()):
             tz = getattr(kind, "tz", None) or getattr(kind, "time_zone", None)
             self.zone = zones.of_column(tz)
-            self.has_dates = is_date_type(
-                f"period[{kind.freq}" if arrow.is_period(kind) else str(kind)
-            )
+            name = f"period[{kind.freq}" if arrow.is_period(kind) else str(kind)
+            self._has_dates = is_date_type(name)
+            self._lacks_zone = array.dtype.kind == "M" and is_local_type(name)
             self._is_known = True
             return
         column = array if array.dtype.kind != "M" else arrow.behind(values)
@@ -131,13 +165,14 @@ class TimeColumn:
     def _learn_from(self, sample: list[Any], array: NDArray[Any]) -> None:
         first, given, self._is_known = sample[0], self._options.time_format, True
         self._has_numbers = all(isinstance(cell, int | float) for cell in sample)
+        self._lacks_zone = lacks_zone(first, given)
         if isinstance(first, datetime):
             found = {str(t.tzinfo) for t in array if getattr(t, "tzinfo", None)}
             self.zone = None if len(found) > 1 else zones.of_column(first.tzinfo)
         elif hasattr(first, "freqstr"):
-            self.has_dates = is_date_type(f"period[{first.freqstr}")
+            self._has_dates = is_date_type(f"period[{first.freqstr}")
         else:
-            self.has_dates = isinstance(first, date) or may_be_date(str(first), given)
+            self._has_dates = isinstance(first, date) or may_be_date(str(first), given)
         if not given and all(re.fullmatch(r"\d+\.?\d*", str(cell)) for cell in sample):
             refuse_unclear(self._name, [float(cell) for cell in sample])
 

@@ -60,7 +60,7 @@ def from_data(
                 rows[name] += len(places)
                 if batch.t is not None:
                     days = Period("1d", zones.name_of(views[name].zone))
-                    ticks = days.midnights(batch.t) if batch.has_dates else batch.t
+                    ticks = days.instants(batch.t) if batch.is_local else batch.t
                     places = np.where(batch.dated(), ticks / 1e6, np.nan)
                 _, edge, spans, *_ = found[name]
                 inside = np.any([(places >= start) & (places < end) for start, end in spans], 0)

@@ -20,7 +20,7 @@ from offby.page import causes
 from offby.plot import Profile, words
 from offby.plot.profile import MAX_SEGMENTS
 from offby.plot.sources import views_of, views_of_span
-from offby.plot.view import View, on_shared_rows, ranked
+from offby.plot.view import View, have_same_rows, on_shared_rows, ranked
 from offby.summaries.cells import used
 from offby.summaries.score_table import DEFAULT_GROUPS
 from offby.summaries.scoring import filled, of_quantiles, of_ratios, opened
@@ -63,6 +63,14 @@ class Report:
     unmatched: Unmatched | None = None
     unscaled: Sequence[Any] = ()
     is_all_time: bool = False  # of a monitor, whose readers may expect its window
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether the first view is best on equal terms: it could have left out the hard rows."""
+        if self.shared or have_same_rows(self.views):
+            return True
+        paired = self.comparison.ranking if self.comparison and self.comparison.count else []
+        return len(paired) == len(self.views) and paired[0][0] == next(iter(self.views))
 
 
 def gather(
@@ -140,7 +148,8 @@ def _from_data(data: Any, options: FileOptions, metrics: Any, given: dict[str, A
         raise ValueError(f"{_flag('every')} needs {_flag('time')}, as in {option('time', 't')}")
     if len(schema.preds) > MAX_MODELS:
         raise ValueError(f"a report takes at most {MAX_MODELS} models; offby score takes more")
-    reference = drift_settings.opened(settings.pop("reference", None), schema, options)
+    tz = None if distributed_by(data) else settings.get("tz")  # as drift reads the stream's times
+    reference = drift_settings.opened(settings.pop("reference", None), schema, options, tz)
     references = {name: drift_settings.of_model(reference, name) for name in schema.preds}
     profiles = {
         name: Profile(metrics, reference=references[name], on_invalid="skip", **settings)

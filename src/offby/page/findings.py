@@ -131,6 +131,8 @@ def _lead(report: Report, metric: str) -> str:
         return f"The models cannot be ranked: {name} is undefined."
     if math.isnan(theirs):
         return f"Only {best} has a defined {name}: {first.amount(metric)}."
+    if not report.is_ranked and _shared_leader(report) in (None, next(iter(report.views))):
+        return "The models cannot be ranked: they are not known to have the same rows."
     if ours == theirs:
         return f"{best} and {rival} are level, with {name} {first.amount(metric)}."
     name += " of" * bool(first.record(metric).ideal)  # which sets two percentages apart
@@ -178,7 +180,7 @@ def _accuracy(report: Report, views: dict[str, View]) -> Iterator[str]:
             f"The {view.title(metric)} of {name} is {view.amount(metric, view.recent)} in the "
             f"latest window, against {view.amount(metric)} over all time."
         )
-    if len(views) > 1 and report.metric:
+    if len(views) > 1 and report.metric and report.is_ranked:
         yield from _steps_won(views, report.metric)
     if (comparison := report.comparison) is None or not (leader := _shared_leader(report)):
         return

@@ -111,6 +111,8 @@ def _charts(report: Report) -> Iterator[Html]:
     if len(report.views) > 1:
         title = next(iter(drawn.values())).title(metric)
         caption = f"By {title}, best first, each on the rows that are valid for it."
+        if not report.is_ranked:
+            caption = f"By {title}, each on its own rows. Those differ, so this is no ranking."
         if report.shared:
             caption = (
                 f"By {title}, best first, on the rows that all models predicted. "

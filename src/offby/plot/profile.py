@@ -109,8 +109,8 @@ class Profile:
             )
         with self.locked():
             self._stepper.add(batch)
-            if t is not None and batch.has_dates:
-                t = self._stepper.period.midnights(t)
+            if t is not None and batch.is_local:
+                t = self._stepper.period.instants(t)
             self._replay.add(replace(batch, t=t), is_counted, is_dated)
             if batch.keys and keeps_segments:
                 self._segments.add(batch)

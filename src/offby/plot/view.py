@@ -16,6 +16,7 @@ from offby.metrics.record import Metric
 from offby.plot import words
 from offby.plot.sample import Sample
 from offby.plot.timeline import Figures, Timeline
+from offby.summaries.baselines import all_paired
 from offby.summaries.scores import Scores
 
 if TYPE_CHECKING:
@@ -112,6 +113,16 @@ def on_shared_rows(views: Mapping[str, View], metric: str) -> dict[str, View]:
             return {}
         found[name] = View(shared.to_dict(), shared.plan)
     return found
+
+
+def have_same_rows(views: Mapping[str, View]) -> bool:
+    """Whether the models that have rows have the same ones, as far as their sums tell."""
+    found = [view for view in views.values() if view.figures["count"]]
+    tables = [view.table for view in found if view.table is not None]
+    if len(tables) < max(len(found), 1) or len({table.metrics for table in tables}) > 1:
+        return len({view.figures["count"] for view in found}) < 2
+    sums = (table.rows(table.models[0])[2] for table in tables)
+    return all_paired(tables[0].plan, sums, int(tables[0].unlabelled[0]))
 
 
 def ranked(views: Mapping[str, View], metric: str | None) -> tuple[dict[str, View], str]:

@@ -1,5 +1,6 @@
 """Reading a table's models against one of them, from their sums alone."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -34,6 +35,13 @@ def paired(plan: Plan, own: Table, baseline: Table, unlabelled: int) -> Any:
     if own.counter().sum() == baseline.counter().sum() == unlabelled:
         return found
     return found & (own.counter() + baseline.counter() == 0)
+
+
+def all_paired(plan: Plan, tables: Iterable[Table], unlabelled: int) -> bool:
+    """Whether the tables that have samples have the same ones, as far as their totals tell."""
+    totals = (table.regrouped(np.zeros(len(table), np.int64), 1) for table in tables)
+    found = [total for total in totals if total.weights().any()]
+    return all(paired(plan, total, found[0], unlabelled)[0] for total in found[1:])
 
 
 def _are_equal(first: Any, second: Any) -> Any:

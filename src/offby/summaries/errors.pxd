@@ -13,6 +13,8 @@ cdef object _NDARRAY
 
 cdef class Errors(Summary):
     cdef bint is_direct
+    cdef public object _facts
+    cdef _forget(self)
     cdef _start(self, Plan plan, on_invalid)
     cdef _add(self, double y, double p, double w, long long t, double rest)
     cdef _add_samples(self, Samples batch, Py_ssize_t start, Py_ssize_t stop)

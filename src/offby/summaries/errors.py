@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,6 +47,7 @@ class Errors(Summary):
         self._configure_row(plan, on_invalid)
         # Whether `terms.try_add` checks and adds all that a sample needs.
         self.is_direct = not (self.checks_domains or self.has_given or self.layout.n_nulls)
+        self._facts: Any = None  # the `RowFacts` of a total that was saved for a check
         self.ready = True
 
     def update(self, y_true: Number, y_pred: Number, w: Number = 1.0) -> None:
@@ -70,7 +72,19 @@ class Errors(Summary):
 
     def snapshot(self) -> Errors:
         """Return an independent copy."""
-        return content_of(self)
+        with self.locked():
+            twin: Errors = content_of(self)
+            twin._facts = self._facts
+        return twin
+
+    def _current_facts(self) -> Any:
+        """They never change, so they hold only until another sample comes."""
+        facts = self._facts
+        return facts if facts is not None and facts.size == self.count + self.skipped else None
+
+    def _forget(self) -> None:
+        Summary._forget(self)
+        self._facts = None
 
     def _add(self, y: float, p: float, w: float, t: int, rest: float) -> None:
         self._add_to_row(y, p, w)
@@ -122,15 +136,24 @@ class Errors(Summary):
 
     def _merge(self, other: Any) -> None:
         peer: Errors = other
+        if peer._facts is not None and (theirs := peer._current_facts()) is not None:
+            mine = self._current_facts()
+            self._facts = theirs if mine is None else mine.joined(theirs)
         self._add_row(peer.hi, peer.lo, peer.sketch)
 
     def _sibling(self) -> Accumulator:
         return empty(self.plan, self.skips) if type(self) is Errors else self.fresh()
 
     def _content(self) -> Any:
-        return self._row_content()
+        with self.locked():
+            facts = self._current_facts()
+            return self._row_content() + ([] if facts is None else [facts.content()])
 
     def _load(self, content: Any) -> None:
+        self._facts = None
+        if len(content) == 4:  # that module imports this one
+            module = importlib.import_module("offby.summaries.row_facts")
+            content, self._facts = content[:3], module.RowFacts.loaded(content[3])
         self._load_row(content)
 
 

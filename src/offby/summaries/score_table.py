@@ -28,6 +28,7 @@ from offby.summaries import forecast_sums, shared_rows
 from offby.summaries.accumulator import counter
 from offby.summaries.cells import Cells, Integers, TooManyError, used
 from offby.summaries.grouped import MAX_KEYS, spread
+from offby.summaries.row_facts import RowFacts
 from offby.summaries.scales import Scales
 from offby.summaries.shared_rows import EVERY_METRIC
 from offby.summaries.stateful import Stateful
@@ -53,6 +54,9 @@ class ScoreTable(Stateful):
 
     COUNTERS: ClassVar[tuple[str, ...]] = ("skipped",)
     unlabelled: Integers
+    _is_cut: bool
+    #: What a check needs of the rows, if it was asked for and every row has been through it.
+    facts: RowFacts | None = None
     _shared: dict[str, Tables]
     #: The predictions with no label and the labels with no prediction, or None without a join.
     unmatched: Unmatched | None
@@ -97,6 +101,7 @@ class ScoreTable(Stateful):
     ) -> None:
         """Add more rows, given as to `offby.score`: all of them, or none."""
         part, options = self._like(max_groups=MAX_KEYS), FileOptions(**file_options)
+        part.facts = self.facts and self.facts.fresh()
         if layout := Layout(labels, id):
             with prepared(data, self._settings(), options, layout) as (rows, _):
                 part.add_batches(read_batches(rows, self.schema))
@@ -130,7 +135,7 @@ class ScoreTable(Stateful):
                 raise ValueError(f"{option('every', period.name)} needs {option('time')}")
             if not self._has_zone:
                 period = Period(period.name, batch.zone, period.week_start)
-            columns.append(period.pieces(batch.t, batch.has_dates))
+            columns.append(period.pieces(batch.t, batch.is_local))
         coded = coding.combined(columns) if len(columns) > 1 else columns[0] if columns else None
         models = dict(batch.each(self.models))
         parts = [forecast_sums.tabulate(self.plan, own, coded) for own in models.values()]
@@ -157,6 +162,8 @@ class ScoreTable(Stateful):
         with self.locked(), Uninterrupted():
             columns = [taken(column, firsts) for column in columns]
             self._add(columns, starts, whole, True, dict(zip(masks, narrower, strict=True)))
+            if self.facts is not None:
+                self.facts.add(batch, self.models)
             # In long format, the row is one model's alone.
             bounds = np.array([unlabelled * (batch.model is None), unlabelled])
             self.unlabelled = self.unlabelled + bounds
@@ -177,6 +184,7 @@ class ScoreTable(Stateful):
             pieces = piece_starts(self.period, np.asarray(starts, np.int64))
         with self.locked(), Uninterrupted():
             self._add([coding.column(part) for part in parts], pieces, {model: table}, False)
+            self.facts = None
             # Sums do not say why a row was skipped.
             self.unlabelled = self.unlabelled + np.array([0, table.counter().sum()], np.int64)
             self._has_zone = True
@@ -253,15 +261,22 @@ class ScoreTable(Stateful):
         return ""
 
     def _absorb(self, other: Any) -> None:
+        facts = self._facts_with(other)
         self._add(other._cells.columns(), other._cells.starts, other._tables, False, other._shared)
         if other.unmatched is not None:
             self.unmatched = other.unmatched.merged(self.unmatched)
-        self._is_cut &= other._is_cut
+        self._is_cut, self.facts = self._is_cut and other._is_cut, facts
         self.unlabelled = self.unlabelled + other.unlabelled
         if other._has_zone:
             self.period, self._has_zone = other.period, True
 
+    def _facts_with(self, other: ScoreTable) -> RowFacts | None:
+        parts = [part.facts for part in (self, other) if len(part._cells)] or [self.facts]
+        first, second, *_ = *parts, None
+        return first.joined(second) if first and all(parts) else None
+
     def _clear(self) -> None:
+        self.facts = self.facts and self.facts.fresh()
         # Segments may share an overflow group. Periods and series may not: they would vanish.
         overflows = self.period is None and not self.schema.series
         self._cells = Cells(len(self.schema.grain), self.max_groups, overflows)
@@ -303,6 +318,7 @@ class ScoreTable(Stateful):
             and [self.unmatched.predictions, list(self.unmatched.unused.items())],
             "cut": self._is_cut,
             "unlabelled": self.unlabelled.tolist(),
+            **({"facts": self.facts.content()} if self.facts else {}),
         }
 
     def _load(self, content: Any) -> None:
@@ -331,6 +347,7 @@ class ScoreTable(Stateful):
         self._is_cut = bool(content["cut"])
         fewest, most = map(counter, content["unlabelled"])
         self.unlabelled = np.array([fewest, most], np.int64)
+        self.facts = RowFacts.loaded(content["facts"]) if "facts" in content else None
 
     def _loaded(self, saved: Any) -> Tables:
         tables = {model: Table(self.plan.layout, 0, len(self.COUNTERS)) for model in self.models}

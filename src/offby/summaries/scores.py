@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import timedelta, tzinfo
 from types import EllipsisType
 from typing import Any, NamedTuple, Self
 
@@ -13,6 +13,7 @@ import numpy as np
 from offby.inputs import coding, times
 from offby.inputs.keys import Key
 from offby.inputs.periods import NO_TIME, Period
+from offby.inputs.time_columns import lacks_zone
 from offby.kernels.table import Table
 from offby.metrics import display
 from offby.summaries import baselines, errors, forecast_sums, readings
@@ -20,6 +21,7 @@ from offby.summaries.cells import Integers
 from offby.summaries.errors import Errors
 from offby.summaries.grouped import MAX_KEYS, Grouped
 from offby.summaries.multioutput import MultiOutput
+from offby.summaries.row_facts import LONE_MODEL
 from offby.summaries.score_parts import ScoreParts, period_starts
 from offby.summaries.score_table import piece_starts
 from offby.summaries.shared_rows import EVERY_METRIC
@@ -79,7 +81,7 @@ class Scores(ScoreParts):
         parts = (
             {str(k): v for k, v in source.items()}
             if isinstance(source, Mapping)
-            else {"y_pred": source}
+            else {LONE_MODEL: source}
         )
         plans = [_summary_of(part).plan for part in parts.values()]
         for plan in plans[1:]:
@@ -96,12 +98,17 @@ class Scores(ScoreParts):
                 else:
                     whole = part.total() if isinstance(part, Grouped) else part
                     scores.add_rows(model, errors.as_table(scores.plan, [whole]))
+                    if isinstance(source, Errors) and (facts := source._current_facts()):
+                        scores.facts = facts.joined(None)
         return scores
 
     def total(self, model: str | None = None) -> Errors:
         """Return a model's errors over all segments and steps. One model needs no name."""
         with self.locked():
-            return self._total(self._tables[self._model(model)])
+            total = self._total(self._tables[name := self._model(model)])
+            if self.facts is not None:
+                total._facts = self.facts.of_total(name, total.count + total.skipped)
+            return total
 
     def shared(self, model: str | None = None, metric: str | None = None) -> Errors | None:
         """Return a model's errors on the rows that are valid for every model that was scored.
@@ -186,7 +193,7 @@ class Scores(ScoreParts):
     def between(self, start: Any = None, end: Any = None) -> Self:
         """Return the steps that start at `start` or later, and before `end`. None sets no bound.
 
-        A date means the start of that day in the table's zone.
+        A date, or a time with no zone, is on the clock of the table's zone.
         """
         with self.locked():
             period = self._period("between")
@@ -207,6 +214,7 @@ class Scores(ScoreParts):
         """Return the models, best first, by RMSE or the first metric. An undefined one is last.
 
         They are ranked on the `shared` rows, so that none gains by leaving out the hard ones.
+        Unless they are `comparable`, the order is that of each on its own rows, and names no best.
         """
         metric = metric or self.plan.headline
         with self.locked():
@@ -215,6 +223,16 @@ class Scores(ScoreParts):
         return sorted(
             values, key=lambda m: math.inf if math.isnan(values[m]) else badness(values[m])
         )
+
+    def comparable(self) -> bool:
+        """Return whether the models have the same rows, or some that are known to be `shared`.
+
+        In long format without `id`, and among a monitor's versions, they may not.
+        """
+        with self.locked():
+            if self.shared(self.models[0]):
+                return True
+            return baselines.all_paired(self.plan, self._tables.values(), int(self.unlabelled[0]))
 
     def worst(
         self, k: int = 5, metric: str | None = None, *, model: str | None = None, min_count: int = 1
@@ -292,7 +310,6 @@ def instant(period: Period, when: Any, name: str) -> int:
     t = times.moment(when, -1)
     if not times.is_valid(t):
         raise ValueError(f"{name} must be a time from 1678 to 2262, not {when!r:.60}")
-    is_text_date = isinstance(when, str) and len(when.strip()) == len("2024-01-31")
-    if is_text_date or (isinstance(when, date) and not isinstance(when, datetime)):
-        return int(period.midnights(np.array([t]))[0])
+    if lacks_zone(when, None):
+        return int(period.instants(np.array([t]))[0])
     return t

@@ -14,6 +14,7 @@ from offby.inputs.schema import FileOptions, Quantiles, Schema
 from offby.inputs.text import option
 from offby.metrics import plans
 from offby.summaries import forecast_sums, scales
+from offby.summaries.row_facts import RowFacts
 from offby.summaries.score_table import DEFAULT_GROUPS
 from offby.summaries.scores import Scores
 
@@ -42,6 +43,7 @@ def score(
     series: str | Iterable[str] | None = None,
     metrics: plans.Choice = None,
     max_groups: int = DEFAULT_GROUPS,
+    blocks: bool = False,
     **file_options: Any,
 ) -> Scores:
     """Return the errors of each model in `pred`, by the columns `by` and in steps of `every`.
@@ -57,6 +59,8 @@ def score(
     Forecasts can be set against the column `baseline`, or scaled by the data `train`, whose
     `series` (by default those of `by` that it has) are each set against themselves `season` rows
     earlier. `quantiles` maps levels to columns, in whose names `{model}` stands for each model.
+
+    With `blocks`, the result also keeps what `offby.check` needs to judge it as it would the rows.
 
     >>> rows = {"y": [10, 20], "old": [14, 26], "new": [11, 19]}
     >>> scores = score(rows, true="y", pred=["old", "new"])
@@ -76,7 +80,9 @@ def score(
     columns |= {"baseline": baseline, "quantiles": quantiles, "series": series}
     given = columns | {"train": train, "season": season, "metrics": metrics}
     with opened(data, given, options, Layout(labels, id, model_field)) as (rows, named):
-        return filled(Scores(**named, **steps, max_groups=max_groups), rows, options)
+        empty = Scores(**named, **steps, max_groups=max_groups)
+        empty.facts = RowFacts.like(empty.plan, empty.max_groups) if blocks else None
+        return filled(empty, rows, options)
 
 
 @contextmanager

@@ -22,6 +22,8 @@ from offby.inputs.time_columns import from_numbers
 from offby.inputs.zones import Ticks
 
 _LIST = re.compile(r"\[\d*\]$")
+# Spark and Hive write instants in these older forms, which SQL shows as times with no zone.
+_IS_OLD_INSTANT = "type = 'INT96' OR (converted_type LIKE 'TIMESTAMP%' AND logical_type IS NULL)"
 
 
 class Parquet(Source):
@@ -49,12 +51,15 @@ class Parquet(Source):
         described = self.database.rows(f"DESCRIBE FROM read_parquet({self.file.sql([self.file])})")
         self.types = {i: row[1] for i, row in enumerate(described)}
         # DuckDB renames columns that differ only in case, so the names come from the schema.
-        _, *nodes = self.database.rows(f"SELECT name, num_children FROM {_schemas([self.file])}")
-        names, nested = [], 0
-        for name, children in nodes:
+        query = f"SELECT name, num_children, {_IS_OLD_INSTANT} FROM {_schemas([self.file])}"
+        _, *nodes = self.database.rows(query)
+        names, nested = list[str](), 0
+        for name, children, is_instant in nodes:
             if nested:
                 nested -= 1
             else:
+                if is_instant:
+                    self.types[len(names)] += " OF INSTANTS"
                 names.append(name)
             nested += children or 0
         for (stored,) in self.database.rows(f"SELECT value FROM {_arrow_schemas([self.file])}"):

@@ -95,15 +95,18 @@ class Scan:
 
     def _read(self, query: str, suspect: Callable[[int], None]) -> Iterator[Batch]:
         self.position, totals = 0, Totals(suspect)
-        has_dates = self._time.may_be_dates
+        has_dates, lacks_zone = self._time.may_be_dates, self._time.lacks_zone
         for rows in self._source.database.batches(query, self._enough_rows):
             values = self._values(rows, self.position)
             has_dates = has_dates and time_columns.are_midnights(values[-1])
+            if self._time.zoned and rows["zoned"].true_count:
+                lacks_zone = False
+            is_local = has_dates or lacks_zone
             start = self.delivered - self.position
             self.position += len(rows)
             if self.position > self.delivered:
                 self.delivered = self.position
-                yield self._batch([array[start:] for array in values], rows.slice(start), has_dates)
+                yield self._batch([array[start:] for array in values], rows.slice(start), is_local)
             if self._source.may_end_in_totals:
                 is_joint = "file_index" in rows.schema.names
                 totals.add(values[0], arrow.to_numpy(rows["file_index"]) if is_joint else None)
@@ -128,6 +131,8 @@ class Scan:
             self._time = times.time_sql(source, source.schema.time, self._notation, self._any_time)
             values.append(self._time.sql)
         cells = {f"v{i}": sql for i, sql in enumerate(values)}
+        if self._time.zoned:
+            cells["zoned"] = self._time.zoned
         if irregular := source.irregular():
             cells["irregular"] = f"({irregular}) IS TRUE"
         for i, name in enumerate(self._keys):
@@ -160,7 +165,7 @@ class Scan:
             raise _Unreadable(position + row, column)
         return values
 
-    def _batch(self, values: list[Any], record_batch: pa.RecordBatch, has_dates: bool) -> Batch:
+    def _batch(self, values: list[Any], record_batch: pa.RecordBatch, is_local: bool) -> Batch:
         source, schema = self._source, self._source.schema
         cells = {n: source.keys(n, record_batch[f"k{i}"]) for i, n in enumerate(self._keys)}
         keys = tuple(segments(cells.pop(name), name, source.padding) for name in schema.by)
@@ -173,7 +178,7 @@ class Scan:
             keys=keys,
             t=None if schema.time is None else values[-1],
             zone=None if schema.time is None else source.zone(schema.time),
-            has_dates=has_dates,
+            is_local=is_local,
             has_text_keys=not source.has_types,
             others=cells,
         )

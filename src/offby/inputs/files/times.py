@@ -7,7 +7,16 @@ from offby.inputs.files.database import literal, literals
 from offby.inputs.files.numbers import NAN, Notation, is_missing, number_sql, trimmed
 from offby.inputs.files.sources import Source
 from offby.inputs.text import option
-from offby.inputs.time_columns import SAMPLE_ROWS, UNITS, is_date_type, may_be_date, refuse_unclear
+from offby.inputs.time_columns import (
+    SAMPLE_ROWS,
+    UNITS,
+    ZONED,
+    is_date_type,
+    is_local_type,
+    lacks_zone,
+    may_be_date,
+    refuse_unclear,
+)
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4})\b"
@@ -18,11 +27,16 @@ _PATTERNS = [*(day + clock for day in _DAYS for clock in _CLOCKS), "%Y%m%dT%H%M%
 
 
 class TimeSql(NamedTuple):
-    """`unit` is that of the number, or None if its size tells."""
+    """`unit` is that of the number, or None if its size tells.
+
+    If the first time `lacks_zone`, the SQL `zoned` may tell a later one that has one.
+    """
 
     sql: str
     unit: str | None = "us"
     may_be_dates: bool = False
+    lacks_zone: bool = False
+    zoned: str | None = None
 
 
 def time_sql(source: Source, name: str, notation: Notation | None, any_spelling: bool) -> TimeSql:
@@ -41,14 +55,15 @@ def _time(source: Source, name: str, notation: Notation | None, any_spelling: bo
     if source.type(name).startswith("TIMESTAMPTZ_NS"):  # which epoch_us does not take
         return TimeSql(f"((epoch_ns({cell}) - (epoch_ns({cell}) % 1000 + 1000) % 1000) // 1000)")
     if source.type(name).startswith(("TIMESTAMP", "DATE")):
-        return TimeSql(f"epoch_us({cell})", may_be_dates=source.type(name) == "DATE")
+        stored = source.type(name)
+        return TimeSql(f"epoch_us({cell})", "us", stored == "DATE", is_local_type(stored))
     if source.type(name).startswith("period"):
-        return TimeSql(cell, "period", is_date_type(source.type(name)))
+        return TimeSql(cell, "period", is_date_type(source.type(name)), True)
     number, text = number_sql(cell, source.type(name), notation, options), trimmed(cell)
     if source.type(name).startswith(("duration", "INTERVAL")):
         return TimeSql(number, "s")
     if given in UNITS:
-        return TimeSql(number, given, may_be_date("", given))
+        return TimeSql(number, given, may_be_date("", given), lacks_zone("", given))
     if given:
         # One gap in a column of years makes pandas write 2025 as 2025.0.
         text = (
@@ -56,9 +71,8 @@ def _time(source: Source, name: str, notation: Notation | None, any_spelling: bo
             if given.startswith("%Y") and "." not in given and may_be_date("", given)
             else text
         )
-        return TimeSql(
-            f"epoch_us(try_strptime({text}, {literal(given)}))", "us", may_be_date("", given)
-        )
+        sql = f"epoch_us(try_strptime({text}, {literal(given)}))"
+        return TimeSql(sql, "us", may_be_date("", given), lacks_zone("", given))
     sample = [(source.first_cell(name), None)]
     if any_spelling or options.missing or not _ISO_DAY.match(sample[0][0]):
         sample = source.database.rows(
@@ -70,14 +84,22 @@ def _time(source: Source, name: str, notation: Notation | None, any_spelling: bo
             f"{source.file.name}: {name}", [n for _, n in sample if n is not None and n == n]
         )
         return TimeSql(number, None)
-    is_date = bool(sample) and may_be_date(sample[0][0], None)
+    kind = _kind(f"{cell}::VARCHAR", sample[0][0]) if sample else TimeSql("")
     if not any_spelling:
-        return TimeSql(f"epoch_us({_iso(f'{cell}::VARCHAR')})", "us", is_date)
+        return kind._replace(sql=f"epoch_us({_iso(f'{cell}::VARCHAR')})")
     if any(re.match(_YEAR_LAST, value) for value, _ in sample):
         text = _year_first(source, text)
     iso = _iso(rf"regexp_replace(replace(upper({text}), 'GMT', 'UTC'), ' ([-+]\d)', '\1')")
     spelled = f"try_strptime({text}, [{literals(_PATTERNS)}])"
-    return TimeSql(f"epoch_us(coalesce({iso}, {spelled}))", "us", is_date)
+    return kind._replace(sql=f"epoch_us(coalesce({iso}, {spelled}))")
+
+
+def _kind(text: str, first: str) -> TimeSql:
+    """What a column's first time tells. Those of its length are spared a slow look for a zone."""
+    if not lacks_zone(first, None):
+        return TimeSql("")
+    zoned = f"CASE WHEN strlen({text}) <> {len(first)} THEN regexp_matches({text}, '{ZONED}') END"
+    return TimeSql("", "us", may_be_date(first, None), True, zoned)
 
 
 def _iso(text: str) -> str:

@@ -84,7 +84,7 @@ class _Join:
         self._schema, self._own, self._theirs, self._time_format = schema, own, theirs, time_format
         self._segments = {name: KeyIndex() for name in theirs.by if name not in own.by}
         self._zone: str | None = None
-        self._has_dates, self._has_text_keys = True, False
+        self._is_local, self._has_text_keys = True, False
         self.example = ""
         self.fingerprint = xxhash.xxh3_64()  # of the labels: their targets in order, and first id
 
@@ -106,7 +106,7 @@ class _Join:
         columns = {"y": batch.y_true, "w": batch.w, "t": batch.t}
         for k, (name, index) in enumerate(self._segments.items()):
             columns[f"k{k}"] = numbered(keys[name], index, True)
-        self._zone, self._has_dates = batch.zone, self._has_dates and batch.has_dates
+        self._zone, self._is_local = batch.zone, self._is_local and batch.is_local
         self._has_text_keys |= batch.has_text_keys and bool(self._segments)
         return self.ids(batch, self._theirs), {n: c for n, c in columns.items() if c is not None}
 
@@ -121,7 +121,7 @@ class _Join:
             keys[name] = Coded(column(f"k{k}", -1), [None, *index.keys], -1)
         if "t" in found:
             t = column("t", NO_TIME)
-            batch = replace(batch, t=t, zone=self._zone, has_dates=self._has_dates)
+            batch = replace(batch, t=t, zone=self._zone, is_local=self._is_local)
         played = {self._schema.true, *self._own.ids}
         return replace(
             batch,
