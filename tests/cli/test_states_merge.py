@@ -158,11 +158,11 @@ def test_scores_saved_in_format_1_still_open():
 
 
 @pytest.mark.parametrize("path", sorted(FIXTURE.parent.iterdir()), ids=lambda path: path.stem)
-def test_every_kind_of_state_is_shown_and_merged_or_refused(cli, path):
+def test_every_kind_of_state_is_shown_and_merged_or_refused(cli, write, path):
     assert cli("merge", path).out.strip()
     rows = cli("merge", path, "--json").rows
     assert not any(isinstance(value, dict) for row in rows for value in row.values())
-    twice = cli("merge", path, path, "--json")
+    twice = cli("merge", path, write("copy", path.read_bytes()), "--json")
     assert len(twice.rows) == len(rows) if twice.code == 0 else "merge" in twice.error
 
 

@@ -10,7 +10,7 @@ _LEAST_DAYS = 14  # so that each day of the week is seen twice
 _FIRST_DAYS = range(2, 15)  # one quiet day may be a holiday, and a later rise is raised
 _DAYS_AFTER = 7
 _LEAST_FACTOR = 1.5
-_DEVIATIONS = 5.0  # set by simulation, as neighbouring days are alike
+_DEVIATIONS = 3.0  # a few steady references in a hundred pass this, which a warning can afford
 
 
 class Rise(NamedTuple):
