@@ -71,6 +71,17 @@ def test_merged_shards_keep_the_order_of_their_rows(cli, saved, tmp_path, option
     assert figures(offby.check(tmp_path / "all", old, by=by)) == same(offby.check(new, old, by=by))
 
 
+def test_files_that_were_scored_apart_in_long_format_keep_their_blocks(cli, tmp_path):
+    old, new = (rows(seed).assign(model=["a", "b"] * 256) for seed in (0, 1))
+    (logs := tmp_path / "logs").mkdir()
+    how = ["--model-field=model", "--state", tmp_path / "files", "--save", tmp_path / "all"]
+    for k in (0, 256):
+        new[k : k + 256].to_csv(logs / f"{k}.csv")
+        assert not cli("score", logs, *how).code
+    found, expected = (offby.check(s, old, model_field="model") for s in (tmp_path / "all", new))
+    assert figures(found) == same(expected)
+
+
 def test_missing_predictions_are_known_in_a_coarser_segment(saved):
     old, new = rows(0, 2000), rows(1, 2000)
     new.loc[(new.zone == "b") & (new.index % 2 == 0), "y_pred"] = np.nan

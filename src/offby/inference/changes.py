@@ -99,7 +99,7 @@ class Pair:
         low, high = (np.where(yardstick > 0, moved(m), np.nan) for m in (-margin, margin))
         if name in self._gated:
             fine = tolerance + 1e-12  # rounding alone fails nothing
-            limit = (1 + fine) * self._leeway(scale, risk) - 1
+            limit = (1 + fine) * self._leeway(name, risk) - 1
             now = self._restrained(name, unit, before, now, risk)
             is_sure = moved(-self._margin(scale, before, now, risk)) > limit
             if (yardstick == 0).any():
@@ -145,7 +145,7 @@ class Pair:
                 outside = np.maximum(outside, side.table.read([side.plan.figures[counter]])[0])
         return side.invalid[0] + outside, side.invalid[1] + outside, side.count - outside
 
-    def _leeway(self, scale: Scale, risk: float) -> float:
+    def _leeway(self, name: str, risk: float) -> float:
         """By what factor a metric may be worse for no fault of the model."""
         return 1.0
 
@@ -229,8 +229,8 @@ class Newcomers(Pair):
         super().__init__(whole.before, now, gated, whole)
         self._others = others
 
-    def _leeway(self, scale: Scale, risk: float) -> float:
-        name = next(name for name, own in self._scales.items() if own is scale)
+    def _leeway(self, name: str, risk: float) -> float:
+        scale = self._scales[name]
         if not scale.is_log:  # no factor says how much harder
             return np.inf
         ratios = scale.distance(self._others.get(name)) / scale.distance(self.before.get(name))
