@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -40,6 +41,23 @@ def _strict(report):
         report.outcome = "failed"
         report.longrepr = f"skipped, which OFFBY_NO_SKIPS forbids: {report.longrepr}"
     return report
+
+
+@pytest.fixture(autouse=importlib.util.find_spec("rocksdict") is None)
+def skip_on_need_of_rocksdict(monkeypatch):
+    """Python 3.15 has no build of it. A test ends where it, or a command of its, would need it."""
+    start = subprocess.Popen.__init__
+
+    def need():
+        pytest.skip("a monitor's state needs rocksdict, which is not installed")
+
+    def start_unless_watching(self, args, *more, **keywords):
+        if re.search(r"\bwatch\b.*--(state|config)|--live", str(args)):
+            need()
+        start(self, args, *more, **keywords)
+
+    monkeypatch.setattr("offby.monitor.store.database._rocksdict", need)
+    monkeypatch.setattr(subprocess.Popen, "__init__", start_unless_watching)
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 """Feeds `loads` nonsense under a valid checksum. Run in a process of its own, which it caps."""
 
-import contextlib
-import itertools
+import copy
+import inspect
+import io
 import json
 import math
 import os
@@ -10,10 +11,16 @@ import struct
 import sys
 import time
 import zlib
+from contextlib import suppress
+from itertools import chain
+from operator import attrgetter, methodcaller
 from pathlib import Path
 
 import offby
+from tests.monitor.rig import START
+from tests.specimens import EVENTS, FORECASTS, SPECIMENS, rows
 
+FIXTURES = Path(__file__).parent / "fixtures"
 NUMBERS = [0, -1, 1, 2, 0.5, 10**8, 2**31, 2**62, -(2**63), 10**30, 1e300, math.nan, math.inf]
 VALUES = [*NUMBERS, None, True, "", "1ms", "36500d", "p1", "Errors", [], {}, [[]], [None] * 50]
 
@@ -30,20 +37,68 @@ def places(node):
             yield from places(node[key])
 
 
-def forge(saved, rng):
+def _parts(saved):
     end = 20 + struct.unpack_from("<I", saved, 8)[0]
-    tree, data = json.loads(saved[20:end]), bytearray(saved[end:-4])
-    for _ in range(rng.choice([1, 1, 3])):
-        if len(data) >= 8 and rng.random() < 0.5:
-            at = 8 * rng.randrange(len(data) // 8)
-            data[at : at + 8] = rng.choice(
-                [struct.pack("<d", rng.choice(NUMBERS)), rng.randbytes(8)]
-            )
-        else:
-            spots = list(places(tree))
-            (node, key), (source, other) = rng.choice(spots), rng.choice(spots)
-            node[key] = json.loads(json.dumps(rng.choice([*VALUES, *[source[other]] * 5])))
-    return wrap(json.dumps(tree).encode(), bytes(data), saved[6])
+    return json.loads(saved[20:end]), saved[end:-4]
+
+
+def _with_blocks(saved):
+    """The header's tree, with each block of data in its place."""
+    tree, data = _parts(saved)
+    stream = io.BytesIO(data)
+    for node, key in list(places(tree)):
+        if key == "$bytes":
+            node[key] = bytearray(stream.read(node[key]))
+    return tree
+
+
+def _spots(node, shape, found):
+    """Places by their shape, so that a lone field is picked as often as a long list's items."""
+    if isinstance(node, dict | list):
+        for key in node if isinstance(node, dict) else range(len(node)):
+            step = None if isinstance(node, list) and len(node) > 6 else key
+            found.setdefault((*shape, step), []).append((node, key))
+            _spots(node[key], (*shape, step), found)
+    return found
+
+
+def _changed_block(block, rng):
+    at, size = 8 * rng.randrange(len(block) // 8 + 1), 8 * rng.choice([1, 2, 5, len(block)])
+    if rng.random() < 0.15:
+        return rng.choice([block[:at], block + block[:at], block[:at] + block[at + size :]])
+    number, other = rng.choice(NUMBERS), 8 * rng.randrange(len(block) // 8 + 1)
+    word = rng.choice(
+        [
+            *[struct.pack("<d", number)] * 3,
+            struct.pack("<q", rng.choice([-1, 0, 1, 2, 99, 2**31, 2**40, 2**63 - 1, -(2**63)])),
+            block[other : other + 8],
+            rng.randbytes(8),
+        ]
+    )
+    return block[:at] + word[: len(block) - at] + block[at + len(word) :]
+
+
+def _changed(value, other, rng):
+    if isinstance(value, bytearray):
+        return _changed_block(value, rng)
+    choices = [rng.choice(VALUES), copy.deepcopy(other)]
+    if type(value) in (int, float):
+        choices += [rng.choice(NUMBERS), rng.choice([value + 1, value - 1, -value, value * 2])]
+    elif isinstance(value, list):
+        choices += [value[1:], value[::-1], value + copy.deepcopy(value[-1:]), []]
+    return rng.choice(choices)
+
+
+def forge(saved, rng):
+    tree, blocks = _with_blocks(saved), []
+    for _ in range(rng.choice([1, 1, 1, 3])):
+        spots = list(_spots(tree, (), {}).values())
+        data = [alike for alike in spots if alike[0][1] == "$bytes"]
+        node, key = rng.choice(rng.choice(data if data and rng.random() < 0.4 else spots))
+        source, other = rng.choice(rng.choice(spots))
+        node[key] = _changed(node[key], source[other], rng)
+    header = json.dumps(tree, default=lambda block: blocks.append(block) or len(block))
+    return wrap(header.encode(), b"".join(blocks), saved[6])
 
 
 def opened_forgeries(saved, rng, rounds):
@@ -57,30 +112,68 @@ def opened_forgeries(saved, rng, rounds):
 
 
 def with_each_list_emptied(saved):
-    end = 20 + struct.unpack_from("<I", saved, 8)[0]
-    tree = json.loads(saved[20:end])
+    tree, data = _parts(saved)
     for node, key in list(places(tree)):
         if isinstance(kept := node[key], list):
             node[key] = []
-            yield wrap(json.dumps(tree).encode(), saved[end:-4], saved[6])
+            yield wrap(json.dumps(tree).encode(), data, saved[6])
             node[key] = kept
 
 
+def _feed(monitor):
+    for messages in EVENTS.values():
+        monitor.feed(messages[-40:-25], source="b")
+
+
+_SAMPLES = [1.0] * 30, [2.0] * 30
+_ROWS = rows(30, 230)
+_READINGS = "to_dict to_dicts total snapshot history scores get status ranked cells worst"
+_READINGS += " segments window_segments worst_segments provisional episodes standard_errors"
+CALLS = [
+    repr,
+    lambda it: it.update(1.0, 2.0),
+    lambda it: it.update(1.0, [2.0, 3.0], key=1),
+    lambda it: it.update(1.0, 2.0, key="a", t=180),
+    lambda it: it.update_many(*_SAMPLES),
+    lambda it: it.update_many(*_SAMPLES, t=range(150, 180)),
+    lambda it: it.update_many(*_SAMPLES, key=range(30)),
+    lambda it: it.update_many(**_ROWS),
+    lambda it: it.update(FORECASTS if it.scales else _ROWS),
+    lambda it: it.revert(1.0, 2.0),
+    lambda it: [(it.add_label(id, 1.0), it.add_prediction(id, 2.0, t=START)) for id in range(9)],
+    _feed,
+    lambda it: it.merge(copy.copy(it)),
+    lambda it: it.merge(it.fresh()),
+    lambda it: it.catch_up(),
+    *map(methodcaller, _READINGS.split()),
+    lambda it: [it.window(model).to_dict() for model in it.models],
+    lambda it: [it.drift(model).to_dict() for model in it.models if it.drift(model)],
+    lambda it: it.rollup(by=[], every="1mo").to_dicts(),
+    lambda it: it.advance(START + 10**7),
+    lambda it: it.settle(START + 10**7),
+    lambda it: it.reset_drift(),
+    offby.dumps,
+]
+
+
 def use(loaded):
-    """Whatever opened may give odd figures or refuse, but must not crash or hang."""
-    calls = [
-        lambda: repr(loaded),
-        lambda: loaded.to_dict(),
-        lambda: loaded.update(1.0, 2.0),
-        lambda: loaded.update_many([1.0] * 30, [2.0] * 30, t=range(150, 180)),
-        lambda: loaded.update(1.0, 2.0, key="a", t=180),
-        lambda: loaded.merge(loaded),
-        lambda: loaded.total().to_dict(),
-        lambda: offby.dumps(loaded),
-    ]
-    for call in calls:
-        with contextlib.suppress(ValueError, TypeError, AttributeError, ArithmeticError):
-            call()
+    """Whatever opened may give odd figures or a ValueError, and nothing worse."""
+    kind = type(loaded)
+    figures = [name for name in dir(kind) if inspect.isdatadescriptor(getattr(kind, name))]
+    for call in [*CALLS, *(attrgetter(name) for name in figures if name[0] != "_")]:
+        # A call that does not suit this kind fails on an empty one too.
+        error = _misfit(call, loaded)
+        if error and type(_misfit(call, loaded.fresh())) is not type(error):
+            raise error
+
+
+def _misfit(call, target):
+    try:
+        with suppress(ValueError):
+            call(target)
+    except (AttributeError, TypeError) as error:
+        return error
+    return None
 
 
 def cap_memory():
@@ -92,15 +185,24 @@ def cap_memory():
         resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**29,) * 2)
 
 
+def states():
+    """Each kind in each format that it has, by name."""
+    released = {path.name: path.read_bytes() for path in sorted(FIXTURES.glob("v1/*"))}
+    upgraded = {f"upgraded {name}": offby.loads(saved) for name, saved in released.items()}
+    current = upgraded | {name: make() for name, make in SPECIMENS.items()}
+    return released | {name: offby.dumps(stateful) for name, stateful in current.items()}
+
+
 def run(rounds, seed=0):
-    states = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("fixtures/v1/*"))]
-    for saved in states:
+    originals = list(states().values())
+    for saved in originals:
         use(offby.loads(saved))
-    states += [offby.dumps(offby.loads(saved)) for saved in states]
     cap_memory()
     rng, opened = random.Random(seed), 0
-    emptied = (forged for saved in states for forged in with_each_list_emptied(saved))
-    for forged in itertools.chain(emptied, (forge(rng.choice(states), rng) for _ in range(rounds))):
+    emptied = (
+        one for saved in originals if len(saved) < 20_000 for one in with_each_list_emptied(saved)
+    )
+    for forged in chain(emptied, (forge(rng.choice(originals), rng) for _ in range(rounds))):
         start = time.process_time()
         try:
             loaded = offby.loads(forged)

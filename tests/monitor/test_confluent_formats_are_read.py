@@ -2,9 +2,11 @@
 
 import json
 import logging
+import random
 from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import cycle
 
 import pytest
 
@@ -35,6 +37,7 @@ from offby.monitor.sources import open_sources
 from tests.monitor.mock_registry import Registry
 from tests.monitor.rig import START, Watch, assert_same, fed, flags, saved
 from tests.monitor.servers import wait_for
+from tests.monitor.test_mangled_messages_are_counted import ROUNDS, assert_sound, mangled_bytes
 
 NAMES = {"true": "trip.y_true", "time": "t"}
 BY_TOPIC = {"subject.name.strategy.type": "TOPIC"}
@@ -174,6 +177,7 @@ def test_unknown_schemas_and_broken_messages_are_bad_and_the_rest_count(registry
         b"\0\0\0\0\x63ab": "has no schema 99",
         b"\0" + unusable.to_bytes(4) + b"ab": f"schema {unusable} cannot be used",
         good[0][:-3]: "does not fit schema 2",
+        good[0][:5] + b"\x80\x80\x40" + b"1" * 2**19: "524,288 bytes is beyond its precision",
         b"\0\xff\xff\xff\xffab": "not a JSON object",
         b"": "truncated",
     }
@@ -291,3 +295,13 @@ def test_credentials_are_used_and_never_shown_or_saved(
     files = [path for output in outputs for path in (output, *output.rglob("*")) if path.is_file()]
     assert "s3cret" not in said + caplog.text
     assert not any(b"s3cret" in path.read_bytes() for path in files)
+
+
+@pytest.mark.parametrize("writer", [avro_writer, json_writer, protobuf_writer])
+def test_a_mangled_message_is_read_or_counted_as_bad(writer, registry, client):
+    rng, sound, monitor = random.Random(0), list(map(writer(client), events(20))), Monitor(**NAMES)
+    messages = [mangled_bytes(rng.choice(sound), rng) for _ in range(ROUNDS)]
+    with Payloads(monitor, schema_registry=registry.url) as payloads:
+        payloads.feed([*sound, *(one[:5] + two[5:] for one, two in zip(cycle(sound), messages))])
+        payloads.feed(messages[:200])  # each new header costs a request
+    assert_sound(monitor)

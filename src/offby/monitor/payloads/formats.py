@@ -10,6 +10,7 @@ from confluent_kafka.schema_registry.error import SchemaRegistryError
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
 from confluent_kafka.schema_registry.serde import SchemaId
+from fastavro.read import LOGICAL_READERS
 from google.protobuf import empty_pb2, json_format, message_factory  # type: ignore[import-untyped]
 
 Reader = Callable[[bytes], Any]
@@ -17,6 +18,18 @@ Reader = Callable[[bytes], Any]
 # A message names its own schema, so no subject is looked up. The producer has validated it, and to
 # do so again would fetch whatever URLs the schema refers to.
 _JSON_SETTINGS = {"subject.name.strategy": lambda context, name: None, "validate": False}
+_MOST_DECIMAL_BYTES = 1024
+_read_decimal = LOGICAL_READERS["bytes-decimal"]
+
+
+def _bounded_decimal(data: bytes, schema: Any, reader_schema: Any) -> Any:
+    """The time grows as the square of the length. No decimal has more bytes than digits."""
+    if len(data) > max(_MOST_DECIMAL_BYTES, schema["precision"]):
+        raise ValueError(f"a decimal of {len(data):,} bytes is beyond its precision")
+    return _read_decimal(data, schema, reader_schema)
+
+
+LOGICAL_READERS["bytes-decimal"] = _bounded_decimal
 
 
 class NoAnswer(Exception):
