@@ -91,8 +91,9 @@ foreach(declaration ${declarations})
   else()
     add_extension(${target} ${generated} ${folder} ${name})
     add_extension(${target}_avx2 ${generated} ${folder}/avx2 ${name} -mavx2)
+    # Every processor that gets these has BW too, and Clang 14 crashes without it.
     add_extension(${target}_avx512 ${generated} ${folder}/avx512 ${name}
-                  -mavx512f -mavx512dq -mavx512vl -mprefer-vector-width=512)
+                  -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
     add_dependencies(${target}_avx2 ${target})
     add_dependencies(${target}_avx512 ${target})
   endif()

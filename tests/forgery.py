@@ -12,6 +12,7 @@ import sys
 import time
 import zlib
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from operator import attrgetter, methodcaller
 from pathlib import Path
@@ -81,12 +82,12 @@ def _changed_block(block, rng):
 def _changed(value, other, rng):
     if isinstance(value, bytearray):
         return _changed_block(value, rng)
-    choices = [rng.choice(VALUES), copy.deepcopy(other)]
+    choices = [rng.choice(VALUES), other]
     if type(value) in (int, float):
         choices += [rng.choice(NUMBERS), rng.choice([value + 1, value - 1, -value, value * 2])]
     elif isinstance(value, list):
         choices += [value[1:], value[::-1], value + copy.deepcopy(value[-1:]), []]
-    return rng.choice(choices)
+    return copy.deepcopy(rng.choice(choices))
 
 
 def forge(saved, rng):
@@ -125,10 +126,14 @@ def _feed(monitor):
         monitor.feed(messages[-40:-25], source="b")
 
 
+def _for_each_model(name, target):
+    return list(map(repr, map(getattr(target, name), target.models)))
+
+
 _SAMPLES = [1.0] * 30, [2.0] * 30
 _ROWS = rows(30, 230)
-_READINGS = "to_dict to_dicts total snapshot history scores get status ranked cells worst"
-_READINGS += " segments window_segments worst_segments provisional episodes standard_errors"
+_READINGS = "to_dict total snapshot history scores get status ranked worst standard_errors"
+_OF_A_MODEL = "total window to_dicts cells shared segments window_segments provisional episodes"
 CALLS = [
     repr,
     lambda it: it.update(1.0, 2.0),
@@ -146,13 +151,14 @@ CALLS = [
     lambda it: it.merge(it.fresh()),
     lambda it: it.catch_up(),
     *map(methodcaller, _READINGS.split()),
-    lambda it: [it.window(model).to_dict() for model in it.models],
+    *(partial(_for_each_model, name) for name in _OF_A_MODEL.split()),
     lambda it: [it.drift(model).to_dict() for model in it.models if it.drift(model)],
-    lambda it: it.rollup(by=[], every="1mo").to_dicts(),
+    lambda it: repr(it.rollup(by=[], every="1mo")),
     lambda it: it.advance(START + 10**7),
     lambda it: it.settle(START + 10**7),
     lambda it: it.reset_drift(),
-    offby.dumps,
+    lambda it: it.status(),
+    lambda it: offby.loads(offby.dumps(it)),
 ]
 
 

@@ -22,7 +22,7 @@ def rows(hours, start=0):
     """Four samples an hour, whose errors leap in the 200th."""
     rng, at = np.random.default_rng(hours), start + np.arange(4 * hours) / 4
     y = rng.uniform(50, 150, len(at))
-    y_pred = y + rng.normal(0, 1, len(at)) * np.where(at > 200, 30, 1)
+    y_pred = y + rng.uniform(-1, 1, len(at)) * np.where(at > 200, 40, 1)
     return {
         "y_true": y,
         "y_pred": y_pred,
@@ -33,7 +33,7 @@ def rows(hours, start=0):
 
 def _monitor(kind, **settings):
     monitor = offby.Monitor(**KINDS[kind], **settings)
-    monitor.feed(EVENTS[kind][:-40:2], source="a", offset=0)
+    monitor.feed(EVENTS[kind][:-40:2], source="a")
     monitor.feed(EVENTS[kind][1:-60:2], source="b")
     return monitor
 
