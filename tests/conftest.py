@@ -44,7 +44,7 @@ def _strict(report):
 
 
 @pytest.fixture(autouse=importlib.util.find_spec("rocksdict") is None)
-def skip_on_need_of_rocksdict(monkeypatch):
+def skip_on_need_of_rocksdict():
     """Python 3.15 has no build of it. A test ends where it, or a command of its, would need it."""
     start = subprocess.Popen.__init__
 
@@ -56,8 +56,10 @@ def skip_on_need_of_rocksdict(monkeypatch):
             need()
         start(self, args, *more, **keywords)
 
-    monkeypatch.setattr("offby.monitor.store.database._rocksdict", need)
-    monkeypatch.setattr(subprocess.Popen, "__init__", start_unless_watching)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("offby.monitor.store.database._rocksdict", need)
+        patch.setattr(subprocess.Popen, "__init__", start_unless_watching)
+        yield
 
 
 @pytest.fixture

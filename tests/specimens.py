@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 import offby
-from offby.summaries.rescoring import rescore
 from tests.forecasts.panels import COLUMNS, panel, spoilt
 from tests.monitor.rig import START, log_of
 from tests.monitor.test_arrival_decides_nothing import KINDS, stream
@@ -72,7 +71,7 @@ def _counted_files():
     with tempfile.TemporaryDirectory() as folder:
         for day in (1, 2):
             Path(folder, f"{day}.csv").write_text(f"y_true,y_pred,key\n1,{day},a\n2,2,{day}\n")
-        rescore(f"{folder}/*.csv", state := Path(folder, "state"), by="key")
+        offby.rescore(f"{folder}/*.csv", state := Path(folder, "state"), by="key")
         return offby.loads(state.read_bytes())
 
 
