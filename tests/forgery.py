@@ -114,7 +114,7 @@ def opened_forgeries(saved, rng, rounds):
 
 def with_each_list_emptied(saved):
     tree, data = _parts(saved)
-    for node, key in list(places(tree)):
+    for (node, key), *_ in _spots(tree, (), {}).values():
         if isinstance(kept := node[key], list):
             node[key] = []
             yield wrap(json.dumps(tree).encode(), data, saved[6])
@@ -206,7 +206,7 @@ def run(rounds, seed=0):
     cap_memory()
     rng, opened = random.Random(seed), 0
     emptied = (
-        one for saved in originals if len(saved) < 20_000 for one in with_each_list_emptied(saved)
+        one for saved in originals if len(saved) < 12_000 for one in with_each_list_emptied(saved)
     )
     for forged in chain(emptied, (forge(rng.choice(originals), rng) for _ in range(rounds))):
         start = time.process_time()

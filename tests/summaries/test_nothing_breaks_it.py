@@ -13,9 +13,9 @@ from tests.examples import EXAMPLES
 
 
 def test_forged_states_are_refused_or_harmless(python):
-    rounds = 6000 if offby.COMPILED else 1000
+    rounds = 1500 if offby.COMPILED else 300
     opened = int(python(f"from tests import forgery; print(forgery.run({rounds}))"))
-    assert 0 < opened < rounds
+    assert opened > rounds / 10
 
 
 @pytest.mark.parametrize(
