@@ -49,7 +49,10 @@ class Period:
             if self._months >= 1200:
                 raise ValueError(f"{option('every', every)} is too long: the limit is 99 years")
         else:
-            self._length = times.duration(every, option("every").rstrip("="))
+            try:
+                self._length = times.duration(every, option("every").rstrip("="))
+            except ValueError as error:
+                raise ValueError(f"{error}; months and years are 1mo and 1y") from None
             self.name = times.spell(self._length)
             if self._length % _WEEK == 0:
                 self.name = f"{self._length // _WEEK}w"
