@@ -57,7 +57,7 @@ def skip_on_need_of_rocksdict():
         start(self, args, *more, **keywords)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("offby.monitor.store.database._rocksdict", need)
+        patch.setattr("offby.monitor.store.database.require_rocksdict", need)
         patch.setattr(subprocess.Popen, "__init__", start_unless_watching)
         yield
 

@@ -29,7 +29,9 @@ FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 def run_doctest(text, names, title):
     example = doctest.DocTestParser().get_doctest(text, names, title, title, 0)
     report = []
-    doctest.DocTestRunner(optionflags=FLAGS).run(example, out=report.append, clear_globs=False)
+    doctest.DocTestRunner(verbose=False, optionflags=FLAGS).run(
+        example, out=report.append, clear_globs=False
+    )
     assert not report, "".join(report)
     names.update(example.globs)
 
@@ -80,6 +82,7 @@ def test_page(page, tmp_path, monkeypatch):
         elif "__main__" in block:  # a script that starts processes must be a file
             if "pyspark" in block:
                 pytest.importorskip("pyspark")
+            monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
             Path("example.py").write_text(block, "utf-8")
             subprocess.run([sys.executable, "example.py"], check=True, timeout=300)
         else:

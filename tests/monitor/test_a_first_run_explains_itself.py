@@ -92,3 +92,16 @@ def test_one_bad_source_beside_a_good_one_is_named_while_the_monitor_runs(tmp_pa
         assert "a.b, kafka.key, kafka.headers.ce_id, kafka.timestamp;" in watch.log
         assert watch.stop().count == 5
         assert watch.log.count("every message") == 1
+
+
+def test_without_rocksdict_it_says_so_and_leaves_nothing(tmp_path, python):
+    code = """
+import os, sys
+from offby.cli import main
+os.chdir(sys.argv[1])
+sys.modules["rocksdict"], sys.stderr = None, sys.stdout
+print(main(["watch", "-", "--episodes", "e", "--dead-letter", "d", *sys.argv[2:]]))
+"""
+    output = python(code, tmp_path, "--state", "state")
+    assert "needs the package rocksdict" in output and output.endswith("\n2\n")
+    assert not any(tmp_path.iterdir())

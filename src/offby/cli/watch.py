@@ -19,6 +19,7 @@ from offby.monitor.health import Health
 from offby.monitor.outputs import Outputs
 from offby.monitor.runner import Runner, Stop
 from offby.monitor.sources.base import Notify, Source
+from offby.monitor.store import database
 
 if TYPE_CHECKING:
     from wsgiref.types import WSGIApplication
@@ -39,6 +40,7 @@ def run(args: argparse.Namespace) -> int:
 def follow(args: argparse.Namespace, open_sources: Opener, *, is_demo: bool = False) -> int:
     monitor = new_monitor(args)
     monitor.on_note = log
+    database.require_rocksdict()  # before anything is written or any source is opened
     with Checkpoint(args.state) as checkpoint:
         checkpoint.resume(monitor, renamed=args.renamed)
         health = Health(monitor, args.blind_after)

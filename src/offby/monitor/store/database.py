@@ -27,7 +27,7 @@ class Database:
     """Holds the chunks of an `Image`, blocks that are written once, and events by id."""
 
     def __init__(self, path: Path, *, writable: bool, is_new: bool = False) -> None:
-        self._rocks = rocks = _rocksdict()
+        self._rocks = rocks = require_rocksdict()
         self.writable = writable
         access = rocks.AccessType.read_write() if writable else rocks.AccessType.read_only(False)
         options = {space: _options(rocks, space, is_new) for space in _SPACES}
@@ -213,7 +213,7 @@ def _options(rocks: Any, space: str, is_new: bool) -> Any:
     return options
 
 
-def _rocksdict() -> Any:
+def require_rocksdict() -> Any:
     try:
         import rocksdict
     except ModuleNotFoundError as error:
