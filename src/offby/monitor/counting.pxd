@@ -2,6 +2,7 @@ cimport cython
 from libc cimport math
 from libc.stdint cimport int64_t
 
+from offby.kernels cimport native
 from offby.monitor cimport settling
 from offby.monitor.clock cimport Clock, SourceClock
 from offby.monitor.event cimport Event, Receiver
@@ -51,5 +52,6 @@ cdef class Counting(Receiver):
     cdef double _heard_until(self, double now) except? -1
     @cython.locals(now=double, settled=double, waited=double)
     cpdef double aging_time(self) except? -1
+    @cython.locals(history=History)
     cpdef bint is_near_upkeep(self) except -1
     cpdef absorb(self, Counting other)

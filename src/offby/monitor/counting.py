@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from offby.inputs import keys
+from offby.kernels import native
 from offby.monitor import settling
 from offby.monitor.clock import Clock, SourceClock
 from offby.monitor.event import Event, Receiver
@@ -66,10 +67,12 @@ class Counting(Receiver):
 
     def is_near_upkeep(self) -> bool:
         """Whether the next event may set off work that is not compiled."""
-        steps = self.feed.steps
-        if self.history.table.n >= self.history.room or self.history.deferred is not None:
+        history, steps = self.history, self.feed.steps
+        if not native.is_compiled() or self.tables is not None or self.feed.is_needed:
             return True
-        return self.feed.is_needed or (steps is not None and steps.is_nearly_full())
+        if history.table.n >= history.room or history.deferred is not None:
+            return True
+        return history.keys.is_nearly_full() or (steps is not None and steps.is_nearly_full())
 
     def number_of(self, version: Any) -> int:
         """A version's number as a model. One that is new gets the next."""

@@ -17,6 +17,7 @@ cdef class LiveKeys:
     cpdef Py_ssize_t number(self, key, double t, double idle_before) except -1
     @cython.locals(number=Py_ssize_t)
     cdef Py_ssize_t _admit(self, key, double t, double idle_before) except -1
+    cdef bint is_nearly_full(self) except -1
     @cython.locals(twin=LiveKeys)
     cpdef LiveKeys copy(self)
 

@@ -43,6 +43,10 @@ class LiveKeys:
             self.last_seen[number] = t
         return number
 
+    def is_nearly_full(self) -> bool:
+        """Whether a new key would need more room."""
+        return len(self.numbers) >= self.limit or len(self.keys) == self.last_seen.shape[0]
+
     def _admit(self, key: Any, t: float, idle_before: float) -> int:
         same = keys.identity(key)
         if key is OVERFLOW or same in self.numbers:

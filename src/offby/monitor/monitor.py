@@ -114,11 +114,18 @@ class Monitor(MonitorReader):
         the broker's times, which serve if there is no time field.
         """
         batch = as_batch(messages)
-        with Uninterrupted():
-            self._admission.take_messages(batch, source, offset, stamps, self.positions)
-            if stamps is None and self.fields.schema.time is None and not self._has_caught_up:
-                self._untimed += len(batch)
-            self._announce(is_idle=source is None and len(batch) > 1)
+        if len(batch) == 1 and offset is None and not self._counting.is_near_upkeep():
+            # Compiled code is never interrupted, and the guard would cost more than the message.
+            self._feed(batch, source, offset, stamps)
+        else:
+            with Uninterrupted():
+                self._feed(batch, source, offset, stamps)
+
+    def _feed(self, batch: list[Any], source: str | None, offset: Any, stamps: Any) -> None:
+        self._admission.take_messages(batch, source, offset, stamps, self.positions)
+        if stamps is None and self.fields.schema.time is None and not self._has_caught_up:
+            self._untimed += len(batch)
+        self._announce(is_idle=source is None and len(batch) > 1)
 
     def update(
         self,

@@ -128,6 +128,7 @@ class Store:
                 counting.use(None, None)
                 self._shelf.database = None
             elif self._identity == self.folder.identity():
+                self._database = self._shelf.database = None  # closing it leaves no log to replay
                 with suppress(OSError):
                     self._shelf.database = Database.reader(self.folder.current)
             self._database, self._shelf = None, Shelf()
