@@ -1,7 +1,7 @@
 """What a monitor's state on disk costs: memory, bytes written, stalls and restarts.
 
 Each figure comes from a process of its own, which commits as `offby watch` does. The whole takes
-about twenty minutes; OFFBY_WAITING sets the number of waiting predictions.
+about half an hour; OFFBY_WAITING sets the number of waiting predictions.
 """
 
 import os
